@@ -1,0 +1,46 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/include $(SQLITE_CFLAGS) $(LZ4_CFLAGS)
+WARNINGS = -Wall -Wextra -Wshadow $(WERROR)
+# -fno-plt binds every call at load, so that a signal handler never enters the lazy resolver.
+AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables \
+	$(WARNINGS) -Wconversion -Wmissing-prototypes $(SANITIZER_FLAGS)
+AM_LDFLAGS = -pthread $(SANITIZER_FLAGS)
+core_libs = $(SQLITE_LIBS) $(LZ4_LIBS) $(DEMANGLE_LIBS)
+
+# Each folder's fragment adds to these.
+core_sources =
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+check_LTLIBRARIES =
+check_DATA =
+EXTRA_PROGRAMS =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = LICENSE libflightrec.map
+
+include_HEADERS = include/flightrec.h
+pkgconfig_DATA = flightrec.pc
+
+# Uninstalled, with internals visible: recctl links the part that it uses.
+noinst_LTLIBRARIES = libcore.la
+libcore_la_SOURCES = $(core_sources)
+libcore_la_LIBADD = $(core_libs)
+
+# nodelete: signal handlers and thread destructors must outlive a dlclose.
+lib_LTLIBRARIES = libflightrec.la
+libflightrec_la_SOURCES =
+libflightrec_la_LIBADD = libcore.la
+libflightrec_la_LDFLAGS = $(AM_LDFLAGS) -version-info $(ABI_VERSION) \
+	-Wl,--version-script=$(top_srcdir)/libflightrec.map -Wl,-z,now -Wl,-z,nodelete
+EXTRA_libflightrec_la_DEPENDENCIES = libflightrec.map
+
+include storage/Makefile.inc
+include checkpoint/Makefile.inc
+include checkpoint/unwind/Makefile.inc
+include repository/Makefile.inc
+include repository/jfr/Makefile.inc
+include recorder/Makefile.inc
+include recctl/Makefile.inc
+include tests/Makefile.inc

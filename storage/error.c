@@ -1,0 +1,75 @@
+/* storage/error.c - see error.h.
+ *
+ * The sentence hangs on a pthread key: as thread-local data it would use up the little static
+ * space that the loader keeps for libraries loaded late.
+ */
+#include "storage/error.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static pthread_once_t key_once = PTHREAD_ONCE_INIT;
+static pthread_key_t key;
+static bool have_key;
+
+static void make_key(void)
+{
+	have_key = pthread_key_create(&key, free) == 0;
+}
+
+static char *sentence(void)
+{
+	pthread_once(&key_once, make_key);
+	return have_key ? pthread_getspecific(key) : NULL;
+}
+
+/* A long path loses its middle, since the cause comes last. */
+static void set_sentence(const char *cause, const char *format, va_list arguments)
+{
+	char *old = sentence(), *start, *whole;
+	int length;
+
+	if (!have_key || vasprintf(&start, format, arguments) < 0)
+		return;
+	length = asprintf(&whole, "%s%s%s", start, *cause ? ": " : "", cause);
+	free(start);
+	if (length < 0)
+		return;
+	if (length >= FR_ERROR_MAX) {
+		memset(whole + FR_ERROR_MAX / 2 - 3, '.', 3);
+		memmove(whole + FR_ERROR_MAX / 2, whole + length + 1 - FR_ERROR_MAX / 2,
+			FR_ERROR_MAX / 2);
+	}
+	free(pthread_setspecific(key, whole) ? whole : old);
+}
+
+int fr_fail(int err, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	set_sentence("", format, arguments);
+	va_end(arguments);
+	return err;
+}
+
+int fr_fail_errno(int err, const char *format, ...)
+{
+	char room[128];
+	va_list arguments;
+
+	va_start(arguments, format);
+	set_sentence(strerror_r(-err, room, sizeof(room)), format, arguments);
+	va_end(arguments);
+	return err;
+}
+
+const char *frec_error(void)
+{
+	const char *text = sentence();
+
+	return text ? text : "";
+}

@@ -1,0 +1,29 @@
+/* storage/text.h - builds short strings where snprintf is not safe.
+ *
+ * Threads: any.
+ * Signals: safe.
+ */
+#ifndef FR_TEXT_H
+#define FR_TEXT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Always terminated; what does not fit is left out. */
+struct fr_text {
+	char *data;
+	size_t capacity;
+	size_t length;
+};
+
+struct fr_text fr_text_in(char *data, size_t capacity);
+void fr_text_add(struct fr_text *text, const char *string);
+void fr_text_add_bytes(struct fr_text *text, const char *bytes, size_t length);
+/* In base 10 or 16, padded with zeros to at least `digits`. */
+void fr_text_add_number(struct fr_text *text, uint64_t number, unsigned base, unsigned digits);
+void fr_text_add_hex(struct fr_text *text, const uint8_t *bytes, size_t length);
+
+/* The greatest length up to `limit` that splits no UTF-8 character. Reads string[limit]. */
+size_t fr_text_boundary(const char *string, size_t limit);
+
+#endif
