@@ -1,0 +1,121 @@
+/* repository/jfr/cursor.h - takes bytes and varints from memory that nobody vouches for.
+ *
+ * A read past the end gives 0 and fails the cursor, so a caller need only look when it is done.
+ *
+ * Threads: any.
+ * Signals: safe.
+ */
+#ifndef FR_JFR_CURSOR_H
+#define FR_JFR_CURSOR_H
+
+#include "repository/jfr/format.h"
+
+#include <endian.h>
+#include <stddef.h>
+#include <string.h>
+
+/* For the few functions whose call would cost as much as their work. */
+#define FR_JFR_INLINE static inline __attribute__((always_inline))
+
+struct fr_jfr_cursor {
+	const uint8_t *at;
+	const uint8_t *end;
+	const uint8_t *readable; /* at or after `end`: how far a word may be loaded */
+	bool failed;
+};
+
+FR_JFR_INLINE size_t fr_jfr_left(const struct fr_jfr_cursor *in)
+{
+	return (size_t)(in->end - in->at);
+}
+
+FR_JFR_INLINE void fr_jfr_give_up(struct fr_jfr_cursor *in)
+{
+	in->at = in->end;
+	in->failed = true;
+}
+
+/* The next `size` bytes, or NULL. */
+FR_JFR_INLINE const uint8_t *fr_jfr_take(struct fr_jfr_cursor *in, uint64_t size)
+{
+	if (size > fr_jfr_left(in)) {
+		fr_jfr_give_up(in);
+		return NULL;
+	}
+	in->at += size;
+	return in->at - size;
+}
+
+FR_JFR_INLINE uint8_t fr_jfr_take_byte(struct fr_jfr_cursor *in)
+{
+	if (in->at < in->end)
+		return *in->at++;
+	in->failed = true;
+	return 0;
+}
+
+FR_JFR_INLINE uint64_t fr_jfr_take_varint(struct fr_jfr_cursor *in)
+{
+	uint64_t value = 0, stops;
+	unsigned length = FR_JFR_VARINT_MAX;
+
+	if (in->readable - in->at < FR_JFR_VARINT_MAX) {
+		/* Too near the end for a ninth byte. */
+		for (unsigned shift = 0, byte = 0x80; byte & 0x80; shift += 7) {
+			byte = fr_jfr_take_byte(in);
+			value |= (uint64_t)(byte & 0x7f) << shift;
+		}
+		return in->failed ? 0 : value;
+	}
+	/* Without a loop, whose length the processor would keep guessing wrong. */
+	memcpy(&value, in->at, 8);
+	value = le64toh(value);
+	stops = ~value & 0x8080808080808080u;
+	value &= stops ^ (stops - 1);
+	value = (value & 0x7f007f007f007f) | (value & 0x7f007f007f007f00) >> 1;
+	value = (value & 0x3fff00003fff) | (value & 0x3fff00003fff0000) >> 2;
+	value = (value & 0xfffffff) | (value & 0xfffffff00000000) >> 4;
+	if (stops)
+		length = (unsigned)__builtin_ctzll(stops) / 8 + 1;
+	else
+		value |= (uint64_t)in->at[8] << 56;
+	return fr_jfr_take(in, length) ? value : 0;
+}
+
+/* The same, but quicker where one byte is the rule: sizes, type ids, counts. */
+FR_JFR_INLINE uint64_t fr_jfr_take_small(struct fr_jfr_cursor *in)
+{
+	if (__builtin_expect(in->at < in->end && *in->at < 0x80, 1))
+		return *in->at++;
+	return fr_jfr_take_varint(in);
+}
+
+/* A count of things that each take a byte or more. */
+FR_JFR_INLINE size_t fr_jfr_take_count(struct fr_jfr_cursor *in)
+{
+	uint64_t count = fr_jfr_take_small(in);
+
+	if (count <= fr_jfr_left(in))
+		return count;
+	fr_jfr_give_up(in);
+	return 0;
+}
+
+/* Steps over a record, and gives its type id and its body, which is failed if it is not whole. */
+FR_JFR_INLINE struct fr_jfr_cursor fr_jfr_take_record(struct fr_jfr_cursor *in, uint64_t *id)
+{
+	const uint8_t *start = in->at;
+	struct fr_jfr_cursor body = *in;
+	uint64_t size = fr_jfr_take_small(&body);
+
+	*id = fr_jfr_take_small(&body);
+	if (body.failed || size > fr_jfr_left(in) || size < (size_t)(body.at - start)) {
+		fr_jfr_give_up(&body);
+		fr_jfr_give_up(in);
+	} else {
+		in->at = body.end = start + size;
+	}
+	return body;
+}
+
+#endif

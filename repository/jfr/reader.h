@@ -1,0 +1,141 @@
+/* repository/jfr/reader.h - reads one chunk held in memory, ours or any other writer's.
+ *
+ * Opening reads the header and the schema. Events are then stepped over without decoding their
+ * fields (values.h does that), and the constant pools are loaded when a key is first resolved.
+ * Nothing is trusted: time and memory are bounded by the chunk's size and by the limits below.
+ *
+ * Threads: one chunk belongs to one thread at a time.
+ * Signals: not safe.
+ */
+#ifndef FR_JFR_READER_H
+#define FR_JFR_READER_H
+
+#include "repository/jfr/cursor.h"
+#include "repository/jfr/schema.h"
+#include "repository/jfr/values.h"
+#include "storage/map.h"
+
+#include <locale.h>
+
+#define FR_JFR_CHUNK_MAX INT32_MAX
+#define FR_JFR_METADATA_MAX (64 << 20) /* bytes */
+#define FR_JFR_NODES_MAX (1 << 21)     /* the metadata's strings, elements and attributes */
+#define FR_JFR_TYPES_MAX 16384
+#define FR_JFR_FIELDS_MAX 1024 /* of one type */
+#define FR_JFR_DEPTH_MAX 32    /* of elements in the metadata, and of values within values */
+
+#define FR_JFR_NS_PER_SECOND 1000000000
+
+struct fr_jfr_chunk {
+	const uint8_t *data;
+	struct fr_jfr_header header;
+	struct fr_jfr_schema schema;
+	/* The first thing that went wrong since opening, or 0 and NULL. What is damaged reads as
+	 * null or ends an iteration, so a caller need only look when it is done. */
+	int err;
+	const char *damage;
+
+	/* The rest is the reader's own. */
+	struct fr_jfr_constants *pools; /* by type index */
+	bool pools_tried;
+	int pools_err;
+	struct fr_map converted; /* offset of a string that is not UTF-8 -> its conversion */
+	locale_t utf8;
+	struct fr_jfr_block *blocks;
+};
+
+struct fr_jfr_event {
+	const struct fr_jfr_type *type;
+	int64_t start_ns;	   /* since the Unix epoch */
+	int64_t duration_ns;	   /* 0 unless the type is timed */
+	size_t size;		   /* of the whole record */
+	struct fr_jfr_cursor body; /* all fields, from the start time on */
+};
+
+/* Returns 0, -ENOTSUP for another version of the format, or -EBADMSG. */
+int fr_jfr_check_header(const struct fr_jfr_header *header);
+
+/* Reads the chunk at the start of data, which must outlive it. Returns 0, or else leaves nothing
+ * to close and returns -ENOEXEC (not JFR), -ENOTSUP, -EBADMSG or -ENOMEM. */
+int fr_jfr_open(struct fr_jfr_chunk *chunk, const void *data, size_t size);
+void fr_jfr_close(struct fr_jfr_chunk *chunk);
+
+/* Loads the constant pools now, unless that was done. Returns 0 or a negative errno. */
+int fr_jfr_load_pools(struct fr_jfr_chunk *chunk);
+
+/* Where the constant's value begins, or NULL. */
+const uint8_t *fr_jfr_find_constant(struct fr_jfr_chunk *chunk, const struct fr_jfr_type *type,
+				    uint64_t key);
+
+/* Calls visit for each constant, in no order. */
+void fr_jfr_each_key(struct fr_jfr_chunk *chunk,
+		     void (*visit)(void *context, const struct fr_jfr_type *type, uint64_t key),
+		     void *context);
+
+/* Notes the damage in the chunk and for frec_error(), and returns -EBADMSG. */
+int fr_jfr_damaged(struct fr_jfr_chunk *chunk, const char *damage);
+
+/* value * multiplier / divisor, held within the range of the result. */
+int64_t fr_jfr_scale(int64_t value, uint64_t multiplier, uint64_t divisor);
+
+FR_JFR_INLINE int64_t fr_jfr_span_ns(const struct fr_jfr_header *header, int64_t ticks)
+{
+	if (__builtin_expect(header->ticks_per_second == FR_JFR_NS_PER_SECOND, 1))
+		return ticks;
+	return fr_jfr_scale(ticks, FR_JFR_NS_PER_SECOND, header->ticks_per_second);
+}
+
+/* Unsigned, so that nonsense wraps around instead of being undefined. */
+FR_JFR_INLINE int64_t fr_jfr_time_ns(const struct fr_jfr_header *header, int64_t ticks)
+{
+	int64_t since = (int64_t)((uint64_t)ticks - (uint64_t)header->start_ticks);
+
+	return (int64_t)((uint64_t)header->start_ns + (uint64_t)fr_jfr_span_ns(header, since));
+}
+
+/* From a place in the chunk to its end. */
+FR_JFR_INLINE struct fr_jfr_cursor fr_jfr_cursor_at(const struct fr_jfr_chunk *chunk,
+						    const uint8_t *at)
+{
+	const uint8_t *end = chunk->data + chunk->header.size;
+
+	return (struct fr_jfr_cursor){ .at = at, .end = end, .readable = end };
+}
+
+/* Where fr_jfr_next_event() starts. */
+FR_JFR_INLINE struct fr_jfr_cursor fr_jfr_events(const struct fr_jfr_chunk *chunk)
+{
+	return fr_jfr_cursor_at(chunk, chunk->data + FR_JFR_HEADER_SIZE);
+}
+
+/* Gives the events in the file's order, and false at the end or at damage. Like every other
+ * reader, it passes over records of an undeclared type. */
+FR_JFR_INLINE bool fr_jfr_next_event(struct fr_jfr_chunk *chunk, struct fr_jfr_cursor *events,
+				     struct fr_jfr_event *event)
+{
+	while (events->at < events->end) {
+		const uint8_t *start = events->at;
+		uint64_t id, ticks, duration;
+		struct fr_jfr_cursor body = fr_jfr_take_record(events, &id);
+		const struct fr_jfr_type *type = fr_jfr_type_of(&chunk->schema, id);
+
+		if (!body.failed && (!type || !type->is_event))
+			continue;
+		event->body = body;
+		ticks = fr_jfr_take_varint(&body);
+		duration = type && type->timed ? fr_jfr_take_varint(&body) : 0;
+		if (body.failed) {
+			fr_jfr_give_up(events);
+			fr_jfr_damaged(chunk, "a record has an impossible size");
+			break;
+		}
+		event->type = type;
+		event->start_ns = fr_jfr_time_ns(&chunk->header, (int64_t)ticks);
+		event->duration_ns = fr_jfr_span_ns(&chunk->header, (int64_t)duration);
+		event->size = (size_t)(body.end - start);
+		return true;
+	}
+	return false;
+}
+
+#endif
