@@ -4,4 +4,5 @@ core_sources += \
 	%D%/hook.h \
 	%D%/map.c %D%/map.h \
 	%D%/memory.c %D%/memory.h \
-	%D%/text.c %D%/text.h
+	%D%/text.c %D%/text.h \
+	%D%/units.c %D%/units.h
