@@ -1,0 +1,28 @@
+bin_PROGRAMS += recctl/recctl
+recctl_recctl_SOURCES = %D%/main.c
+recctl_recctl_LDADD = librecctl.la libcore.la
+
+# All but main(), so that unit tests can link it.
+noinst_LTLIBRARIES += librecctl.la
+librecctl_la_SOURCES = \
+	%D%/commands/command.c %D%/commands/command.h \
+	%D%/commands/dump.c \
+	%D%/commands/print.c \
+	%D%/commands/summary.c \
+	%D%/names.c %D%/names.h \
+	%D%/output/escape.c %D%/output/escape.h \
+	%D%/output/event_json.c \
+	%D%/output/event_text.c \
+	%D%/output/human.c %D%/output/human.h \
+	%D%/output/printer.c %D%/output/printer.h \
+	%D%/output/put.c %D%/output/put.h \
+	%D%/output/table.c %D%/output/table.h \
+	%D%/output/target.c %D%/output/target.h \
+	%D%/range.c %D%/range.h \
+	%D%/recording.c %D%/recording.h \
+	%D%/report.c %D%/report.h \
+	%D%/rewrite/encode.c %D%/rewrite/encode.h \
+	%D%/rewrite/keys.c %D%/rewrite/keys.h \
+	%D%/rewrite/rewrite.c %D%/rewrite/rewrite.h \
+	%D%/rewrite/types.c %D%/rewrite/types.h \
+	%D%/source.c %D%/source.h

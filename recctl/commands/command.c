@@ -1,0 +1,175 @@
+/* recctl/commands/command.c - see command.h. */
+#include "recctl/commands/command.h"
+
+#include "storage/distance.h"
+#include "storage/error.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+/* What getopt_long() returns for the first flag; no letter is as large. */
+#define FIRST_FLAG 256
+#define HELP_COLUMN 24
+#define SLIP_MAX 2
+
+static const char time_help[] =
+	"T is a time ago (5m, '5 min ago', 1.5h), now, a time of day (14:03, 14:03:20), or an ISO\n"
+	"date with or without a time (2026-03-01, '2026-03-01 14:03', 2026-03-01T13:03:20.5Z).\n"
+	"Without a zone it is local time. A time of day is its latest occurrence.\n";
+
+static int flag_count(const struct command *command)
+{
+	int count = 0;
+
+	while (count < FLAGS_MAX && command->flags[count].name)
+		count++;
+	return count;
+}
+
+static int flag_named(const struct command *command, const char *name)
+{
+	int index = flag_count(command) - 1;
+
+	while (index >= 0 && strcmp(command->flags[index].name, name) != 0)
+		index--;
+	return index;
+}
+
+void command_help(const struct command *command)
+{
+	int count = flag_count(command);
+
+	printf("Usage: recctl %s%s%s%s\n\n%s.\n", command->name, *command->operands ? " " : "",
+	       command->operands, count ? " [OPTION]..." : "", command->purpose);
+	if (command->details)
+		printf("\n%s", command->details);
+	if (count)
+		puts("\nOptions:");
+	for (const struct flag *flag = command->flags; flag < command->flags + count; flag++) {
+		int width = flag->letter ? printf("  -%c, ", flag->letter) : printf("      ");
+
+		width += printf("--%s %s", flag->name, flag->value ? flag->value : "");
+		printf("%*s %s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 0, "", flag->help);
+	}
+	if (flag_named(command, "since") >= 0)
+		printf("\n%s", time_help);
+	printf("\nExamples:\n%s", command->examples);
+}
+
+bool is_better_guess(const char *word, const char *candidate, const char *best)
+{
+	size_t distance = fr_distance(word, candidate);
+
+	if (best && distance >= fr_distance(word, best))
+		return false;
+	return (distance <= SLIP_MAX && distance < strlen(word)) ||
+	       (*word && !strncmp(word, candidate, strlen(word)));
+}
+
+static int point_to_help(const struct command *command)
+{
+	return hint(STATUS_USAGE, "'recctl help %s' shows how it is used", command->name);
+}
+
+static int refuse_flag(const struct command *command, const char *argument)
+{
+	const char *best = NULL;
+	char word[64];
+
+	if (optopt >= FIRST_FLAG) {
+		report(0, "--%s takes no value", command->flags[optopt - FIRST_FLAG].name);
+		return point_to_help(command);
+	}
+	if (optopt) {
+		report(0, "%s has no option '-%c'", command->name, optopt);
+		return point_to_help(command);
+	}
+	report(0, "%s has no option '%s'", command->name, argument);
+	snprintf(word, sizeof(word), "%.*s", (int)strcspn(argument + 2, "="), argument + 2);
+	for (int i = 0; i < flag_count(command); i++)
+		if (is_better_guess(word, command->flags[i].name, best))
+			best = command->flags[i].name;
+	return best ? hint(STATUS_USAGE, "did you mean '--%s'?", best) : point_to_help(command);
+}
+
+/* The index of the flag that getopt_long() has found. */
+static int flag_found(const struct command *command, int option)
+{
+	for (int i = 0; i < flag_count(command); i++)
+		if (command->flags[i].letter == option)
+			return i;
+	return option - FIRST_FLAG;
+}
+
+static int check_operands(const struct call *call)
+{
+	const struct command *command = call->command;
+
+	if (call->operand_count < command->operands_min)
+		report(0, "%s needs %s", command->name, command->operands);
+	else if (call->operand_count > command->operands_max)
+		report(0, "'%s' is one argument too many for %s",
+		       call->operands[command->operands_max], command->name);
+	else
+		return STATUS_OK;
+	return point_to_help(command);
+}
+
+int command_run(const struct command *command, int argc, char **argv)
+{
+	struct option options[FLAGS_MAX + 2] = { { "help", no_argument, NULL, 'h' } };
+	char letters[2 * FLAGS_MAX + 3] = ":h", *letter = letters + 2;
+	struct call call = { .command = command };
+	int option, status;
+
+	for (int i = 0; i < flag_count(command); i++) {
+		const struct flag *flag = &command->flags[i];
+
+		options[i + 1] = (struct option){ flag->name, !!flag->value, NULL, FIRST_FLAG + i };
+		if (flag->letter)
+			letter += sprintf(letter, "%c%s", flag->letter, flag->value ? ":" : "");
+	}
+	while ((option = getopt_long(argc, argv, letters, options, NULL)) != -1) {
+		int index = flag_found(command, option);
+
+		if (option == 'h') {
+			command_help(command);
+			return STATUS_OK;
+		}
+		if (option == '?')
+			return refuse_flag(command, argv[optind - 1]);
+		if (option == ':') {
+			report(0, "%s needs a value", argv[optind - 1]);
+			return point_to_help(command);
+		}
+		if (call.values[index] && optarg)
+			return report(STATUS_USAGE, "--%s is given twice",
+				      command->flags[index].name);
+		call.values[index] = optarg ? optarg : "";
+	}
+	call.operands = argv + optind;
+	call.operand_count = argc - optind;
+	status = check_operands(&call);
+	return status ? status : command->run(&call);
+}
+
+const char *call_flag(const struct call *call, const char *name)
+{
+	int index = flag_named(call->command, name);
+
+	return index < 0 ? NULL : call->values[index];
+}
+
+int call_range(const struct call *call, struct range *range)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	if (!range_parse(call_flag(call, "since"), call_flag(call, "until"),
+			 now.tv_sec * 1000000000 + now.tv_nsec, range))
+		return STATUS_OK;
+	report(0, "%s", frec_error());
+	return hint(STATUS_USAGE, "times look like 5m, '5m ago', 14:03, now or 2026-03-01T14:03Z");
+}

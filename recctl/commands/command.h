@@ -1,0 +1,68 @@
+/* recctl/commands/command.h - how a command declares itself, and how it is called.
+ *
+ * One declaration drives both the parsing and the help. To add a command, define it in a file of
+ * its own, declare it here and list it in main.c.
+ *
+ * Threads: one.
+ * Signals: not safe.
+ */
+#ifndef RECCTL_COMMAND_H
+#define RECCTL_COMMAND_H
+
+#include "recctl/range.h"
+#include "recctl/report.h"
+
+#define FLAGS_MAX 8
+
+struct flag {
+	const char *name;
+	char letter;	   /* or 0 */
+	const char *value; /* what the help calls it; NULL for a switch */
+	const char *help;
+};
+
+#define FLAG_SINCE                                               \
+	{                                                        \
+		"since", 0, "T", "leave out what ended before T" \
+	}
+#define FLAG_UNTIL                                                    \
+	{                                                             \
+		"until", 0, "T", "leave out what began at T or later" \
+	}
+
+struct call {
+	const struct command *command;
+	char **operands;
+	int operand_count;
+	const char *values[FLAGS_MAX];
+};
+
+struct command {
+	const char *name;
+	const char *operands; /* as in the usage line */
+	int operands_min;
+	int operands_max;
+	const char *purpose;  /* one line, without its end */
+	const char *details;  /* whole lines */
+	const char *examples; /* whole lines, indented */
+	struct flag flags[FLAGS_MAX];
+	int (*run)(const struct call *call); /* returns the exit status */
+};
+
+extern const struct command dump_command, print_command, summary_command;
+
+/* Takes the arguments from the command's name on, and returns the exit status. */
+int command_run(const struct command *command, int argc, char **argv);
+void command_help(const struct command *command);
+
+/* The flag's value, "" for a switch, or NULL if it was not given. */
+const char *call_flag(const struct call *call, const char *name);
+
+/* Reads --since and --until. Returns an exit status. */
+int call_range(const struct call *call, struct range *range);
+
+/* Whether a wrong word is nearer to `candidate` than to `best`, which may be NULL, and near
+ * enough to be a slip. */
+bool is_better_guess(const char *word, const char *candidate, const char *best);
+
+#endif

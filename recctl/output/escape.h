@@ -1,0 +1,26 @@
+/* recctl/output/escape.h - keeps recorded text from being anything but text.
+ *
+ * What comes out is valid UTF-8 without control characters, line separators or the characters
+ * that reorder a line. LC_CTYPE must be C.UTF-8.
+ *
+ * Threads: one.
+ * Signals: not safe.
+ */
+#ifndef RECCTL_ESCAPE_H
+#define RECCTL_ESCAPE_H
+
+#include "recctl/output/put.h"
+
+enum escape {
+	ESCAPE_PLAIN,  /* \n, \x1b, \u202e; an invalid byte as \xff */
+	ESCAPE_QUOTED, /* the same in double quotes, with \" and \\ */
+	ESCAPE_JSON,   /* a JSON string; an invalid byte becomes U+FFFD */
+	ESCAPE_CSV,    /* plain in double quotes, with "", but newlines and tabs are kept */
+};
+
+void put_escaped(struct fr_bytes *out, const char *text, size_t length, enum escape style);
+
+/* The columns that escaped text takes on a terminal. */
+size_t display_width(const char *text, size_t length);
+
+#endif

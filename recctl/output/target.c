@@ -1,0 +1,129 @@
+/* recctl/output/target.c - see target.h. */
+#include "recctl/output/target.h"
+
+#include "recctl/report.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static char temporary[PATH_MAX];
+static volatile sig_atomic_t temporary_exists;
+
+static void remove_temporary(void)
+{
+	if (temporary_exists)
+		unlink(temporary);
+	temporary_exists = false;
+}
+
+static void remove_and_die(int number)
+{
+	remove_temporary();
+	raise(number);
+}
+
+static int fail(const struct target *target)
+{
+	if (errno == EPIPE && target->is_stdout)
+		exit(STATUS_OK);
+	return report(STATUS_FAILED, "cannot write %s: %s", target->name, strerror(errno));
+}
+
+/* Returns its descriptor, or -1 with errno. */
+static int make_temporary(const char *path)
+{
+	static const int fatal[] = { SIGHUP, SIGINT, SIGTERM };
+	struct sigaction action = { .sa_handler = remove_and_die, .sa_flags = (int)SA_RESETHAND };
+	const char *slash = strrchr(path, '/');
+	struct sigaction old;
+	sigset_t before;
+	int fd;
+
+	/* A name that is cut short lacks its Xs, and is refused below. */
+	snprintf(temporary, sizeof(temporary), "%.*s.recctl-XXXXXX",
+		 slash ? (int)(slash + 1 - path) : 0, path);
+	atexit(remove_temporary);
+	sigfillset(&action.sa_mask);
+	for (size_t i = 0; i < sizeof(fatal) / sizeof(*fatal); i++)
+		if (!sigaction(fatal[i], NULL, &old) && old.sa_handler != SIG_IGN)
+			sigaction(fatal[i], &action, NULL);
+	sigprocmask(SIG_BLOCK, &action.sa_mask, &before);
+	fd = mkostemp(temporary, O_CLOEXEC);
+	temporary_exists = fd >= 0;
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	return fd;
+}
+
+static bool is_stdout(const struct stat *file)
+{
+	struct stat out;
+
+	return !fstat(STDOUT_FILENO, &out) && out.st_dev == file->st_dev &&
+	       out.st_ino == file->st_ino && !S_ISCHR(out.st_mode);
+}
+
+int target_open(struct target *target, const char *name)
+{
+	struct stat file;
+	bool exists = !stat(name, &file);
+
+	*target = (struct target){ .name = name };
+	if (!*name)
+		return report(STATUS_USAGE, "the name of the output file is empty");
+	if (!strcmp(name, "-") || (exists && is_stdout(&file))) {
+		target->name = "standard output";
+		target->is_stdout = true;
+		target->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	} else if (exists && !S_ISREG(file.st_mode)) {
+		target->fd = open(name, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	} else {
+		/* A symbolic link stays one: it is the file behind it that is replaced. */
+		target->path = exists ? realpath(name, NULL) : strdup(name);
+		target->fd = target->path ? make_temporary(target->path) : -1;
+	}
+	if (target->fd < 0)
+		return fail(target);
+	target->open = true;
+	if (!isatty(target->fd))
+		return STATUS_OK;
+	report(0, "%s is a terminal, and the output is binary", target->name);
+	return hint(STATUS_USAGE, "redirect it, or name a file with -o");
+}
+
+int target_write(struct target *target, const void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written = TEMP_FAILURE_RETRY(
+			write(target->fd, (const char *)data + done, size - done));
+
+		if (written < 0)
+			return fail(target);
+		done += (size_t)written;
+	}
+	return STATUS_OK;
+}
+
+int target_commit(struct target *target)
+{
+	target->open = false;
+	if (close(target->fd) || (target->path && rename(temporary, target->path)))
+		return fail(target);
+	temporary_exists = false;
+	return STATUS_OK;
+}
+
+void target_close(struct target *target)
+{
+	if (target->open)
+		close(target->fd);
+	remove_temporary();
+	free(target->path);
+	*target = (struct target){ 0 };
+}

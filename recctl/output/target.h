@@ -1,0 +1,32 @@
+/* recctl/output/target.h - a file of binary output that appears whole or not at all.
+ *
+ * A regular file is written with mode 0600 under a temporary name, and renamed. Anything else,
+ * such as a FIFO or a device, is written to as it is. A terminal is refused.
+ *
+ * Threads: one, with one target at a time.
+ * Signals: the temporary file is removed on exit, SIGHUP, SIGINT and SIGTERM.
+ */
+#ifndef RECCTL_TARGET_H
+#define RECCTL_TARGET_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* All zero is a closed target. */
+struct target {
+	const char *name; /* for messages */
+	char *path;	  /* to rename to, or NULL */
+	int fd;
+	bool open;
+	bool is_stdout;
+};
+
+/* These report a failure and return an exit status. The name "-" is standard output. */
+int target_open(struct target *target, const char *name);
+int target_write(struct target *target, const void *data, size_t size);
+int target_commit(struct target *target);
+
+/* Discards what was not committed. */
+void target_close(struct target *target);
+
+#endif

@@ -1,0 +1,81 @@
+/* recctl/recording.c - see recording.h. */
+#include "recctl/recording.h"
+
+struct recording recording_of(struct fr_jfr_chunk *chunk)
+{
+	const struct fr_jfr_type *type = fr_jfr_type_named(&chunk->schema, "flightrec.Recording");
+	struct fr_jfr_cursor events = fr_jfr_events(chunk);
+	struct fr_jfr_event event;
+
+	while (type && fr_jfr_next_event(chunk, &events, &event)) {
+		if (event.type == type) {
+			struct fr_jfr_value fields = fr_jfr_event_value(&event);
+
+			return (struct recording){
+				.id = fr_jfr_get_string(chunk, fields, "id"),
+				.service = fr_jfr_get_string(chunk, fields, "service"),
+				.host = fr_jfr_get_string(chunk, fields, "host"),
+				.pid = fr_jfr_get_integer(chunk, fields, "pid"),
+			};
+		}
+	}
+	return (struct recording){ 0 };
+}
+
+bool describes_chunk(const struct fr_jfr_type *type)
+{
+	return !strcmp(type->name, "flightrec.Recording") ||
+	       !strcmp(type->name, "flightrec.Module") || !strcmp(type->name, "flightrec.Symbol");
+}
+
+bool is_event_thread(const struct fr_jfr_field *field)
+{
+	return field->pooled && !field->array && !strcmp(field->type->name, "java.lang.Thread") &&
+	       (!strcmp(field->name, "eventThread") || !strcmp(field->name, "sampledThread"));
+}
+
+bool is_event_stack(const struct fr_jfr_field *field)
+{
+	return field->pooled && !field->array && !strcmp(field->name, "stackTrace");
+}
+
+struct thread thread_of(struct fr_jfr_chunk *chunk, struct fr_jfr_value thread)
+{
+	/* A JVM's threads have their full name here; the system's may be cut short or absent. */
+	struct fr_jfr_string name = fr_jfr_get_string(chunk, thread, "javaName");
+
+	return (struct thread){
+		.name = name.bytes ? name : fr_jfr_get_string(chunk, thread, "osName"),
+		.tid = fr_jfr_get_integer(chunk, thread, "osThreadId"),
+		.pid = fr_jfr_get_integer(chunk, thread, "processId"),
+	};
+}
+
+struct fr_jfr_items frames_of(struct fr_jfr_chunk *chunk, struct fr_jfr_value stack)
+{
+	struct fr_jfr_value frames = fr_jfr_get(chunk, stack, "frames");
+
+	return frames.kind == FR_JFR_KIND_ARRAY ? frames.items : (struct fr_jfr_items){ 0 };
+}
+
+bool next_frame(struct fr_jfr_chunk *chunk, struct fr_jfr_items *frames, struct frame *frame)
+{
+	struct fr_jfr_value value, method;
+	struct fr_jfr_string kind;
+
+	if (!fr_jfr_next(chunk, frames, &value))
+		return false;
+	fr_jfr_resolve(chunk, &value);
+	method = fr_jfr_get(chunk, value, "method");
+	kind = fr_jfr_get_string(chunk, value, "type");
+	*frame = (struct frame){
+		.module = fr_jfr_get_string(chunk, fr_jfr_get(chunk, method, "type"), "name"),
+		.function = fr_jfr_get_string(chunk, method, "name"),
+		.offset = fr_jfr_get_integer(chunk, value, "bytecodeIndex"),
+		.line = fr_jfr_get_integer(chunk, value, "lineNumber"),
+		.native = kind.length == 3 && !memcmp(kind.bytes, "C++", 3),
+	};
+	if (frame->line < 0)
+		frame->line = 0;
+	return true;
+}

@@ -1,0 +1,48 @@
+/* recctl/recording.h - what a chunk's events mean to flightrec: whose they are, their threads
+ * and their stacks. Other writers' chunks have as much of this as they have.
+ *
+ * Threads: one.
+ * Signals: not safe.
+ */
+#ifndef RECCTL_RECORDING_H
+#define RECCTL_RECORDING_H
+
+#include "repository/jfr/reader.h"
+
+struct recording {
+	struct fr_jfr_string id; /* null in another writer's chunk */
+	struct fr_jfr_string service;
+	struct fr_jfr_string host;
+	int64_t pid;
+};
+
+struct thread {
+	struct fr_jfr_string name;
+	int64_t tid;
+	int64_t pid; /* 0 if unknown */
+};
+
+struct frame {
+	struct fr_jfr_string module;   /* or the Java class */
+	struct fr_jfr_string function; /* demangled; lasts until the next frame is read */
+	int64_t offset;
+	int64_t line; /* 0 if unknown */
+	bool native;
+};
+
+struct recording recording_of(struct fr_jfr_chunk *chunk);
+
+/* Whether such events describe their chunk, and do not happen in it. */
+bool describes_chunk(const struct fr_jfr_type *type);
+
+/* Whether the field holds the event's own thread, or its own stack. */
+bool is_event_thread(const struct fr_jfr_field *field);
+bool is_event_stack(const struct fr_jfr_field *field);
+
+struct thread thread_of(struct fr_jfr_chunk *chunk, struct fr_jfr_value thread);
+
+/* A stack's frames, innermost first. */
+struct fr_jfr_items frames_of(struct fr_jfr_chunk *chunk, struct fr_jfr_value stack);
+bool next_frame(struct fr_jfr_chunk *chunk, struct fr_jfr_items *frames, struct frame *frame);
+
+#endif

@@ -1,0 +1,49 @@
+/* recctl/report.c - see report.h. */
+#include "recctl/report.h"
+
+#include "recctl/output/escape.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+static void say(const char *prefix, const char *format, va_list arguments)
+{
+	struct fr_bytes line = { 0 };
+	char *message;
+
+	if (vasprintf(&message, format, arguments) < 0)
+		out_of_memory();
+	put(&line, prefix);
+	put_escaped(&line, message, strlen(message), ESCAPE_PLAIN);
+	put_char(&line, '\n');
+	fflush(stdout); /* Keeps the order where both streams go to one place. */
+	fwrite(line.data, 1, line.size, stderr);
+	fr_bytes_free(&line);
+	free(message);
+}
+
+int report(int status, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	say("recctl: ", format, arguments);
+	va_end(arguments);
+	return status;
+}
+
+int hint(int status, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	say("hint: ", format, arguments);
+	va_end(arguments);
+	return status;
+}
+
+void out_of_memory(void)
+{
+	fputs("recctl: out of memory\n", stderr);
+	exit(STATUS_FAILED);
+}

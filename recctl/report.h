@@ -1,0 +1,30 @@
+/* recctl/report.h - exit statuses, and messages on standard error.
+ *
+ * Threads: one.
+ * Signals: not safe.
+ */
+#ifndef RECCTL_REPORT_H
+#define RECCTL_REPORT_H
+
+enum status {
+	STATUS_OK = 0,
+	STATUS_FAILED = 1,
+	STATUS_USAGE = 2,
+	STATUS_DAMAGED = 3, /* there is a result, but from partly damaged input */
+};
+
+/* Each writes one line, with whatever could upset a terminal escaped, and returns status. */
+int report(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+int hint(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+_Noreturn void out_of_memory(void);
+
+/* Passes on the result of an allocation, or ends the program. */
+static inline void *must(void *memory)
+{
+	if (!memory)
+		out_of_memory();
+	return memory;
+}
+
+#endif

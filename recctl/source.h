@@ -1,0 +1,26 @@
+/* recctl/source.h - the chunks of a SOURCE, which means the same to every command.
+ *
+ * A source reports its own trouble on standard error, including the damage that a command comes
+ * across while it reads a chunk, and goes on with what can still be read.
+ *
+ * Threads: one.
+ * Signals: not safe.
+ */
+#ifndef RECCTL_SOURCE_H
+#define RECCTL_SOURCE_H
+
+#include "repository/jfr/reader.h"
+
+struct source;
+
+/* Returns an exit status. The name must outlive the source. */
+int source_open(const char *name, struct source **out);
+
+/* An open chunk, which lasts until the next call, or NULL at the end. */
+struct fr_jfr_chunk *source_next(struct source *source);
+
+/* Returns the exit status that the input has earned: damaged if part of it could not be read,
+ * failed if none could. */
+int source_close(struct source *source);
+
+#endif
