@@ -1,0 +1,63 @@
+/* checkpoint/unwind/readable.h - reads stacks without ever faulting.
+ *
+ * Threads: any; one fr_window belongs to one walk.
+ * Signals: safe, except fr_readable_init().
+ *
+ * The kernel is asked whether a page can be read. Only for the thread's own stack does the answer
+ * outlast the walk: a fiber's or a signal stack may be unmapped before the next one.
+ */
+#ifndef FR_READABLE_H
+#define FR_READABLE_H
+
+#include "checkpoint/unwind/unwind.h"
+
+/* The smallest page size. On larger pages it only means asking more often. */
+#define FR_PAGE ((uintptr_t)4096)
+
+/* For code that reads the memory of others, such as the red zones between their locals. */
+#define FR_UNSANITIZED __attribute__((no_sanitize("address", "thread", "undefined")))
+
+/* A word can be read at low + n for every n < span. All zero is an empty window. */
+struct fr_window {
+	uintptr_t low;
+	uintptr_t span;
+};
+
+/* 0, or -ENOTSUP if the kernel's answers are of no use; then nothing counts as readable. */
+int fr_readable_init(void);
+
+/* One system call for each page. */
+bool fr_readable(uintptr_t address, size_t size);
+
+/* The window for a walk from sp: empty unless sp is on the thread's own stack. */
+struct fr_window fr_window_open(struct fr_unwinder *unwinder, uintptr_t sp);
+
+/* Widens or moves the window to hold the word at address. False if that cannot be read. */
+bool fr_window_move(struct fr_window *window, uintptr_t address);
+
+static inline struct fr_window fr_window_between(uintptr_t low, uintptr_t high)
+{
+	return (struct fr_window){ .low = low, .span = high - low - (sizeof(uintptr_t) - 1) };
+}
+
+static inline bool fr_window_holds(struct fr_window window, uintptr_t address)
+{
+	return address - window.low < window.span;
+}
+
+FR_UNSANITIZED static inline uintptr_t fr_peek(uintptr_t address)
+{
+	typedef uintptr_t __attribute__((aligned(1), may_alias)) any_word;
+
+	return *(const any_word *)address;
+}
+
+static inline bool fr_window_read(struct fr_window *window, uintptr_t address, uintptr_t *out)
+{
+	if (!fr_window_holds(*window, address) && !fr_window_move(window, address))
+		return false;
+	*out = fr_peek(address);
+	return true;
+}
+
+#endif
