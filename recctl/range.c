@@ -163,9 +163,7 @@ static int parse_relative(char *text, int64_t now, int64_t *ns)
 	for (char *at = text; *at; at++)
 		*at = (char)tolower((unsigned char)*at);
 	if (fr_parse_duration(text, &ago))
-		return refuse(frec_error());
-	if (ago > INT64_MAX)
-		return refuse("too long ago");
+		return -EINVAL;
 	*ns = now - (int64_t)ago;
 	return 0;
 }

@@ -1,6 +1,10 @@
 /* recctl/recording.c - see recording.h. */
 #include "recctl/recording.h"
 
+#include "checkpoint/unwind/demangle.h"
+
+#define SYMBOL_MAX 4096
+
 struct recording recording_of(struct fr_jfr_chunk *chunk)
 {
 	const struct fr_jfr_type *type = fr_jfr_type_named(&chunk->schema, "flightrec.Recording");
@@ -58,6 +62,22 @@ struct fr_jfr_items frames_of(struct fr_jfr_chunk *chunk, struct fr_jfr_value st
 	return frames.kind == FR_JFR_KIND_ARRAY ? frames.items : (struct fr_jfr_items){ 0 };
 }
 
+/* The crash handler has too little stack to demangle, and leaves that to us. */
+static struct fr_jfr_string demangled(struct fr_jfr_string name)
+{
+	static char plain[SYMBOL_MAX];
+	char mangled[SYMBOL_MAX];
+
+	if (name.length < 2 || name.length >= sizeof(mangled) || name.bytes[0] != '_' ||
+	    (name.bytes[1] != 'Z' && name.bytes[1] != 'R'))
+		return name;
+	memcpy(mangled, name.bytes, name.length);
+	mangled[name.length] = '\0';
+	if (!fr_demangle(mangled, plain, sizeof(plain)))
+		return name;
+	return (struct fr_jfr_string){ plain, strlen(plain) };
+}
+
 bool next_frame(struct fr_jfr_chunk *chunk, struct fr_jfr_items *frames, struct frame *frame)
 {
 	struct fr_jfr_value value, method;
@@ -70,7 +90,7 @@ bool next_frame(struct fr_jfr_chunk *chunk, struct fr_jfr_items *frames, struct 
 	kind = fr_jfr_get_string(chunk, value, "type");
 	*frame = (struct frame){
 		.module = fr_jfr_get_string(chunk, fr_jfr_get(chunk, method, "type"), "name"),
-		.function = fr_jfr_get_string(chunk, method, "name"),
+		.function = demangled(fr_jfr_get_string(chunk, method, "name")),
 		.offset = fr_jfr_get_integer(chunk, value, "bytecodeIndex"),
 		.line = fr_jfr_get_integer(chunk, value, "lineNumber"),
 		.native = kind.length == 3 && !memcmp(kind.bytes, "C++", 3),

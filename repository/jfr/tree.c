@@ -86,7 +86,7 @@ int fr_jfr_read_tree(struct fr_jfr_chunk *chunk)
 		fr_jfr_take_varint(&parser.in); /* start, duration, id */
 	take_strings(&parser);
 	take_node(&parser, &chunk->schema.root, 1);
-	if (parser.in.failed)
+	if (parser.in.failed || fr_jfr_left(&parser.in))
 		fr_jfr_damaged(chunk, "the metadata is malformed");
 	return chunk->err;
 }

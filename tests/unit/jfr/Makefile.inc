@@ -1,0 +1,22 @@
+jfr_builder = %D%/builder.c %D%/builder.h
+jfr_sample = $(jfr_builder) %D%/sample.c %D%/sample.h
+
+check_PROGRAMS += %D%/test_reader %D%/test_damage %D%/test_recctl %D%/make_sample
+TESTS += %D%/test_reader %D%/test_damage %D%/test_recctl tests/e2e/test_reading.py
+EXTRA_DIST += tests/e2e/test_reading.py tests/e2e/reading/Record.java
+
+%C%_test_reader_SOURCES = %D%/test_reader.c %D%/unit.h $(jfr_builder)
+%C%_test_reader_CFLAGS = $(test_cflags)
+%C%_test_reader_LDADD = $(unit_libs)
+
+%C%_test_damage_SOURCES = %D%/test_damage.c $(jfr_sample)
+%C%_test_damage_CFLAGS = $(test_cflags)
+%C%_test_damage_LDADD = librecctl.la $(unit_libs)
+
+%C%_test_recctl_SOURCES = %D%/test_recctl.c
+%C%_test_recctl_CFLAGS = $(test_cflags)
+%C%_test_recctl_LDADD = librecctl.la $(unit_libs)
+
+%C%_make_sample_SOURCES = %D%/make_sample.c $(jfr_sample)
+%C%_make_sample_CFLAGS = $(test_cflags)
+%C%_make_sample_LDADD = libcore.la

@@ -1,0 +1,337 @@
+"""recctl print, summary and dump on files, with the JDK as the judge of what dump writes."""
+
+import collections
+import datetime
+import json
+import os
+import pathlib
+import pty
+import re
+import resource
+import shutil
+import signal
+import stat
+import struct
+import subprocess
+import tempfile
+import unittest
+
+BUILD = pathlib.Path(os.environ["BUILD_DIR"])
+SOURCE = pathlib.Path(os.environ["SOURCE_DIR"])
+RECCTL = BUILD / "recctl/recctl"
+START = 1700000000  # 2023-11-14 22:13:20 UTC
+SECOND = 10**9
+ENVIRONMENT = {**os.environ, "TZ": "UTC", "LC_ALL": "C"}
+QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dfile.encoding=UTF-8"]
+
+
+def sample(service="web", pid=100, start=START, chunks=3, requests=10):
+    """The bytes of the recording that tests/unit/jfr/sample.h describes."""
+    arguments = map(str, (service, pid, start, chunks, requests))
+    return subprocess.check_output([BUILD / "tests/unit/jfr/make_sample", *arguments])
+
+
+def split(data):
+    chunks = []
+    while data:
+        size, = struct.unpack_from(">Q", data, 8)
+        chunks.append(data[:size])
+        data = data[size:]
+    return chunks
+
+
+def at(seconds):
+    return datetime.datetime.fromtimestamp(START + seconds, datetime.timezone.utc).isoformat()
+
+
+def requests_in(events):
+    return [event["fields"]["id"] for event in events if event["type"] == "app.Request"]
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        self.dir = pathlib.Path(tempfile.mkdtemp())
+        self.addCleanup(shutil.rmtree, self.dir)
+        self.write(sample())
+
+    def write(self, data):
+        (self.dir / "in.jfr").write_bytes(data)
+
+    def read(self, name):
+        return (self.dir / name).read_bytes()
+
+    def files(self):
+        return sorted(os.listdir(self.dir))
+
+    def recctl(self, *arguments, status=0, **options):
+        options = {"stdout": subprocess.PIPE, "env": ENVIRONMENT, **options}
+        done = subprocess.run([RECCTL, *arguments], cwd=self.dir, stderr=subprocess.PIPE, **options)
+        self.assertEqual(done.returncode, status, done.stderr)
+        return done
+
+    def text(self, *arguments, **options):
+        return self.recctl(*arguments, **options).stdout.decode()
+
+    def error(self, *arguments, status, **options):
+        return self.recctl(*arguments, status=status, **options).stderr.decode()
+
+    def events(self, *arguments, **options):
+        lines = self.text("print", "--json", *arguments, **options).splitlines()
+        return [json.loads(line, parse_constant=self.fail) for line in lines]
+
+
+class Usage(Case):
+    def test_every_command_has_help_with_examples(self):
+        commands = re.findall(r"^  ([a-z]+) ", self.text("--help"), re.M)
+        self.assertIn("print", commands)
+        for command in commands:
+            text = self.text("help", command)
+            self.assertEqual(text, self.text(command, "--help"))
+            self.assertIn(f"recctl {command}", text.split("Examples:")[1])
+        self.assertRegex(self.text("--version"), r"^recctl \d+\.\d+")
+
+    def test_wrong_usage_names_its_cause(self):
+        for arguments, cause in [
+            ([], "command is needed"),
+            (["pritn"], "did you mean 'print'"),
+            (["print"], "needs SOURCE"),
+            (["print", "in.jfr", "more"], "'more'"),
+            (["print", "in.jfr", "--jsno"], "did you mean '--json'"),
+            (["print", "in.jfr", "--json=1"], "takes no value"),
+            (["print", "in.jfr", "--last"], "needs a value"),
+            (["print", "in.jfr", "--last", "-1"], "not a number"),
+            (["summary", "in.jfr", "--since", "5"], "add a unit"),
+            (["dump", "in.jfr", "-o", "a", "-o", "b"], "twice"),
+        ]:
+            self.assertIn(cause, self.error(*arguments, status=2))
+
+    def test_messages_escape_what_they_quote(self):
+        self.assertIn(r"'\x1b[2J\n\xff'", self.error("print", b"\x1b[2J\n\xff", status=1))
+
+    def test_what_is_not_a_recording_is_a_failure(self):
+        self.write(b"some text")
+        for command in "print", "summary", "dump":
+            self.assertIn("not a JFR recording", self.error(command, "in.jfr", status=1))
+        self.assertEqual(self.files(), ["in.jfr"])
+
+    def test_a_closed_pipe_is_quiet_and_a_full_disk_is_not(self):
+        for arguments in ["print"], ["summary"], ["dump", "-o", "-"], ["print", "--help"]:
+            reader, writer = os.pipe()
+            os.close(reader)
+            with open(writer, "wb") as pipe, open("/dev/full", "wb") as full:
+                self.assertEqual(self.error(*arguments, "in.jfr", status=0, stdout=pipe), "")
+                self.assertIn("No space", self.error(*arguments, "in.jfr", status=1, stdout=full))
+
+
+class Print(Case):
+    def test_text_has_local_time_human_units_and_the_stack(self):
+        text = self.text("print", "in.jfr", env={**ENVIRONMENT, "TZ": "XXX-1"})
+        self.assertEqual(text.splitlines()[:2], [
+            "2023-11-14 23:13:20.000000 web-thread1[101] app.Request 1.25ms"
+            ' id=0 size=1.50KiB path="web-path0"',
+            "    at web-work1 (libapp.so+0x1a2b)",
+        ])
+        self.assertNotIn("flightrec.Module", text)
+        self.assertIn("flightrec.Module", self.text("print", "in.jfr", "--events", "module"))
+
+    def test_mangled_frames_are_demangled(self):
+        self.assertIn("    at app::fail (", self.text("print", "in.jfr", "--events", "Crash"))
+
+    def test_recorded_text_stays_text(self):
+        text = self.text("print", "in.jfr", "--events", "app.Odd")
+        self.assertEqual(re.findall(r"type=(.*) real", text), [
+            "null", '""', r'"\x1b[2J\n\"\\\u009b\u202e"', '"\\xff\u00e9\\xed\\xa0\\x80\\xe2\\x82"'])
+        self.assertRegex(self.text("print", "in.jfr", "--json"), r"\A[ -~\n\u00e9\ufffd]+\Z")
+
+    def test_json_has_raw_values(self):
+        self.assertEqual(self.events("in.jfr", "--events", "Request")[0], {
+            "type": "app.Request", "start_ns": START * SECOND, "duration_ns": 1250000,
+            "event_pid": 100, "event_thread": {"name": "web-thread1", "tid": 101},
+            "fields": {"id": 0, "size": 1536, "path": "web-path0"},
+            "event_stack": {"truncated": False, "frames": [
+                {"function": "web-work1", "module": "libapp.so", "offset": 0x1a2b, "line": None}]},
+        })
+        odd = [event["fields"] for event in self.events("in.jfr", "--events", "*.o*")]
+        self.assertEqual(odd[0], {
+            "type": None, "real": "NaN", "big": 2**64 - 1, "small": -7, "ok": True,
+            "wait": 90 * SECOND, "at": (START + 1) * SECOND})
+        self.assertEqual([fields["type"] for fields in odd[1:]],
+                         ["", '\x1b[2J\n"\\\x9b\u202e', "\ufffd\u00e9" + "\ufffd" * 5])
+        self.assertEqual([str(fields["real"]) for fields in odd[1:]],
+                         ["-Infinity", str(0.1 + 0.2), "-0.0"])
+
+    def test_events_come_in_time_order_from_a_pipe_too(self):
+        self.assertEqual(requests_in(self.events("/dev/stdin", input=sample())), list(range(30)))
+
+    def test_a_range_includes_what_was_going_on_at_its_start(self):
+        events = self.events("in.jfr", "--since", at(8.001), "--until", at(12))
+        self.assertEqual(requests_in(events), [8, 9, 10, 11])
+
+    def test_last_gives_the_newest_whatever_the_order_of_chunks(self):
+        self.write(b"".join(reversed(split(sample()))))
+        for count in 0, 3, 12, 99:
+            events = self.events("in.jfr", "--events", "Request", "--last", str(count))
+            self.assertEqual(requests_in(events), list(range(max(30 - count, 0), 30)))
+
+    def test_a_pattern_that_matches_nothing_is_pointed_out(self):
+        self.assertIn("no event type", self.error("print", "in.jfr", "--events", "x", status=0))
+
+    def test_damage_leaves_the_other_chunks_and_status_3(self):
+        first, second, third = split(sample())
+        self.write(first + second[:-200] + bytes(200) + third + first[:100])
+        self.assertEqual(requests_in(self.events("in.jfr", status=3)),
+                         [*range(10), *range(20, 30)])
+        error = self.error("summary", "in.jfr", status=3)
+        self.assertRegex(error, "chunk 2 is damaged.*\n.*cut short")
+        self.recctl("dump", "in.jfr", "-o", "out.jfr", status=3)
+        self.assertEqual(self.read("out.jfr"), first + third)
+
+
+class Summary(Case):
+    def test_totals_are_by_name_over_all_recordings(self):
+        self.write(sample() + sample("db", 201, START + 5))
+        text = self.text("summary", "in.jfr")
+        for line in [
+            r"Recording: +web, pid 100 on box.*\nRecording: +db, pid 201 on box.*",
+            r"Time: +2023-11-14 22:13:20.000000 to 2023-11-14 22:13:55.000000 \(35.0s\)",
+            r"Size: +88 events in 6 chunks, .*",
+            r"Lost: +24 events \(overwritten: 24\)",
+            r"Throttled: +68 events \(app.Request: 68\)",
+            r"app.Request +60 +\S+ +75.0ms +1.25ms",
+            r'Crash:\n.* web-thread2\[102\] flightrec.Crash signalName="SIGSEGV" address=0xdead',
+        ]:
+            self.assertRegex(text, f"(?m)^{line}$")
+
+    def test_a_range_limits_the_totals(self):
+        text = self.text("summary", "in.jfr", "--since", at(12), "--until", at(15))
+        self.assertRegex(text, r"(?s)\(3.00s\).* in 1 chunk,.*app.Request +3 ")
+        self.assertNotIn("Crash", text)
+
+
+class Dump(Case):
+    def test_one_recording_is_copied_to_a_private_file_named_for_its_service(self):
+        self.write(sample("../a b"))
+        said = self.text("dump", "in.jfr", umask=0)
+        name = self.files()[0]
+        self.assertRegex(name, r"^flightrec-\.\._a_b-\d{8}-\d{6}\.jfr$")
+        self.assertRegex(said, rf"\AWrote 44 events in 3 chunks \(.*\) to {name}\n\Z")
+        self.assertEqual(self.read(name), self.read("in.jfr"))
+        self.assertEqual(stat.S_IMODE((self.dir / name).stat().st_mode), 0o600)
+        self.recctl("dump", "in.jfr")
+        self.assertEqual(len(self.files()), 3)
+
+    def test_a_growing_chunk_is_finished(self):
+        whole = sample(chunks=1)
+        self.write(whole[:64] + b"\5" + whole[65:] + b"unflushed")
+        self.assertEqual(self.recctl("dump", "in.jfr", "-o", "-").stdout, whole)
+
+    def test_a_cut_keeps_the_descriptions_and_only_the_constants_in_use(self):
+        self.recctl("dump", "in.jfr", "-o", "out.jfr", "--since", at(12), "--until", at(14))
+        events = self.events("out.jfr")
+        self.assertEqual([event["type"] for event in events[:2]],
+                         ["flightrec.Recording", "flightrec.Module"])
+        self.assertEqual(events[2:], self.events("in.jfr", "--since", at(12), "--until", at(14)))
+        self.assertEqual(sorted(re.findall(rb"web-(?:path|work)\d+", self.read("out.jfr"))),
+                         [b"web-path18", b"web-path19"])
+
+    def test_a_failure_leaves_the_old_file_and_no_other(self):
+        def limit():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+        (self.dir / "out.jfr").write_bytes(b"old")
+        command = "dump", "in.jfr", "-o", "out.jfr"
+        self.assertIn("too large", self.error(*command, status=1, preexec_fn=limit))
+        self.assertIn("no events", self.error(*command, "--since", "1s", status=1))
+        self.assertEqual((self.files(), self.read("out.jfr")), (["in.jfr", "out.jfr"], b"old"))
+
+    def test_a_terminated_dump_leaves_no_file(self):
+        with subprocess.Popen([RECCTL, "dump", "/dev/stdin", "-o", self.dir / "out.jfr"],
+                              stdin=subprocess.PIPE, bufsize=0) as dump:
+            dump.stdin.write(sample(requests=40000))  # More than a pipe holds, so it has begun.
+            self.assertEqual(len(self.files()), 2)
+            dump.terminate()
+            self.assertEqual(dump.wait(), -signal.SIGTERM)
+        self.assertEqual(self.files(), ["in.jfr"])
+
+    def test_a_fifo_and_a_link_are_written_through(self):
+        os.mkfifo(self.dir / "fifo")
+        with open(os.open(self.dir / "fifo", os.O_RDONLY | os.O_NONBLOCK), "rb") as fifo:
+            self.recctl("dump", "in.jfr", "-o", "fifo")
+            self.assertEqual(fifo.read(), sample())
+        (self.dir / "file").touch()
+        (self.dir / "link").symlink_to("file")
+        self.recctl("dump", "in.jfr", "-o", "link")
+        self.assertEqual(self.read("file"), sample())
+
+    def test_a_terminal_is_refused(self):
+        ends = pty.openpty()
+        for end in ends:
+            self.addCleanup(os.close, end)
+        self.assertIn("terminal", self.error("dump", "in.jfr", "-o", "-", status=2, stdout=ends[1]))
+
+
+@unittest.skipUnless(shutil.which("jfr") and shutil.which("javac"), "needs a JDK")
+class JudgedByTheJdk(Case):
+    def jfr(self, *arguments):
+        command = ["jfr", *(f"-J{option}" for option in QUICK_JVM), *arguments]
+        return subprocess.check_output(command, cwd=self.dir,
+                                       env={**ENVIRONMENT, "LC_ALL": "C.UTF-8"}).decode()
+
+    def assert_jdk_reads(self, name, events, slack_ns=0):
+        """The JDK sees in the file the same requests as are among recctl's events."""
+        def theirs(values):
+            second, fraction = re.match(r"(.{19})\.?(\d*)", values["startTime"]).groups()
+            start = int(datetime.datetime.fromisoformat(second + "+00:00").timestamp())
+            frames = (values["stackTrace"] or {"frames": []})["frames"]
+            return (values["id"], values["path"], values["eventThread"]["osThreadId"],
+                    [frame["method"]["name"] for frame in frames[:1]],
+                    start * SECOND + int(fraction.ljust(9, "0")))
+
+        def ours(event):
+            frames = (event["event_stack"] or {"frames": []})["frames"]
+            return (event["fields"]["id"], event["fields"]["path"], event["event_thread"]["tid"],
+                    [frame["function"] for frame in frames[:1]], event["start_ns"])
+
+        printed = json.loads(self.jfr("print", "--json", "--events", "app.Request", name))
+        seen = sorted(theirs(event["values"]) for event in printed["recording"]["events"])
+        expected = sorted(ours(event) for event in events if event["type"] == "app.Request")
+        self.assertTrue(expected)
+        self.assertEqual([row[:-1] for row in seen], [row[:-1] for row in expected])
+        for got, wanted in zip(seen, expected):
+            self.assertAlmostEqual(got[-1], wanted[-1], delta=slack_ns)
+
+    def test_recordings_with_the_same_keys_ids_and_starts_are_merged(self):
+        recordings = sample(), sample("db", 201), sample("mq", 300, START + 86400 * 30)
+        self.write(b"".join(b"".join(row) for row in zip(*map(split, recordings))))
+        self.recctl("dump", "in.jfr", "-o", "out.jfr")
+        events = self.events("in.jfr")
+        self.assert_jdk_reads("out.jfr", events, slack_ns=1)
+        rows = re.findall(r"(?m)^ ((?:app|flightrec)\.\w+) +(\d+)", self.jfr("summary", "out.jfr"))
+        counts = collections.Counter(event["type"] for event in events)
+        self.assertEqual(sorted(rows), sorted((name, str(count)) for name, count in counts.items()
+                                              if name != "jdk.ActiveSetting"))
+
+        clocks = [struct.unpack_from(">q8xq", chunk, 32) for chunk in split(self.read("out.jfr"))]
+        self.assertEqual(len({start for start, _ in clocks}), 9)
+        self.assertEqual(len({start - ticks for start, ticks in clocks}), 1)
+        self.assertEqual(self.events("out.jfr", "--events", "app.*,flightrec.*"),
+                         self.events("in.jfr", "--events", "app.*,flightrec.*"))
+        settings = self.events("out.jfr", "--events", "ActiveSetting")
+        self.assertEqual([event["fields"]["id"] for event in settings], [64] * 3)
+
+    def test_a_jvm_recording_is_read_copied_cut_and_merged(self):
+        subprocess.run(["java", *QUICK_JVM, SOURCE / "tests/e2e/reading/Record.java", "jvm.jfr"],
+                       cwd=self.dir, check=True)
+        jvm = self.read("jvm.jfr")
+        self.assertEqual(requests_in(self.events("jvm.jfr")), list(range(12)))
+        self.assertEqual(self.recctl("dump", "jvm.jfr", "-o", "-").stdout, jvm)
+
+        # The JDK times a file by its first chunk's clock, which a JVM's later ones drift from.
+        for data, cut in (jvm + sample(), []), (sample() + jvm, ["--since", at(15)]):
+            self.write(data)
+            self.recctl("dump", "in.jfr", "-o", "out.jfr", *cut)
+            self.assert_jdk_reads("out.jfr", self.events("in.jfr", *cut), slack_ns=SECOND // 2)
+
+
+if __name__ == "__main__":
+    unittest.main()
