@@ -81,6 +81,9 @@ __attribute__((always_inline)) static inline void fr_registers_here(struct fr_re
 {
 	uintptr_t pc;
 
+#ifdef __clang_analyzer__
+	*registers = (struct fr_registers){ 0 }; /* It cannot see what the assembly stores. */
+#endif
 #if defined(__x86_64__)
 	__asm__ volatile("mov %%rbx, 3*8(%1); mov %%rbp, 6*8(%1); mov %%rsp, 7*8(%1)\n"
 			 "mov %%r12, 12*8(%1); mov %%r13, 13*8(%1)\n"

@@ -106,7 +106,8 @@ static const Elf64_Phdr *find_layout(const struct fr_loaded *loaded,
 			continue;
 		first = first ? first : header;
 		record->first = first->p_vaddr & ~(FR_PAGE - 1);
-		record->size = header->p_vaddr + header->p_memsz - record->first;
+		record->size = FR_MIN(header->p_vaddr + header->p_memsz - record->first,
+				      FR_PAGE << FR_IMAGE_PAGE_BITS);
 	}
 	return first;
 }
@@ -312,8 +313,9 @@ void fr_image_find(uintptr_t address, struct fr_image *out)
 		return;
 	}
 	record = &fr_module_records[number];
-	*out = (struct fr_image){ loaded.bias + record->first, record->size, loaded.bias, number,
-				  record->build_id.size > 0 };
+	if (address - loaded.bias - record->first < record->size)
+		*out = (struct fr_image){ loaded.bias + record->first, record->size, loaded.bias,
+					  number, record->build_id.size > 0 };
 }
 
 uintptr_t fr_frame_address(fr_frame frame)

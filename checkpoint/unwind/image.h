@@ -15,6 +15,8 @@
 #include <stdatomic.h>
 
 #define FR_PAGE_HINTS 4096
+/* A module is taken to end after 8 GiB, so that a page in it has a short number. */
+#define FR_IMAGE_PAGE_BITS 21
 
 /* Addresses are the ELF file's, unless they are called places. */
 struct fr_module_record {

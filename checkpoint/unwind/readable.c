@@ -69,8 +69,10 @@ static uintptr_t own_stack_top(void)
 
 /* A page belongs to the stack if no guard lies between it and the part already known. The probes
  * go upwards, since going downwards would make the main stack grow. */
-static void extend_own_stack(struct fr_unwinder *unwinder, uintptr_t bottom)
+void fr_own_stack_extend(struct fr_unwinder *unwinder, uintptr_t bottom)
 {
+	if (!unwinder->high)
+		unwinder->low = unwinder->high = own_stack_top() & ~(sizeof(uintptr_t) - 1);
 	if (bottom < unwinder->floor || unwinder->low - bottom > GROWTH_MAX)
 		return;
 	for (uintptr_t page = bottom; page < unwinder->low; page += FR_PAGE) {
@@ -80,19 +82,6 @@ static void extend_own_stack(struct fr_unwinder *unwinder, uintptr_t bottom)
 		}
 	}
 	unwinder->low = bottom;
-}
-
-struct fr_window fr_window_open(struct fr_unwinder *unwinder, uintptr_t sp)
-{
-	uintptr_t bottom = page_of(sp);
-
-	if (!unwinder->high)
-		unwinder->low = unwinder->high = own_stack_top() & ~(sizeof(uintptr_t) - 1);
-	if (bottom < unwinder->low)
-		extend_own_stack(unwinder, bottom);
-	if (bottom < unwinder->low || sp >= unwinder->high)
-		return (struct fr_window){ 0 };
-	return fr_window_between(bottom, unwinder->high);
 }
 
 bool fr_window_move(struct fr_window *window, uintptr_t address)

@@ -29,8 +29,8 @@ int fr_readable_init(void);
 /* One system call for each page. */
 bool fr_readable(uintptr_t address, size_t size);
 
-/* The window for a walk from sp: empty unless sp is on the thread's own stack. */
-struct fr_window fr_window_open(struct fr_unwinder *unwinder, uintptr_t sp);
+/* Widens what is known of the thread's own stack down to the page `bottom`, if that is on it. */
+void fr_own_stack_extend(struct fr_unwinder *unwinder, uintptr_t bottom);
 
 /* Widens or moves the window to hold the word at address. False if that cannot be read. */
 bool fr_window_move(struct fr_window *window, uintptr_t address);
@@ -38,6 +38,18 @@ bool fr_window_move(struct fr_window *window, uintptr_t address);
 static inline struct fr_window fr_window_between(uintptr_t low, uintptr_t high)
 {
 	return (struct fr_window){ .low = low, .span = high - low - (sizeof(uintptr_t) - 1) };
+}
+
+/* The window for a walk from sp: empty unless sp is on the thread's own stack. */
+static inline struct fr_window fr_window_open(struct fr_unwinder *unwinder, uintptr_t sp)
+{
+	uintptr_t bottom = sp & ~(FR_PAGE - 1);
+
+	if (!unwinder->high || bottom < unwinder->low)
+		fr_own_stack_extend(unwinder, bottom);
+	if (bottom < unwinder->low || sp >= unwinder->high)
+		return (struct fr_window){ 0 };
+	return fr_window_between(bottom, unwinder->high);
 }
 
 static inline bool fr_window_holds(struct fr_window window, uintptr_t address)
@@ -49,6 +61,7 @@ FR_UNSANITIZED static inline uintptr_t fr_peek(uintptr_t address)
 {
 	typedef uintptr_t __attribute__((aligned(1), may_alias)) any_word;
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): callers have checked it. */
 	return *(const any_word *)address;
 }
 

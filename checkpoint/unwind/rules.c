@@ -5,7 +5,7 @@
 #define BUCKETS 4096
 #define WORD ((int32_t)sizeof(uintptr_t))
 
-_Static_assert((uint64_t)FR_MODULES_MAX << FR_RULE_PAGE_BITS <= (uint64_t)1 << 32,
+_Static_assert((uint64_t)FR_MODULES_MAX << FR_IMAGE_PAGE_BITS <= (uint64_t)1 << 32,
 	       "a tag must fit in half a slot");
 _Static_assert(BUCKETS % FR_PAGE == 0 && FR_RULES_FRONT % BUCKETS == 0,
 	       "a bucket must tell the address within the page");
@@ -23,7 +23,7 @@ fr_rule fr_rules_find_behind(size_t index, uint64_t tag)
 		if (slot >> 32 == tag)
 			return (fr_rule)slot;
 	}
-	return fr_rule_of_kind(FR_RULE_MISSING);
+	return FR_RULE_MISSING;
 }
 
 void fr_rules_keep(const struct fr_image *image, uintptr_t address, fr_rule rule)
@@ -58,21 +58,20 @@ static int32_t slot_of(const struct fr_row *row, unsigned number)
 fr_rule fr_rule_from_row(const struct fr_fde *fde, const struct fr_row *row)
 {
 	int32_t return_slot = slot_of(row, FR_REG_RETURN), fp_slot = slot_of(row, FR_REG_FP);
-	int32_t words = row->cfa_operand / WORD;
+	fr_rule offset = (fr_rule)row->cfa_operand;
 	bool slots_fit = FR_HAS_LINK_REGISTER
 				 ? !fp_slot || (return_slot && fp_slot == return_slot + 1)
 				 : return_slot == 1;
 
 	if (fr_row_how(row, fde->return_column) == FR_UNDEFINED)
-		return fr_rule_of_kind(FR_RULE_OUTERMOST);
+		return FR_RULE_OUTERMOST;
 	if (fde->signal_frame || fde->return_column != FR_REG_RETURN ||
 	    fr_row_how(row, FR_REG_SP) != FR_SAME ||
 	    (row->cfa_register != FR_REG_SP && row->cfa_register != FR_REG_FP) ||
-	    row->cfa_operand % WORD || words < 0 || words > UINT16_MAX || return_slot < 0 ||
-	    fp_slot < 0 || !slots_fit)
-		return fr_rule_of_kind(FR_RULE_COMPLEX);
-	return fr_rule_of_kind(row->cfa_register == FR_REG_SP ? FR_RULE_FROM_SP : FR_RULE_FROM_FP) |
+	    (offset & ~FR_RULE_OFFSET_MASK) || return_slot < 0 || fp_slot < 0 || !slots_fit)
+		return FR_RULE_COMPLEX;
+	return (row->cfa_register == FR_REG_SP ? FR_RULE_FROM_SP : FR_RULE_FROM_FP) |
 	       (fp_slot ? FR_RULE_SAVES_FP : 0) |
 	       (fr_rule)(FR_HAS_LINK_REGISTER ? return_slot : fp_slot) << FR_RULE_SLOT_SHIFT |
-	       (fr_rule)words;
+	       offset;
 }

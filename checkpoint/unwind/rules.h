@@ -13,22 +13,25 @@
 #include "checkpoint/unwind/cfi.h"
 #include "checkpoint/unwind/image.h"
 
-/* Bits 0 to 15: the CFA's distance above its base register, in words.
- * Bits 16 to 27: a slot's distance below the CFA, in words; 0 if there is none. On x86-64 the slot
+/* Bits 0 to 2: the kind.
+ * Bits 3 to 18: the CFA's distance above its base register, in words: so masked, in bytes.
+ * Bits 19 to 30: a slot's distance below the CFA, in words; 0 if there is none. On x86-64 the slot
  * holds the frame pointer. On AArch64 it holds the return address, and the word below it the frame
- * pointer, if bit 28 is set.
- * Bits 29 to 31: the kind. */
+ * pointer.
+ * Bit 31: whether the frame pointer is saved at all. */
 typedef uint32_t fr_rule;
 
-#define FR_RULE_SLOT_SHIFT 16
+#define FR_RULE_KIND_MASK 0x7u
+#define FR_RULE_OFFSET_MASK 0x7fff8u
+#define FR_RULE_SLOT_SHIFT 19
 #define FR_RULE_SLOT_MAX 0xfffu
-#define FR_RULE_SAVES_FP ((fr_rule)1 << 28)
-#define FR_RULE_KIND_SHIFT 29
+#define FR_RULE_SAVES_FP ((fr_rule)1 << 31)
 
+/* The last five are whole rules by themselves. */
 enum fr_rule_kind {
-	FR_RULE_MISSING,
 	FR_RULE_FROM_SP,
 	FR_RULE_FROM_FP,
+	FR_RULE_MISSING,
 	FR_RULE_OUTERMOST,
 	FR_RULE_SIGNAL,	  /* The kernel's signal frame. */
 	FR_RULE_NO_TABLE, /* No FDE covers the address. */
@@ -36,24 +39,17 @@ enum fr_rule_kind {
 };
 
 #define FR_RULES_FRONT 16384
-/* A tag is the module's number and the page within it. The slot gives the rest of the address. */
-#define FR_RULE_PAGE_BITS 21
 
 extern _Atomic uint64_t fr_rules_front[FR_RULES_FRONT];
 
-static inline fr_rule fr_rule_of_kind(enum fr_rule_kind kind)
-{
-	return (fr_rule)kind << FR_RULE_KIND_SHIFT;
-}
-
 static inline enum fr_rule_kind fr_rule_kind(fr_rule rule)
 {
-	return rule >> FR_RULE_KIND_SHIFT;
+	return rule & FR_RULE_KIND_MASK;
 }
 
 static inline uintptr_t fr_rule_cfa(fr_rule rule, uintptr_t base)
 {
-	return base + (uint16_t)rule * sizeof(uintptr_t);
+	return base + (rule & FR_RULE_OFFSET_MASK);
 }
 
 static inline uintptr_t fr_rule_slot(fr_rule rule)
@@ -73,14 +69,10 @@ static inline uintptr_t fr_rule_fp_slot(fr_rule rule)
 	return fr_rule_slot(rule) + (FR_HAS_LINK_REGISTER ? sizeof(uintptr_t) : 0);
 }
 
-static inline bool fr_rules_may_keep(const struct fr_image *image)
-{
-	return image->certain && image->size <= FR_PAGE << FR_RULE_PAGE_BITS;
-}
-
+/* The module's number and the page within it. The slot gives the rest of the address. */
 static inline uint64_t fr_rule_tag(const struct fr_image *image, uintptr_t address)
 {
-	return ((uint64_t)image->number << FR_RULE_PAGE_BITS) + (address - image->start) / FR_PAGE;
+	return ((uint64_t)image->number << FR_IMAGE_PAGE_BITS) + (address - image->start) / FR_PAGE;
 }
 
 static inline size_t fr_rule_index(uintptr_t address)
@@ -92,7 +84,7 @@ static inline size_t fr_rule_index(uintptr_t address)
 
 fr_rule fr_rules_find_behind(size_t index, uint64_t tag);
 
-/* Of kind FR_RULE_MISSING if it is not there. The image must be one whose rules may be kept. */
+/* FR_RULE_MISSING if it is not there. The image must be `certain`. */
 static inline fr_rule fr_rules_find(const struct fr_image *image, uintptr_t address)
 {
 	size_t index = fr_rule_index(address);

@@ -140,11 +140,11 @@ __attribute__((noinline)) static enum fr_step step_by_table(struct fr_walker *wa
 	FR_HOOK("unwind-table");
 	if (!registers->interrupted && walker->image.number && (!found || fde.signal_frame) &&
 	    fr_is_signal_trampoline(registers->pc))
-		rule = fr_rule_of_kind(FR_RULE_SIGNAL);
+		rule = FR_RULE_SIGNAL;
 	else if (found && fr_row_find(&tables, &fde, address, &row))
 		rule = fr_rule_from_row(&fde, &row);
 	else
-		rule = fr_rule_of_kind(FR_RULE_NO_TABLE);
+		rule = FR_RULE_NO_TABLE;
 	if (keep)
 		fr_rules_keep(&walker->image, address, rule);
 	if (fr_rule_kind(rule) == FR_RULE_SIGNAL)
@@ -162,7 +162,7 @@ enum fr_step fr_step(struct fr_walker *walker)
 		return FR_OUTERMOST;
 	if (!walker->image.number)
 		return step_without_table(walker);
-	if (!fr_rules_may_keep(&walker->image))
+	if (!walker->image.certain)
 		return step_by_table(walker, false);
 	rule = fr_rules_find(&walker->image, fr_walker_address(walker));
 	switch (fr_rule_kind(rule)) {

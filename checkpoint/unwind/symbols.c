@@ -210,7 +210,8 @@ static void find_in_file(struct fr_symbols_state *state, struct index *index,
 		return;
 	if (index->stamp != state->file.stamp)
 		build_index(state, index);
-	find_symbol(state, index, offset, &found);
+	if (index->order)
+		find_symbol(state, index, offset, &found);
 	if (!found.name)
 		found.start = fr_elf_function_start(&state->file, offset);
 	if (fr_elf_close(&state->file))

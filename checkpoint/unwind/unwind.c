@@ -11,56 +11,89 @@
 /* How many frames fr_unwind_caller() goes through in search of the first one to keep. */
 #define SKIPPED_MAX 12
 
-/* Takes frames for as long as nothing is unusual, and stops at one that it has not stored. */
-static inline fr_frame *take_cached(struct fr_walker *walker, fr_frame *next, const fr_frame *end,
-				    uintptr_t until)
+#define ALWAYS_INLINE __attribute__((always_inline)) static inline
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/* What the tight loop keeps in registers. */
+struct position {
+	uintptr_t pc, sp, fp;
+	struct fr_image image;
+};
+
+/* Finds the rule for a return address, if that takes no more than the caches. */
+ALWAYS_INLINE fr_rule cached_rule(struct position *at)
+{
+	uintptr_t address = at->pc - 1;
+
+	if (UNLIKELY(address - at->image.start >= at->image.size) &&
+	    !fr_image_by_hint(address, &at->image))
+		return FR_RULE_MISSING;
+	return fr_rules_find(&at->image, address);
+}
+
+/* Moves to the caller, unless anything is unusual. */
+ALWAYS_INLINE bool follow(struct position *at, fr_rule rule, struct fr_window window)
+{
+	uintptr_t cfa = fr_rule_cfa(rule, at->sp), return_at;
+
+	if (UNLIKELY(fr_rule_kind(rule) != FR_RULE_FROM_SP)) {
+		if (fr_rule_kind(rule) != FR_RULE_FROM_FP)
+			return false;
+		cfa = fr_rule_cfa(rule, at->fp);
+	}
+	return_at = cfa - fr_rule_return_slot(rule);
+	if (UNLIKELY(cfa == at->sp || return_at == cfa || !fr_window_holds(window, return_at)))
+		return false;
+	if (rule & FR_RULE_SAVES_FP) {
+		if (UNLIKELY(!fr_window_holds(window, cfa - fr_rule_fp_slot(rule))))
+			return false;
+		at->fp = fr_peek(cfa - fr_rule_fp_slot(rule));
+	}
+	at->pc = fr_strip_return_address(fr_peek(return_at));
+	at->sp = cfa;
+	return true;
+}
+
+/* Stores frames until it has stored the outermost, which it reports, or stands at one that it
+ * cannot take. */
+ALWAYS_INLINE bool take_cached(struct position *at, struct fr_window window, struct fr_walk *walk)
+{
+	fr_frame *next = walk->frames + walk->count;
+	const fr_frame *end = walk->frames + walk->max;
+	fr_rule rule = FR_RULE_MISSING;
+
+	for (; next < end; next++) {
+		rule = cached_rule(at);
+		*next = fr_image_frame(&at->image, at->pc - 1);
+		if (!follow(at, rule, window))
+			break;
+	}
+	walk->count = (uint32_t)(next - walk->frames) + (rule == FR_RULE_OUTERMOST);
+	return rule == FR_RULE_OUTERMOST;
+}
+
+ALWAYS_INLINE bool leave_walker(const struct fr_walker *walker, struct position *at)
+{
+	const struct fr_registers *registers = &walker->registers;
+
+	at->pc = registers->pc;
+	at->sp = registers->value[FR_REG_SP];
+	at->fp = registers->value[FR_REG_FP];
+	at->image = walker->image.certain ? walker->image : (struct fr_image){ 0 };
+	return !walker->thorough && !registers->interrupted && !registers->sp_inexact &&
+	       (registers->known & FR_REG_BIT(FR_REG_FP));
+}
+
+ALWAYS_INLINE void return_to_walker(struct fr_walker *walker, const struct position *at)
 {
 	struct fr_registers *registers = &walker->registers;
-	uintptr_t pc = registers->pc;
-	uintptr_t sp = registers->value[FR_REG_SP], fp = registers->value[FR_REG_FP];
-	const struct fr_window window = walker->window;
-	struct fr_image image = walker->image;
-	const fr_frame *first = next;
 
-	if (!fr_rules_may_keep(&image))
-		return next;
-	while (next < end && pc != until) {
-		uintptr_t address = pc - 1, cfa, return_at;
-		fr_rule rule;
-
-		if (__builtin_expect(address - image.start >= image.size, 0)) {
-			if (!fr_image_by_hint(address, &image))
-				break;
-			walker->image = image;
-			if (!fr_rules_may_keep(&image))
-				break;
-		}
-		rule = fr_rules_find(&image, address);
-		if (__builtin_expect(fr_rule_kind(rule) == FR_RULE_FROM_SP, 1))
-			cfa = fr_rule_cfa(rule, sp);
-		else if (fr_rule_kind(rule) == FR_RULE_FROM_FP)
-			cfa = fr_rule_cfa(rule, fp);
-		else
-			break;
-		return_at = cfa - fr_rule_return_slot(rule);
-		if (cfa == sp || return_at == cfa || !fr_window_holds(window, return_at))
-			break;
-		if (rule & FR_RULE_SAVES_FP) {
-			if (!fr_window_holds(window, cfa - fr_rule_fp_slot(rule)))
-				break;
-			fp = fr_peek(cfa - fr_rule_fp_slot(rule));
-		}
-		*next++ = fr_image_frame(&image, address);
-		pc = fr_strip_return_address(fr_peek(return_at));
-		sp = cfa;
-	}
-	if (next != first) {
-		registers->pc = pc;
-		registers->value[FR_REG_SP] = sp;
-		registers->value[FR_REG_FP] = fp;
-		registers->known = FR_SP_AND_FP;
-	}
-	return next;
+	if (at->sp == registers->value[FR_REG_SP])
+		return;
+	registers->pc = at->pc;
+	registers->value[FR_REG_SP] = at->sp;
+	registers->value[FR_REG_FP] = at->fp;
+	registers->known = FR_SP_AND_FP;
 }
 
 static fr_frame current_frame(struct fr_walker *walker)
@@ -73,90 +106,117 @@ static fr_frame current_frame(struct fr_walker *walker)
 			      walker->image.number ? address : fr_frame_offset(address));
 }
 
-/* Stores frames up to, and without, the one that `until` returns to: then the result is
- * FR_STEPPED. With 0, that is a stack which ends in a null return address. */
-static enum fr_step take_frames(struct fr_walker *walker, uintptr_t until, struct fr_walk *walk)
+/* Adds the frames from the walker's outwards. */
+static enum fr_step take_frames(struct fr_walker *walker, struct fr_walk *walk)
 {
 	const struct fr_registers *registers = &walker->registers;
-	fr_frame *next = walk->frames, *end = next + walk->max;
 	enum fr_step step = FR_STEPPED;
+	struct position at;
 
 	while (step == FR_STEPPED) {
-		if (!registers->interrupted) {
-			if (!walker->thorough && !registers->sp_inexact &&
-			    (registers->known & FR_REG_BIT(FR_REG_FP)))
-				next = take_cached(walker, next, end, until);
-			if (registers->pc == until)
-				break;
+		if (leave_walker(walker, &at)) {
+			if (take_cached(&at, walker->window, walk))
+				return FR_OUTERMOST;
+			return_to_walker(walker, &at);
 		}
-		/* Nothing can return to the first page, or beyond the address space. */
-		if (next == end || (!registers->interrupted &&
-				    (registers->pc < FR_PAGE || fr_frame_module(registers->pc)))) {
-			step = FR_STUCK;
-			break;
-		}
-		*next++ = current_frame(walker);
+		/* Fiber libraries end a stack with a null return address. */
+		if (!registers->interrupted && !registers->pc)
+			return FR_OUTERMOST;
+		if (!registers->interrupted &&
+		    (registers->pc < FR_PAGE || registers->pc >> FR_FRAME_OFFSET_BITS))
+			return FR_STUCK;
+		if (walk->count == walk->max)
+			return FR_STUCK;
+		walk->frames[walk->count++] = current_frame(walker);
 		step = fr_step(walker);
 	}
-	walk->count = (uint32_t)(next - walk->frames);
-	walk->truncated = step != FR_STEPPED && step != FR_OUTERMOST;
 	return step;
 }
 
+/* Goes outwards to the frame that `first` returns to. FR_STEPPED if it is there. */
+static enum fr_step skip_frames(struct fr_walker *walker, uintptr_t first)
+{
+	enum fr_step step = FR_STEPPED;
+
+	for (int skipped = 0; step == FR_STEPPED && walker->registers.pc != first; skipped++) {
+		current_frame(walker);
+		step = skipped < SKIPPED_MAX ? fr_step(walker) : FR_STUCK;
+	}
+	return step == FR_OUTERMOST ? FR_STUCK : step;
+}
+
 /* Field by field, since clearing the registers would be a good part of a short walk's time. */
-static void begin(struct fr_walker *walker, struct fr_unwinder *unwinder, bool thorough)
+ALWAYS_INLINE void begin(struct fr_walker *walker, struct fr_unwinder *unwinder, bool thorough)
 {
 	walker->unwinder = unwinder;
 	walker->thorough = thorough;
 	walker->window = fr_window_open(unwinder, walker->registers.value[FR_REG_SP]);
-	if (!fr_image_by_hint(walker->registers.pc, &walker->image))
-		walker->image = (struct fr_image){ 0 };
+	walker->image = (struct fr_image){ 0 };
+}
+
+/* The rest of a walk from a call, once the tight loop has given up. */
+static enum fr_step finish(struct fr_walker *walker, uintptr_t first, struct fr_walk *walk)
+{
+	enum fr_step step;
+
+	if (!walker->window.span) {
+		/* On a fiber or a signal stack, at least the page in use can be read. */
+		uintptr_t page = walker->registers.value[FR_REG_SP] & ~(FR_PAGE - 1);
+
+		walker->window = fr_window_between(page, page + FR_PAGE);
+	}
+	step = walk->count ? FR_STEPPED : skip_frames(walker, first);
+	if (step == FR_STEPPED)
+		return take_frames(walker, walk);
+	/* That frame was not found, but its address is worth having. */
+	walker->registers.pc = first;
+	walker->registers.interrupted = false;
+	if (walk->max)
+		walk->frames[walk->count++] = current_frame(walker);
+	return step;
 }
 
 void fr_unwind_caller(struct fr_unwinder *unwinder, const void *return_address,
 		      struct fr_walk *walk)
 {
 	uintptr_t first = fr_strip_return_address((uintptr_t)return_address);
-	fr_frame skipped[SKIPPED_MAX];
 	struct fr_walker walker;
+	struct position at;
 	enum fr_step step;
 
-	for (bool thorough = false;; thorough = true) {
-		struct fr_walk inner = { .frames = skipped, .max = SKIPPED_MAX };
-
-		fr_registers_here(&walker.registers);
-		begin(&walker, unwinder, thorough);
-		if (!walker.window.span) {
-			/* On a fiber or a signal stack, at least the page in use can be read. */
-			uintptr_t page = walker.registers.value[FR_REG_SP] & ~(FR_PAGE - 1);
-
-			walker.window = fr_window_between(page, page + FR_PAGE);
-		}
-		step = take_frames(&walker, first, &inner);
-		if (step == FR_STEPPED) {
-			step = take_frames(&walker, 0, walk);
-		} else {
-			/* That frame was not found, but its address is worth having. */
-			walker.registers.pc = first;
-			walker.registers.interrupted = false;
-			walk->count = 0;
-			walk->truncated = true;
-			if (walk->max)
-				walk->frames[walk->count++] = current_frame(&walker);
-		}
-		if (step != FR_REGISTER_UNKNOWN || thorough)
+	walk->count = 0;
+	walk->truncated = false;
+	fr_registers_here(&walker.registers);
+	begin(&walker, unwinder, false);
+	leave_walker(&walker, &at);
+	for (int skipped = 0; skipped < SKIPPED_MAX && at.pc != first; skipped++)
+		if (!follow(&at, cached_rule(&at), walker.window))
+			break;
+	if (at.pc == first) {
+		if (take_cached(&at, walker.window, walk))
 			return;
+		return_to_walker(&walker, &at);
 	}
+	step = finish(&walker, first, walk);
+	if (step == FR_REGISTER_UNKNOWN) {
+		walk->count = 0;
+		fr_registers_here(&walker.registers);
+		begin(&walker, unwinder, true);
+		step = finish(&walker, first, walk);
+	}
+	walk->truncated = step != FR_OUTERMOST;
 }
 
 void fr_unwind_context(struct fr_unwinder *unwinder, const void *ucontext, struct fr_walk *walk)
 {
+	enum fr_step step = FR_REGISTER_UNKNOWN;
 	struct fr_walker walker;
 
-	for (bool thorough = false;; thorough = true) {
+	for (int attempt = 0; attempt < 2 && step == FR_REGISTER_UNKNOWN; attempt++) {
+		walk->count = 0;
 		fr_registers_from_context(&walker.registers, ucontext);
-		begin(&walker, unwinder, thorough);
-		if (take_frames(&walker, 0, walk) != FR_REGISTER_UNKNOWN || thorough)
-			return;
+		begin(&walker, unwinder, attempt > 0);
+		step = take_frames(&walker, walk);
 	}
+	walk->truncated = step != FR_OUTERMOST;
 }
