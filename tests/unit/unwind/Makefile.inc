@@ -1,4 +1,5 @@
-unwind_tests = %D%/test_walk %D%/test_signal %D%/test_modules %D%/test_symbols
+unwind_tests = %D%/test_walk %D%/test_walk_no_pie %D%/test_signal %D%/test_modules \
+	%D%/test_symbols
 check_PROGRAMS += $(unwind_tests)
 TESTS += $(unwind_tests)
 
@@ -11,6 +12,13 @@ unwind_ldflags = $(AM_LDFLAGS) -Wl,--build-id -Wl,-z,now
 %C%_test_walk_LDFLAGS = $(unwind_ldflags)
 %C%_test_walk_LDADD = $(unit_libs)
 EXTRA_%C%_test_walk_DEPENDENCIES = $(unwind_plugins)
+
+# Again at a fixed address, and with gaps between the segments, which the loader reports one by one.
+%C%_test_walk_no_pie_SOURCES = $(%C%_test_walk_SOURCES)
+%C%_test_walk_no_pie_CFLAGS = $(unwind_cflags)
+%C%_test_walk_no_pie_LDFLAGS = $(unwind_ldflags) -XCClinker -no-pie -Wl,-z,max-page-size=0x200000
+%C%_test_walk_no_pie_LDADD = $(unit_libs)
+EXTRA_%C%_test_walk_no_pie_DEPENDENCIES = $(unwind_plugins)
 
 %C%_test_signal_SOURCES = %D%/test_signal.c $(unwind_support)
 %C%_test_signal_CFLAGS = $(unwind_cflags)

@@ -11,11 +11,10 @@
 
 KEPT static void WORK(void (*callback)(void))
 {
-	volatile char room[FRAME];
+	char room[FRAME];
 
-	room[0] = 0;
 	callback();
-	room[1] = room[0];
+	__asm__ volatile("" : : "r"(room) : "memory");
 }
 
 KEPT void plugin_call(void (*callback)(void))

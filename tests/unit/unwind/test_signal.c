@@ -79,7 +79,7 @@ static void (*volatile target)(void);
 
 PLAIN static void call_target(void)
 {
-	target();
+	target(); /* NOLINT(clang-analyzer-core.CallAndMessage): NULL is one of the targets. */
 	NO_TAIL_CALL();
 }
 
@@ -160,6 +160,7 @@ static void an_overflowed_stack_is_walked(void **state)
 static struct {
 	const void *goal;
 	unsigned lost;
+	unsigned strayed[2]; /* By whether the module was found. */
 	bool in_module[FR_MODULES_MAX];
 	volatile bool wanted;
 } steps;
@@ -214,6 +215,38 @@ static void every_instruction_of_plt_binder_and_vdso_leads_to_the_root(void **st
 	assert_int_equal(steps.lost, 0);
 	assert_true(stepped_in("plugin_one") && stepped_in("ld-linux") && stepped_in("vdso"));
 	dlclose(plugin.handle);
+}
+
+/* A stale return address can lead a walk into a module in any state. */
+static void take_step_and_stray(int signal, siginfo_t *info, void *context)
+{
+	ucontext_t stray = *(ucontext_t *)context;
+
+	take_step(signal, info, context);
+	PC(&stray) = (saved_register)target;
+	take_context(&stray);
+	steps.strayed[fr_frame_module(trace.frames[0]) != 0]++;
+}
+
+static void a_module_is_never_read_while_half_loaded_or_half_unloaded(void **state)
+{
+	const char *path = plugin_path("two");
+	struct plugin plugin;
+
+	(void)state;
+#ifdef SANITIZED
+	skip(); /* It would step through the sanitizer's own dlclose(), and re-enter its runtime. */
+#endif
+	plugin = load_plugin(path);
+	target = (void (*)(void))plugin.call;
+	handle(SIGTRAP, take_step_and_stray, 0);
+	steps.wanted = true;
+	__asm__ volatile("int3" ::: "memory");
+	dlclose(plugin.handle);
+	plugin = load_plugin(path);
+	steps.wanted = false;
+	dlclose(plugin.handle);
+	assert_true(steps.strayed[false] && steps.strayed[true]);
 }
 #endif
 
@@ -321,6 +354,7 @@ int main(void)
 		cmocka_unit_test(an_overflowed_stack_is_walked),
 #if defined(__x86_64__)
 		cmocka_unit_test(every_instruction_of_plt_binder_and_vdso_leads_to_the_root),
+		cmocka_unit_test(a_module_is_never_read_while_half_loaded_or_half_unloaded),
 #endif
 		cmocka_unit_test(garbage_stacks_and_registers_never_fault),
 		cmocka_unit_test(damaged_tables_never_fault),
