@@ -143,9 +143,9 @@ const struct command dump_command = {
 	.operands_min = 1,
 	.operands_max = 1,
 	.purpose = "Save events as one plain JFR file, for any JFR tool",
-	.details =
-		"The file is readable only by its owner, and appears when it is whole. Without -o it\n"
-		"is flightrec-SERVICE-TIME.jfr in the current directory. Several processes are merged.\n",
+	.details = "The file is readable only by its owner, and appears when it is whole.\n"
+		   "Without -o it is flightrec-SERVICE-TIME.jfr in the current directory.\n"
+		   "The recordings of several processes are merged.\n",
 	.examples = "  recctl dump chunk.jfr.lz4 -o plain.jfr\n"
 		    "  recctl dump app.jfr --since 14:03 --until 14:05 -o incident.jfr\n"
 		    "  cat a.jfr b.jfr | recctl dump /dev/stdin -o - | gzip >both.jfr.gz\n",

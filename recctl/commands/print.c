@@ -212,20 +212,20 @@ const struct command print_command = {
 	.operands_min = 1,
 	.operands_max = 1,
 	.purpose = "Print events, as text or as JSON",
-	.details =
-		"Each line has the local time, the thread, the type, the duration and the fields, and\n"
-		"a stack is below its event. Events are in order of their start within each chunk.\n"
-		"The text leaves out flightrec.Recording, Module and Symbol unless --events names them.\n"
-		"\n"
-		"A line of JSON has the keys type, start_ns, duration_ns, event_pid, event_thread,\n"
-		"fields and event_stack. Times are in nanoseconds, since 1970 if they are points in\n"
-		"time. NaN, Infinity and -Infinity are strings.\n",
+	.details = "Each line has the local time, the thread, the type, the duration and the\n"
+		   "fields, and a stack is below its event. Events are in order of their start\n"
+		   "within each chunk. The text leaves out flightrec.Recording, Module and\n"
+		   "Symbol unless --events names them.\n"
+		   "\n"
+		   "A line of JSON has the keys type, start_ns, duration_ns, event_pid,\n"
+		   "event_thread, fields and event_stack. Times are in nanoseconds, since 1970\n"
+		   "if they are points in time. NaN, Infinity and -Infinity are strings.\n",
 	.examples = "  recctl print crash.jfr --last 50\n"
 		    "  recctl print app.jfr --events 'app.*,Loss' --since 14:03 --until 14:05\n"
 		    "  recctl print app.jfr --json | jq 'select(.duration_ns > 1e8) | .fields'\n",
 	.flags = {
 		{ "json", 0, NULL, "one JSON object for each event, with raw values" },
-		{ "events", 0, "PATTERN", "only these types: names or last parts, with * and commas" },
+		{ "events", 0, "PATTERN", "only these types, as in app.Request,Loss,jdk.*" },
 		FLAG_SINCE,
 		FLAG_UNTIL,
 		{ "last", 0, "N", "only the newest N events" },

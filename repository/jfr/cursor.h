@@ -54,32 +54,42 @@ FR_JFR_INLINE uint8_t fr_jfr_take_byte(struct fr_jfr_cursor *in)
 	return 0;
 }
 
-FR_JFR_INLINE uint64_t fr_jfr_take_varint(struct fr_jfr_cursor *in)
+/* Needs FR_JFR_VARINT_MAX bytes, and returns the varint's end. Has no loop, whose length the
+ * processor would keep guessing wrong. */
+FR_JFR_INLINE const uint8_t *fr_jfr_load_varint(const uint8_t *at, uint64_t *out)
 {
-	uint64_t value = 0, stops;
-	unsigned length = FR_JFR_VARINT_MAX;
+	uint64_t value, stops;
 
-	if (in->readable - in->at < FR_JFR_VARINT_MAX) {
-		/* Too near the end for a ninth byte. */
-		for (unsigned shift = 0, byte = 0x80; byte & 0x80; shift += 7) {
-			byte = fr_jfr_take_byte(in);
-			value |= (uint64_t)(byte & 0x7f) << shift;
-		}
-		return in->failed ? 0 : value;
-	}
-	/* Without a loop, whose length the processor would keep guessing wrong. */
-	memcpy(&value, in->at, 8);
+	memcpy(&value, at, 8);
 	value = le64toh(value);
 	stops = ~value & 0x8080808080808080u;
 	value &= stops ^ (stops - 1);
 	value = (value & 0x7f007f007f007f) | (value & 0x7f007f007f007f00) >> 1;
 	value = (value & 0x3fff00003fff) | (value & 0x3fff00003fff0000) >> 2;
-	value = (value & 0xfffffff) | (value & 0xfffffff00000000) >> 4;
+	*out = (value & 0xfffffff) | (value & 0xfffffff00000000) >> 4;
 	if (stops)
-		length = (unsigned)__builtin_ctzll(stops) / 8 + 1;
-	else
-		value |= (uint64_t)in->at[8] << 56;
-	return fr_jfr_take(in, length) ? value : 0;
+		return at + (unsigned)__builtin_ctzll(stops) / 8 + 1;
+	*out |= (uint64_t)at[8] << 56;
+	return at + FR_JFR_VARINT_MAX;
+}
+
+FR_JFR_INLINE uint64_t fr_jfr_take_varint(struct fr_jfr_cursor *in)
+{
+	uint64_t value = 0;
+
+	if (__builtin_expect(in->readable - in->at >= FR_JFR_VARINT_MAX, 1)) {
+		in->at = fr_jfr_load_varint(in->at, &value);
+		if (__builtin_expect(in->at <= in->end, 1))
+			return value;
+		fr_jfr_give_up(in);
+		return 0;
+	}
+	/* Too near the end for a ninth byte. */
+	for (unsigned shift = 0, byte = 0x80; byte & 0x80; shift += 7) {
+		byte = fr_jfr_take_byte(in);
+		value |= (uint64_t)(byte & 0x7f) << shift;
+	}
+	return in->failed ? 0 : value;
 }
 
 /* The same, but quicker where one byte is the rule: sizes, type ids, counts. */

@@ -64,6 +64,32 @@ struct fr_jfr_cursor fr_jfr_record_at(const struct fr_jfr_chunk *chunk, uint64_t
 	return body;
 }
 
+const uint8_t *fr_jfr_seek_event(struct fr_jfr_chunk *chunk, const uint8_t *at,
+				 struct fr_jfr_event *event)
+{
+	for (struct fr_jfr_cursor in = fr_jfr_cursor_at(chunk, at); in.at < in.end; at = in.at) {
+		uint64_t id, ticks, duration;
+		struct fr_jfr_cursor body = fr_jfr_take_record(&in, &id);
+		const struct fr_jfr_type *type = fr_jfr_type_of(&chunk->schema, id);
+
+		if (!body.failed && (!type || !type->is_event))
+			continue;
+		event->body = body;
+		ticks = fr_jfr_take_varint(&body);
+		duration = type && type->timed ? fr_jfr_take_varint(&body) : 0;
+		if (body.failed) {
+			fr_jfr_damaged(chunk, "a record has an impossible size");
+			break;
+		}
+		event->type = type;
+		event->start_ns = fr_jfr_time_ns(&chunk->header, (int64_t)ticks);
+		event->duration_ns = fr_jfr_span_ns(&chunk->header, (int64_t)duration);
+		event->size = (size_t)(in.at - at);
+		return in.at;
+	}
+	return NULL;
+}
+
 static bool is_inside(const struct fr_jfr_header *header, uint64_t offset)
 {
 	return offset >= FR_JFR_HEADER_SIZE && offset < header->size;

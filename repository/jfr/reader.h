@@ -108,34 +108,44 @@ FR_JFR_INLINE struct fr_jfr_cursor fr_jfr_events(const struct fr_jfr_chunk *chun
 	return fr_jfr_cursor_at(chunk, chunk->data + FR_JFR_HEADER_SIZE);
 }
 
+/* What fr_jfr_next_event() leaves: any record, at any place, at any clock rate. Returns where the
+ * next record begins, or NULL if there is no event. */
+const uint8_t *fr_jfr_seek_event(struct fr_jfr_chunk *chunk, const uint8_t *at,
+				 struct fr_jfr_event *event);
+
 /* Gives the events in the file's order, and false at the end or at damage. Like every other
  * reader, it passes over records of an undeclared type. */
 FR_JFR_INLINE bool fr_jfr_next_event(struct fr_jfr_chunk *chunk, struct fr_jfr_cursor *events,
 				     struct fr_jfr_event *event)
 {
-	while (events->at < events->end) {
-		const uint8_t *start = events->at;
-		uint64_t id, ticks, duration;
-		struct fr_jfr_cursor body = fr_jfr_take_record(events, &id);
-		const struct fr_jfr_type *type = fr_jfr_type_of(&chunk->schema, id);
+	const uint8_t *start = events->at, *at;
+	size_t left = fr_jfr_left(events);
 
-		if (!body.failed && (!type || !type->is_event))
-			continue;
-		event->body = body;
-		ticks = fr_jfr_take_varint(&body);
-		duration = type && type->timed ? fr_jfr_take_varint(&body) : 0;
-		if (body.failed) {
-			fr_jfr_give_up(events);
-			fr_jfr_damaged(chunk, "a record has an impossible size");
-			break;
+	/* Most events have a size and an id of one byte each, and room behind for wide loads. */
+	if (__builtin_expect(left >= 0x80 && (start[0] | start[1]) < 0x80 &&
+				     start[1] < chunk->schema.direct_ids &&
+				     chunk->header.ticks_per_second == FR_JFR_NS_PER_SECOND,
+			     1)) {
+		const struct fr_jfr_type *type = chunk->schema.by_id[start[1]];
+		const uint8_t *end = start + start[0];
+		uint64_t ticks, duration = 0;
+
+		at = fr_jfr_load_varint(start + 2, &ticks);
+		if (type && type->timed)
+			at = fr_jfr_load_varint(at, &duration);
+		if (__builtin_expect(type && type->is_event && at <= end, 1)) {
+			event->type = type;
+			event->start_ns = fr_jfr_time_ns(&chunk->header, (int64_t)ticks);
+			event->duration_ns = (int64_t)duration;
+			event->size = (size_t)(end - start);
+			event->body = (struct fr_jfr_cursor){ start + 2, end, events->end, false };
+			events->at = end;
+			return true;
 		}
-		event->type = type;
-		event->start_ns = fr_jfr_time_ns(&chunk->header, (int64_t)ticks);
-		event->duration_ns = fr_jfr_span_ns(&chunk->header, (int64_t)duration);
-		event->size = (size_t)(body.end - start);
-		return true;
 	}
-	return false;
+	at = fr_jfr_seek_event(chunk, start, event);
+	events->at = at ? at : events->end;
+	return at != NULL;
 }
 
 #endif

@@ -31,9 +31,14 @@ FR_JFR_INLINE void skip_field(struct fr_jfr_cursor *in, const struct fr_jfr_fiel
 			      unsigned depth)
 {
 	enum fr_jfr_kind kind = field->type->kind;
+	bool varint = field->pooled || (kind >= FR_JFR_KIND_SHORT && kind <= FR_JFR_KIND_LONG);
 
+	if (varint && !field->array) {
+		fr_jfr_take_varint(in);
+		return;
+	}
 	for (size_t left = field->array ? fr_jfr_take_count(in) : 1; left && !in->failed; left--) {
-		if (field->pooled || (kind >= FR_JFR_KIND_SHORT && kind <= FR_JFR_KIND_LONG))
+		if (varint)
 			fr_jfr_take_varint(in);
 		else
 			skip_value(in, field->type, depth);
