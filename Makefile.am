@@ -3,7 +3,8 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/include $(SQLITE_CFLAGS) $(LZ4_CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow $(WERROR)
 # -fno-plt binds every call at load, so that a signal handler never enters the lazy resolver.
-AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables \
+AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -fno-semantic-interposition -fno-plt \
+	-fasynchronous-unwind-tables \
 	$(WARNINGS) -Wconversion -Wmissing-prototypes $(SANITIZER_FLAGS)
 AM_LDFLAGS = -pthread $(SANITIZER_FLAGS)
 core_libs = $(SQLITE_LIBS) $(LZ4_LIBS) $(DEMANGLE_LIBS)

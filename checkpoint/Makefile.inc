@@ -1,0 +1,9 @@
+core_sources += \
+	%D%/definition.c %D%/definition.h \
+	%D%/emit.c \
+	%D%/pool.c %D%/pool.h \
+	%D%/registry.c %D%/registry.h \
+	%D%/rules.c %D%/rules.h \
+	%D%/shift.c %D%/shift.h \
+	%D%/trigger.c %D%/trigger.h \
+	%D%/type.c %D%/type.h

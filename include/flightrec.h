@@ -81,6 +81,10 @@ FREC_API_ const char *frec_error(void) FREC_BODY_(return "";)
 FREC_API_ int frec_define(const char *name, unsigned flags, const char *fields, frec_event **event)
 	FREC_BODY_((void)name; (void)flags; (void)fields; *event = NULL; return 0;)
 
+/* Asks for a dump of the time around now, into the repository, and returns at once. The reason
+ * is copied. Async-signal-safe, and keeps errno. */
+FREC_API_ void frec_trigger(const char *reason) FREC_BODY_((void)reason;)
+
 /* The next four are async-signal-safe, never wait, and keep errno. They ignore a NULL event. */
 
 /* Whether the event would be recorded now. */

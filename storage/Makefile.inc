@@ -1,8 +1,19 @@
 core_sources += \
+	%D%/arena.c %D%/arena.h \
+	%D%/buffer.c %D%/buffer.h \
+	%D%/calibration.c %D%/calibration.h \
+	%D%/clock.c %D%/clock.h \
+	%D%/epoch.c %D%/epoch.h \
 	%D%/error.c %D%/error.h \
 	%D%/hash.h \
 	%D%/hook.h \
+	%D%/lane.c %D%/lane.h \
+	%D%/loss.c %D%/loss.h \
 	%D%/map.c %D%/map.h \
 	%D%/memory.c %D%/memory.h \
+	%D%/postbox.c %D%/postbox.h \
+	%D%/record.h \
+	%D%/tally.h \
 	%D%/text.c %D%/text.h \
+	%D%/thread.c %D%/thread.h \
 	%D%/units.c %D%/units.h

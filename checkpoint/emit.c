@@ -1,0 +1,252 @@
+/* checkpoint/emit.c - writes one event into the calling thread's buffer.
+ *
+ * An event of numbers alone, with no setting on it, takes a path of a few dozen instructions.
+ * Everything else, and that path's first event in a buffer or an epoch, goes through emit_any().
+ * Thresholds and rate limits act before a stack is taken.
+ *
+ * Threads: any.
+ * Signals: safe, and errno is kept.
+ */
+#include "checkpoint/pool.h"
+#include "checkpoint/registry.h"
+#include "checkpoint/trigger.h"
+#include "checkpoint/unwind/unwind.h"
+#include "storage/hash.h"
+#include "storage/hook.h"
+#include "storage/lane.h"
+#include "storage/text.h"
+
+#include <string.h>
+
+#define SETTING(field) atomic_load_explicit(&(field), memory_order_relaxed)
+#define WINDOW_COUNT_BITS 24
+
+_Static_assert(FR_RATE_MAX < 1 << WINDOW_COUNT_BITS, "a window counts up to the rate");
+
+struct scratch {
+	struct fr_unwinder unwinder;
+	fr_frame frames[FR_FRAMES_MAX + 1]; /* the last one used says whether it was cut short */
+};
+
+_Static_assert(sizeof(struct scratch) <= FR_SCRATCH_SIZE, "the lane has room for a stack");
+
+/* The counters are relaxed: totals, which guard nothing. */
+static void count(struct fr_counter *counter)
+{
+	atomic_fetch_add_explicit(&counter->total, 1, memory_order_relaxed);
+}
+
+static uint64_t generation_of(const struct fr_lane *lane)
+{
+	return lane->epoch / FR_EPOCH_STEP;
+}
+
+/* A window opens with the first event after the previous one's second has passed. Relaxed: the
+ * word stands alone. */
+static bool within_rate(frec_event *event, uint64_t rate, uint64_t ticks)
+{
+	uint64_t now = (uint64_t)(fr_ticks_between(ticks & FR_TICKS_ARE_NANOS, ticks) /
+				  FR_MILLISECOND)
+		       << WINDOW_COUNT_BITS;
+	uint64_t window = SETTING(event->window), next;
+
+	do {
+		uint64_t used = window & ((1 << WINDOW_COUNT_BITS) - 1);
+		int64_t age = (int64_t)(now - (window - used)) >> WINDOW_COUNT_BITS;
+
+		/* A little below zero is a thread that read the clock before another. */
+		next = !window || age >= 1000 || age <= -1000 ? now + 1 : window + 1;
+		if ((next & ((1 << WINDOW_COUNT_BITS) - 1)) > rate)
+			return false;
+	} while (!atomic_compare_exchange_weak_explicit(&event->window, &window, next,
+							memory_order_relaxed,
+							memory_order_relaxed));
+	return true;
+}
+
+static inline __attribute__((always_inline)) uint32_t take_stack(struct fr_lane *lane,
+								  const void *caller)
+{
+	const struct fr_arena *arena = lane->arena;
+	const struct fr_region *pool = fr_pool_of(arena, FR_STACKS, generation_of(lane));
+	struct scratch *scratch = lane->scratch;
+	uint32_t reference = 0;
+
+	if (scratch) {
+		struct fr_walk walk = { .frames = scratch->frames, .max = FR_FRAMES_MAX };
+		struct fr_constant stack = { .bytes = scratch->frames };
+
+		fr_unwind_caller(&scratch->unwinder, caller, &walk);
+		scratch->frames[walk.count] = walk.truncated;
+		stack.size = (walk.count + 1) * (uint32_t)sizeof(fr_frame);
+		stack.hash = fr_hash(stack.bytes, stack.size);
+		reference = fr_pool_find(pool, &stack);
+		if (reference)
+			return reference;
+		for (uint32_t i = 0; i < walk.count; i++)
+			fr_modules_publish(arena->modules.start, arena->modules.size,
+					   fr_frame_module(scratch->frames[i]));
+		reference = fr_pool_add(pool, &stack);
+	}
+	if (reference)
+		return reference;
+	count(&arena->header->overflows[FR_STACKS]);
+	return FR_STACK_OVERFLOWED;
+}
+
+/* A label that the pool has no room for is copied into its event, like any other string. */
+static uint64_t pool_label(struct fr_lane *lane, const char *string, uint32_t length)
+{
+	const struct fr_region *pool = fr_pool_of(lane->arena, FR_LABELS, generation_of(lane));
+	struct fr_constant label = { string, length, fr_hash(string, length) };
+	uint32_t reference = fr_pool_find(pool, &label);
+
+	if (!reference)
+		reference = fr_pool_add(pool, &label);
+	if (reference)
+		return FR_STRING_POOLED | reference;
+	count(&lane->arena->header->overflows[FR_LABELS]);
+	return length;
+}
+
+static uint64_t string_word(struct fr_lane *lane, enum fr_kind kind, const frec_value *value)
+{
+	size_t length;
+
+	if (!value->s)
+		return FR_STRING_NULL;
+	length = kind == FR_STRN ? value[1].u : strnlen(value->s, FR_STRING_MAX + 1);
+	if (length > FR_STRING_MAX)
+		return FR_STRING_CUT | fr_text_boundary(value->s, FR_STRING_MAX);
+	return kind == FR_LABEL && length ? pool_label(lane, value->s, (uint32_t)length) : length;
+}
+
+static uint32_t inline_length(uint64_t word)
+{
+	return word & FR_STRING_POOLED ? 0 : (uint32_t)word;
+}
+
+static inline __attribute__((always_inline)) void
+write_record(struct fr_lane *lane, const frec_event *event, uint64_t began, uint64_t now,
+	     const frec_value *values, uint32_t stack)
+{
+	const struct fr_type *type = event->type;
+	uint32_t words = 2u + event->timed + type->field_count;
+	uint64_t strings[FR_FIELDS_MAX], *at;
+	const frec_value *value = values;
+	int fields = type->field_count;
+
+	for (int i = 0; i < fields; value += 1 + (type->kinds[i++] == FR_STRN)) {
+		strings[i] = type->kinds[i] >= FR_STR ? string_word(lane, type->kinds[i], value) : 0;
+		words += fr_words_for(inline_length(strings[i]));
+	}
+	if (!fr_lane_has_room(lane, 8 * words) && !fr_lane_refill(lane, 8 * words, now))
+		return;
+	at = fr_lane_end(lane);
+	*at++ = fr_record_head(event->index, words, stack);
+	*at++ = began;
+	if (event->timed)
+		*at++ = now;
+	FR_HOOK("emit.writing");
+	value = values;
+	for (int i = 0; i < fields; value += 1 + (type->kinds[i++] == FR_STRN)) {
+		uint32_t length = inline_length(strings[i]);
+
+		*at++ = type->kinds[i] >= FR_STR ? strings[i] : value->u;
+		if (length)
+			memcpy(at, value->s, length);
+		at += fr_words_for(length);
+	}
+	fr_lane_commit(lane, 8 * words);
+}
+
+/* `began` is 0 for an event without a duration. */
+static __attribute__((noinline)) void emit_any(frec_event *event, uint64_t began,
+					       const frec_value *values, const void *caller)
+{
+	uint64_t now, rate, duration = 0;
+	struct fr_lane *lane;
+
+	if (!frec_enabled(event) || (!values && event->type->field_count))
+		return;
+	now = fr_ticks();
+	if (began && event->timed) {
+		int64_t between = fr_ticks_between(began, now);
+
+		duration = (uint64_t)FR_MAX(between, 0);
+	} else {
+		began = now;
+	}
+	if (duration > SETTING(event->dump_over) && duration != INT64_MAX)
+		fr_trigger_slow_event(event->type->names, (int64_t)duration);
+	if (duration < SETTING(event->threshold))
+		return;
+	lane = fr_lane_enter(now);
+	if (!lane)
+		return;
+	rate = SETTING(event->rate);
+	if (rate != FR_RULE_OFF && !within_rate(event, rate, now))
+		count(&((struct fr_type *)(lane->arena->types + event->offset))->throttled);
+	else
+		write_record(lane, event, began, now, values,
+			     SETTING(event->stack) ? take_stack(lane, caller) : FR_NO_STACK);
+	fr_lane_leave(lane);
+}
+
+/* Returns false, having written nothing, for all that is not the commonest case. */
+static inline __attribute__((always_inline)) bool emit_plain(const frec_event *event, bool timed,
+							      uint64_t began,
+							      const frec_value *values)
+{
+	struct fr_thread *thread = fr_self;
+	uint32_t words = SETTING(event->plain_words);
+	struct fr_lane *lane;
+	uint64_t *at, *end;
+
+	if (!words || event->timed != timed || !values || !thread || fr_lane_busy(thread->lanes) ||
+	    !SETTING(fr_clock_uses_counter))
+		return false;
+	lane = thread->lanes;
+	if (__builtin_expect(!fr_lane_try_enter(lane) || !fr_lane_has_room(lane, 8 * words), 0)) {
+		fr_lane_leave(lane);
+		return false;
+	}
+	at = fr_lane_end(lane);
+	end = at + words;
+	/* The drain, on another core, read these lines last. */
+	__builtin_prefetch(at + 64, 1);
+	*at++ = event->plain_head;
+	if (timed)
+		*at++ = began;
+	*at++ = fr_counter();
+	FR_HOOK("emit.writing");
+	while (at < end) {
+		*at++ = values++->u;
+		__asm__("" : "+r"(at)); /* or the compiler calls memcpy for three words */
+	}
+	fr_lane_commit(lane, 8 * words);
+	fr_lane_leave(lane);
+	return true;
+}
+
+bool frec_enabled(const frec_event *event)
+{
+	return event && SETTING(event->enabled);
+}
+
+void frec_emit(frec_event *event, const frec_value *values)
+{
+	if (event && !emit_plain(event, false, 0, values))
+		emit_any(event, 0, values, __builtin_return_address(0));
+}
+
+frec_ticks frec_begin(const frec_event *event)
+{
+	return event && SETTING(event->enabled) ? fr_ticks() : 0;
+}
+
+void frec_end(frec_event *event, frec_ticks began, const frec_value *values)
+{
+	if (event && began && !emit_plain(event, true, began, values))
+		emit_any(event, began, values, __builtin_return_address(0));
+}

@@ -1,0 +1,111 @@
+/* checkpoint/pool.c - see pool.h. */
+#include "checkpoint/pool.h"
+
+#include "storage/hook.h"
+#include "storage/postbox.h"
+
+#include <string.h>
+
+/* With one slot for every 16 to 32 bytes, this leaves the table at most 88% full. */
+#define ENTRY_ALIGNMENT 32u
+#define PROBES_MAX 64
+
+struct pool {
+	_Atomic uint64_t used;
+	_Alignas(64) _Atomic uint32_t slots[];
+};
+
+struct entry {
+	uint64_t hash;
+	uint64_t size;
+	uint8_t bytes[];
+};
+
+static uint32_t slot_count(const struct fr_region *pool)
+{
+	return 1u << (63 - __builtin_clzll(pool->size / 16));
+}
+
+static size_t first_entry(const struct fr_region *pool)
+{
+	return sizeof(struct pool) + slot_count(pool) * sizeof(uint32_t);
+}
+
+bool fr_pool_read(const struct fr_region *pool, uint32_t reference, struct fr_constant *constant)
+{
+	const struct entry *entry;
+	uint64_t size;
+
+	if (!reference || reference % ENTRY_ALIGNMENT || reference >= pool->size)
+		return false;
+	entry = (const struct entry *)(pool->start + reference);
+	size = entry->size;
+	*constant = (struct fr_constant){ entry->bytes, (uint32_t)size, entry->hash };
+	return size <= pool->size - reference - sizeof(*entry);
+}
+
+static bool holds(const struct fr_region *pool, uint32_t reference,
+		  const struct fr_constant *wanted)
+{
+	struct fr_constant found;
+
+	return fr_pool_read(pool, reference, &found) && found.hash == wanted->hash &&
+	       found.size == wanted->size && !memcmp(found.bytes, wanted->bytes, found.size);
+}
+
+/* Finds the constant; or, if `fresh` is an entry for it, puts that into the first empty slot. */
+static uint32_t probe(const struct fr_region *pool, const struct fr_constant *constant,
+		      uint32_t fresh)
+{
+	_Atomic uint32_t *slots = ((struct pool *)pool->start)->slots;
+	uint32_t mask = slot_count(pool) - 1;
+
+	for (uint32_t i = 0; i < PROBES_MAX; i++) {
+		_Atomic uint32_t *slot = &slots[(constant->hash + i) & mask];
+		/* Acquire [slot], pairs with the release below: the entry is complete. */
+		uint32_t reference = atomic_load_explicit(slot, memory_order_acquire);
+
+		if (!reference && (!fresh || atomic_compare_exchange_strong_explicit(
+						     slot, &reference, fresh, memory_order_release,
+						     memory_order_acquire)))
+			return fresh;
+		if (holds(pool, reference, constant))
+			return reference;
+	}
+	/* Not to be found again, but a valid entry all the same. */
+	return fresh;
+}
+
+uint32_t fr_pool_find(const struct fr_region *pool, const struct fr_constant *constant)
+{
+	return probe(pool, constant, 0);
+}
+
+uint32_t fr_pool_add(const struct fr_region *pool, const struct fr_constant *constant)
+{
+	size_t size = (sizeof(struct entry) + constant->size + ENTRY_ALIGNMENT - 1) &
+		      ~(size_t)(ENTRY_ALIGNMENT - 1);
+	size_t room = pool->size - first_entry(pool), soon_full = room / 4 * 3;
+	/* Relaxed: it only hands out distinct ranges. */
+	uint64_t used = atomic_fetch_add_explicit(&((struct pool *)pool->start)->used, size,
+						  memory_order_relaxed);
+	struct entry *entry;
+
+	if (used <= soon_full && used + size > soon_full)
+		fr_post(&fr_recorder_postbox, FR_POST_SHIFT);
+	if (size > room || used > room - size || used % ENTRY_ALIGNMENT)
+		return 0;
+	entry = (struct entry *)(pool->start + first_entry(pool) + used);
+	entry->hash = constant->hash;
+	entry->size = constant->size;
+	memcpy(entry->bytes, constant->bytes, constant->size);
+	FR_HOOK("pool.adding");
+	return probe(pool, constant, (uint32_t)(first_entry(pool) + used));
+}
+
+void fr_pool_clear(const struct fr_region *pool)
+{
+	/* Relaxed: the epoch handshake has ordered all additions before this. */
+	if (atomic_load_explicit(&((struct pool *)pool->start)->used, memory_order_relaxed))
+		memset(pool->start, 0, first_entry(pool));
+}

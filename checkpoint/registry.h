@@ -1,0 +1,61 @@
+/* checkpoint/registry.h - the process's event types. They outlast recordings and are never freed,
+ * and none points into the module that defined it, so dlclose is safe.
+ *
+ * Threads: any, under the registry's own lock. Emitters read a frec_event without it.
+ * Signals: not safe.
+ */
+#ifndef FR_REGISTRY_H
+#define FR_REGISTRY_H
+
+#include "checkpoint/rules.h"
+
+#include <stdio.h>
+
+/* The atomics are settings. Relaxed throughout: an emit may use the old value or the new. */
+struct frec_event {
+	atomic_bool enabled;	     /* first: the public header reads it */
+	_Atomic uint8_t plain_words; /* its record's length if no setting or string needs work */
+	atomic_bool stack;
+	bool timed;
+	uint32_t index;
+	uint64_t plain_head;
+	uint32_t offset; /* of its type in the arena */
+	const struct fr_type *type;
+	_Atomic uint64_t threshold;
+	_Atomic uint64_t dump_over;
+	_Atomic uint64_t rate;
+	_Atomic uint64_t window; /* the rate limit's present second: its start and its count */
+	bool own;		 /* flightrec's: rules do not apply */
+};
+
+/* Events of flightrec's own that take the same path as the host's. */
+enum fr_own_event {
+	FR_EVENT_PROBLEM,    /* str message */
+	FR_EVENT_CLOCK_STEP, /* nanos step */
+	FR_EVENT_DUMP,	     /* str reason */
+	FR_OWN_EVENTS
+};
+
+extern frec_event *fr_own_events[FR_OWN_EVENTS];
+
+/* Before a recording starts. More calls do no harm. */
+void fr_registry_init(void);
+
+/* Copies every type into the arena, now and as more are defined. NULL ends that. */
+void fr_registry_attach(const struct fr_arena *arena);
+
+/* Enables events by these rules, which are copied. NULL disables all. */
+void fr_registry_apply(const struct fr_rules *rules);
+
+/* Records a flightrec.Problem for each definition that was refused before the recording began. */
+void fr_registry_report_refusals(void);
+
+/* For status: lines on the types, on refused definitions, and on rules that match no event. */
+void fr_registry_describe(FILE *out);
+void fr_registry_describe_idle_rules(FILE *out);
+
+/* Held across a fork. */
+void fr_registry_lock(void);
+void fr_registry_unlock(void);
+
+#endif

@@ -1,0 +1,89 @@
+/* storage/arena.h - the memory that holds all that is needed to read an undrained event.
+ *
+ * It is normally a shared mapping of a file on tmpfs, and so outlives the process. It holds
+ * offsets, never pointers. Where its regions lie follows from its size alone, and that is kept in
+ * private memory, so a wild write into the arena cannot make anyone reach outside it.
+ *
+ *	header | journal | crash | types | modules | labels x2 | stacks x2 | states | blocks
+ *
+ * Threads: any; each region's module says who writes it.
+ * Signals: safe.
+ */
+#ifndef FR_ARENA_H
+#define FR_ARENA_H
+
+#include "storage/loss.h"
+#include "storage/memory.h"
+
+#define FR_ARENA_VERSION 1
+#define FR_ARENA_MIN FR_MIB
+#define FR_ARENA_MAX (1024 * FR_MIB)
+#define FR_JOURNAL_SIZE (4 * FR_KIB)
+#define FR_CRASH_SIZE (4 * FR_KIB)
+#define FR_TYPES_SIZE (256 * FR_KIB)
+
+/* A block is one buffer of the largest order, or is split in four, down to single units. A unit
+ * is a little over 1 KiB so that a block holds an event of 16 strings of the greatest length. */
+#define FR_ORDERS 4
+#define FR_UNIT_SIZE 1088u
+#define FR_BLOCK_UNITS 64u
+
+enum fr_pool_kind {
+	FR_LABELS,
+	FR_STACKS,
+	FR_POOL_KINDS
+};
+
+/* A total that emitters raise and the drain reports. */
+struct fr_counter {
+	_Atomic uint64_t total;
+	struct fr_tally reported;
+};
+
+struct fr_arena_header {
+	char magic[8];
+	uint64_t version;
+	uint64_t size;
+	_Atomic uint64_t commits;
+	_Atomic uint64_t types_used;
+	_Atomic uint64_t thread_keys;
+	struct fr_counter overflows[FR_POOL_KINDS];
+
+	/* Touched whenever a buffer changes hands. All but the tickets are only hints. */
+	_Alignas(64) _Atomic uint64_t tickets;
+	_Atomic int32_t full_units;
+	_Atomic int32_t owned_units;
+	_Atomic int32_t free_buffers[FR_ORDERS];
+	_Atomic uint32_t cursors[FR_ORDERS];
+	_Atomic uint32_t oldest_cursor;
+
+	_Alignas(64) struct fr_loss losses[FR_LOSSES];
+};
+
+struct fr_region {
+	uint8_t *start;
+	size_t size;
+};
+
+/* One process's view of an arena. */
+struct fr_arena {
+	struct fr_arena_header *header;
+	size_t size;
+	void *journal;
+	void *crash;
+	uint8_t *types;
+	struct fr_region modules;
+	struct fr_region pools[FR_POOL_KINDS][2];
+	_Atomic uint64_t *states; /* one per unit */
+	uint8_t *blocks;
+	uint32_t units;
+	uint64_t first_generation; /* while live: what is older belongs to another recording */
+};
+
+/* Makes a new arena in zeroed memory of FR_ARENA_MIN to FR_ARENA_MAX bytes. */
+void fr_arena_format(struct fr_arena *arena, void *memory, size_t size);
+
+/* Returns 0, -EPROTONOSUPPORT for another version's arena, or -EINVAL. */
+int fr_arena_open(struct fr_arena *arena, void *memory, size_t size);
+
+#endif

@@ -1,0 +1,90 @@
+/* storage/clock.c - see clock.h. */
+#include "storage/clock.h"
+
+#include "storage/hook.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SOURCE_FILE "/sys/devices/system/clocksource/clocksource0/current_clocksource"
+
+atomic_bool fr_clock_uses_counter;
+
+/* Relaxed: any recent value serves. */
+static _Atomic uint64_t counter_rate;
+
+int64_t fr_clock_read(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * FR_SECOND + now.tv_nsec;
+}
+
+void fr_clock_source(char name[FR_CLOCK_SOURCE_MAX])
+{
+	int fd = open(SOURCE_FILE, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? 0 : read(fd, name, FR_CLOCK_SOURCE_MAX);
+
+	name[length > 0 ? length - 1 : 0] = '\0'; /* in place of the newline */
+	if (fd >= 0)
+		close(fd);
+}
+
+void fr_clock_choose(bool first)
+{
+	char name[FR_CLOCK_SOURCE_MAX];
+	bool trusted;
+
+	fr_clock_source(name);
+	trusted = !strcmp(name, FR_COUNTER_NAME) && !FR_HOOK_VALUE("clock.counter-is-unstable");
+	/* A file that went away, as in a chroot, says nothing against the counter. */
+	if (first || (*name && !trusted))
+		atomic_store_explicit(&fr_clock_uses_counter,
+				      trusted && !(fr_counter() & FR_TICKS_ARE_NANOS),
+				      memory_order_relaxed);
+}
+
+void fr_clock_set_rate(uint64_t rate)
+{
+	atomic_store_explicit(&counter_rate, rate, memory_order_relaxed);
+}
+
+int64_t fr_ticks_between(uint64_t from, uint64_t to)
+{
+	int64_t span = (int64_t)(to - from);
+
+	if ((from ^ to) & FR_TICKS_ARE_NANOS)
+		return INT64_MAX;
+	if (to & FR_TICKS_ARE_NANOS)
+		return span;
+	return (int64_t)((__int128)span * atomic_load_explicit(&counter_rate, memory_order_relaxed) >>
+			 32);
+}
+
+int64_t fr_clock_wall_offset(void)
+{
+	int64_t narrowest = INT64_MAX, offset = 0;
+
+	/* The narrowest of several brackets, since the thread may be preempted inside one. */
+	for (int i = 0; i < 3 || (i < 100 && narrowest > 5 * FR_MICROSECOND); i++) {
+		int64_t before = fr_now(), wall = fr_clock_read(CLOCK_REALTIME);
+		int64_t width = fr_now() - before;
+
+		if (width < narrowest) {
+			narrowest = width;
+			offset = wall - (before + width / 2);
+		}
+	}
+	return offset;
+}
+
+void fr_sleep(int64_t ns)
+{
+	struct timespec span = { ns / FR_SECOND, ns % FR_SECOND };
+
+	/* Not through libc, where it is a cancellation point. */
+	syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &span, NULL);
+}

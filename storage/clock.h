@@ -1,0 +1,76 @@
+/* storage/clock.h - what an event's time is read from.
+ *
+ * A tick value is the processor's raw counter where the kernel trusts that counter, and else
+ * CLOCK_MONOTONIC with the top bit set. Values say which they are, so the source may change
+ * while timed events are open.
+ *
+ * Threads: any; fr_clock_choose() one at a time.
+ * Signals: safe.
+ */
+#ifndef FR_CLOCK_H
+#define FR_CLOCK_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+#define FR_MICROSECOND INT64_C(1000)
+#define FR_MILLISECOND INT64_C(1000000)
+#define FR_SECOND INT64_C(1000000000)
+#define FR_TICKS_ARE_NANOS (UINT64_C(1) << 63)
+
+#if defined(__x86_64__)
+#define FR_COUNTER_NAME "tsc"
+#else
+#define FR_COUNTER_NAME "arch_sys_counter"
+#endif
+
+/* Relaxed everywhere: either answer gives a valid tick value. */
+extern __attribute__((visibility("hidden"))) atomic_bool fr_clock_uses_counter;
+
+int64_t fr_clock_read(clockid_t clock);
+
+static inline int64_t fr_now(void)
+{
+	return fr_clock_read(CLOCK_MONOTONIC);
+}
+
+static inline uint64_t fr_counter(void)
+{
+#if defined(__x86_64__)
+	return __builtin_ia32_rdtsc();
+#else
+	uint64_t value;
+
+	__asm__ volatile("mrs %0, cntvct_el0" : "=r"(value));
+	return value;
+#endif
+}
+
+static inline uint64_t fr_ticks(void)
+{
+	if (__builtin_expect(atomic_load_explicit(&fr_clock_uses_counter, memory_order_relaxed), 1))
+		return fr_counter();
+	return (uint64_t)fr_now() | FR_TICKS_ARE_NANOS;
+}
+
+/* The name of the kernel's clock source, or "" if it cannot be read. */
+#define FR_CLOCK_SOURCE_MAX 64
+void fr_clock_source(char name[FR_CLOCK_SOURCE_MAX]);
+
+/* Follows the kernel's choice. With `first` false it only ever gives the counter up. */
+void fr_clock_choose(bool first);
+
+/* Nanoseconds per count, times 2^32, as last measured: for limits, not for stored times. */
+void fr_clock_set_rate(uint64_t rate);
+
+/* Roughly the nanoseconds between two tick values; INT64_MAX if their sources differ. */
+int64_t fr_ticks_between(uint64_t from, uint64_t to);
+
+/* CLOCK_REALTIME minus CLOCK_MONOTONIC. It changes only when the wall clock is stepped. */
+int64_t fr_clock_wall_offset(void);
+
+void fr_sleep(int64_t ns);
+
+#endif

@@ -1,0 +1,122 @@
+/* storage/epoch.c - see epoch.h. Accesses without a stated order are sequentially consistent
+ * [epoch]: they are the two sides of the handshake that the header describes. */
+#include "storage/epoch.h"
+
+#include "storage/hook.h"
+#include "storage/thread.h"
+
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+_Alignas(64) _Atomic uint64_t fr_epoch = 2 * FR_EPOCH_STEP | FR_EPOCH_OFF;
+bool (*_Atomic fr_epoch_detour)(void);
+
+static struct fr_arena *_Atomic live_arena;
+/* Emits that are in the arena without a mark. */
+static _Atomic uint32_t visitors;
+/* After a failed barrier the marks may lag for a moment. */
+static _Atomic int64_t marks_valid_from;
+
+static bool membarrier(int command)
+{
+	return !FR_HOOK_VALUE("epoch.no-membarrier") && syscall(SYS_membarrier, command, 0, 0) == 0;
+}
+
+static void barrier(uint64_t word_before)
+{
+	if ((word_before & FR_EPOCH_FENCE) || membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
+		return;
+	/* A seccomp filter arrived since the start. Use fences from now on, and give stores that
+	 * are still on their way far longer than any processor holds one back. */
+	atomic_fetch_or(&fr_epoch, FR_EPOCH_FENCE);
+	atomic_store(&marks_valid_from, fr_now() + 10 * FR_MILLISECOND);
+}
+
+uint64_t fr_epoch_generation(void)
+{
+	return atomic_load(&fr_epoch) / FR_EPOCH_STEP;
+}
+
+void fr_epoch_open(struct fr_arena *arena)
+{
+	bool fast = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+
+	arena->first_generation = fr_epoch_generation() + 1;
+	atomic_store(&live_arena, arena);
+	atomic_store(&fr_epoch,
+		     arena->first_generation * FR_EPOCH_STEP | (fast ? 0 : FR_EPOCH_FENCE));
+}
+
+uint64_t fr_epoch_shift(void)
+{
+	uint64_t before = atomic_fetch_add(&fr_epoch, FR_EPOCH_STEP);
+
+	barrier(before);
+	return before / FR_EPOCH_STEP;
+}
+
+void fr_epoch_set(enum fr_epoch_flag flag)
+{
+	barrier(atomic_fetch_or(&fr_epoch, flag));
+}
+
+void fr_epoch_clear(enum fr_epoch_flag flag)
+{
+	atomic_fetch_and(&fr_epoch, ~(uint64_t)flag);
+}
+
+bool fr_epoch_left(uint64_t generation)
+{
+	uint32_t count = fr_thread_slots();
+
+	if (fr_now() < atomic_load(&marks_valid_from))
+		return false;
+	for (struct fr_thread *thread = fr_threads; thread < fr_threads + count; thread++) {
+		for (int i = 0; i < FR_LANES && thread != fr_self; i++) {
+			/* Also acquire [mark], pairs with fr_lane_leave(): its record is whole. */
+			uint64_t mark = atomic_load(&thread->lanes[i].mark);
+
+			if (mark && mark / FR_EPOCH_STEP <= generation)
+				return false;
+		}
+	}
+	/* Visitors touch only the ledger, which has no generations. */
+	return generation != UINT64_MAX || !atomic_load(&visitors);
+}
+
+const struct fr_arena *fr_epoch_enter(_Atomic uint64_t *mark, uint64_t *epoch, bool may_detour)
+{
+	for (;;) {
+		uint64_t word = atomic_load(&fr_epoch);
+		const struct fr_arena *arena = atomic_load(&live_arena);
+
+		if (word & (FR_EPOCH_OFF | FR_EPOCH_DETOUR)) {
+			atomic_store(mark, 0);
+			if ((word & FR_EPOCH_DETOUR) && may_detour && fr_epoch_detour())
+				continue;
+			return NULL;
+		}
+		*epoch = word - word % FR_EPOCH_STEP;
+		FR_HOOK("epoch.read");
+		atomic_store(mark, *epoch);
+		if (atomic_load(&fr_epoch) == word)
+			return arena;
+	}
+}
+
+void fr_epoch_count_loss(const struct fr_author *author, enum fr_loss_cause cause, uint64_t ticks)
+{
+	atomic_fetch_add(&visitors, 1);
+	if (!(atomic_load(&fr_epoch) & FR_EPOCH_OFF))
+		fr_loss_add(atomic_load(&live_arena)->header->losses, author, cause, 1, ticks,
+			    ticks);
+	atomic_fetch_sub(&visitors, 1);
+}
+
+void fr_epoch_after_fork(void)
+{
+	atomic_store(&fr_epoch, fr_epoch_generation() * FR_EPOCH_STEP | FR_EPOCH_OFF);
+	atomic_store(&visitors, 0);
+	fr_threads_after_fork();
+}

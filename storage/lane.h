@@ -1,0 +1,72 @@
+/* storage/lane.h - how a thread appends one record to its buffer.
+ *
+ *	enter, reserve, write, commit, leave
+ *
+ * Until a buffer fills or the epoch shifts this takes no lock, system call or atomic
+ * read-modify-write. Bytes up to a buffer's `written` are whole records, so anyone may read them
+ * without the thread's help.
+ *
+ * Threads: a lane belongs to its thread.
+ * Signals: safe, and errno is kept. A handler that finds a lane marked uses the next one.
+ */
+#ifndef FR_LANE_H
+#define FR_LANE_H
+
+#include "storage/epoch.h"
+#include "storage/thread.h"
+
+/* Before any emit. Not signal-safe. */
+void fr_lanes_init(void);
+
+/* Relaxed: only this thread writes the mark. */
+static inline bool fr_lane_busy(struct fr_lane *lane)
+{
+	return atomic_load_explicit(&lane->mark, memory_order_relaxed);
+}
+
+/* Marks a lane that is not busy. False if the epoch has moved on: leave, or fr_lane_catch_up(). */
+static inline bool fr_lane_try_enter(struct fr_lane *lane)
+{
+	/* Release [mark], as in fr_lane_leave(), whose store the recorder may never see. */
+	atomic_store_explicit(&lane->mark, lane->epoch, memory_order_release);
+	/* [epoch]: the recorder's membarrier() makes this a full barrier when it matters. A handler
+	 * may have moved the lane on before the mark was set; the older mark only pins more. */
+	atomic_signal_fence(memory_order_seq_cst);
+	/* Relaxed: a match means that fr_lane_catch_up() has acquired this very value. */
+	return atomic_load_explicit(&fr_epoch, memory_order_relaxed) == lane->epoch;
+}
+
+/* False if nothing is recording; the lane is then left. */
+bool fr_lane_catch_up(struct fr_lane *lane);
+
+static inline void fr_lane_leave(struct fr_lane *lane)
+{
+	/* Release [mark], pairs with fr_epoch_left(): the thread is done with buffer and pools. */
+	atomic_store_explicit(&lane->mark, 0, memory_order_release);
+}
+
+static inline bool fr_lane_has_room(const struct fr_lane *lane, uint32_t size)
+{
+	return (uint32_t)lane->written + size <= lane->capacity;
+}
+
+static inline uint64_t *fr_lane_end(const struct fr_lane *lane)
+{
+	return (uint64_t *)(lane->buffer->records + (uint32_t)lane->written);
+}
+
+/* Changes to a buffer with room for `size` bytes. If there is none, counts the event as lost. */
+bool fr_lane_refill(struct fr_lane *lane, uint32_t size, uint64_t ticks);
+
+static inline void fr_lane_commit(struct fr_lane *lane, uint32_t size)
+{
+	lane->written += FR_ONE_EVENT + size;
+	/* Release [written], pairs with the drain: the record is whole, and what it refers to. */
+	atomic_store_explicit(&lane->buffer->written, lane->written, memory_order_release);
+}
+
+/* Finds and enters the calling thread's first idle lane. NULL if nothing is recording, or if the
+ * event had to be counted as lost. */
+struct fr_lane *fr_lane_enter(uint64_t ticks);
+
+#endif
