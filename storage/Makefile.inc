@@ -13,6 +13,7 @@ core_sources += \
 	%D%/memory.c %D%/memory.h \
 	%D%/postbox.c %D%/postbox.h \
 	%D%/record.h \
+	%D%/sort.c %D%/sort.h \
 	%D%/tally.h \
 	%D%/text.c %D%/text.h \
 	%D%/thread.c %D%/thread.h \

@@ -1,0 +1,80 @@
+/* repository/drain/constants.h - gives keys to what events refer to, and gathers the constants
+ * that the open chunk does not have yet.
+ *
+ * The JDK remembers a key from one chunk to the next, so a key is never given another meaning;
+ * and its tools group by key, so a thread or a function keeps its key across chunks. Every chunk
+ * repeats the constants that it uses, and so reads alone.
+ *
+ * Threads: one set belongs to one thread.
+ * Signals: safe if `demangle` is NULL.
+ */
+#ifndef FR_DRAIN_CONSTANTS_H
+#define FR_DRAIN_CONSTANTS_H
+
+#include "checkpoint/pool.h"
+#include "checkpoint/unwind/symbols.h"
+#include "repository/drain/journal.h"
+#include "repository/jfr/writer.h"
+#include "storage/map.h"
+
+typedef bool fr_demangler(const char *mangled, char *out, size_t size);
+
+enum fr_pool_index {
+	FR_POOL_THREADS,
+	FR_POOL_STRINGS,
+	FR_POOL_STACKS,
+	FR_POOL_METHODS,
+	FR_POOL_CLASSES,
+	FR_POOL_SYMBOLS,
+	FR_POOL_FRAME_TYPES,
+	FR_POOLS
+};
+
+/* Functions and modules: see methods.c. */
+struct fr_methods {
+	struct fr_map by_frame;
+	struct fr_map by_function;
+	struct fr_bytes entries;
+	struct fr_symbols symbols;
+	uint32_t module_chunks[FR_MODULES_MAX + 1]; /* the last chunk to list each */
+	uint32_t statics_chunk;
+};
+
+/* All zero but for the first four members, and then fr_constants_new_chunk(). */
+struct fr_constants {
+	const struct fr_arena *arena;
+	uint64_t *keys; /* the commit record's counts */
+	int64_t pid;
+	fr_demangler *demangle;
+
+	uint32_t chunk; /* only tells one chunk from the next */
+	int64_t ticks;	/* for the events below */
+	struct fr_jfr_pool pools[FR_POOLS];
+	struct fr_bytes events; /* flightrec.Module and flightrec.Symbol */
+	bool failed;		/* memory ran out */
+
+	struct fr_map threads;
+	struct fr_map contents[FR_POOL_KINDS];
+	struct fr_methods methods;
+};
+
+void fr_constants_new_chunk(struct fr_constants *constants);
+
+/* Each returns the key to write; 0, which reads as null, for what is damaged. */
+uint32_t fr_thread_key(struct fr_constants *constants, const struct fr_author *author);
+uint32_t fr_label_key(struct fr_constants *constants, uint64_t generation, uint32_t reference);
+uint32_t fr_stack_key(struct fr_constants *constants, uint64_t generation, uint32_t reference);
+
+/* For frames that are not in a pool, laid out as if they were. */
+uint32_t fr_frames_key(struct fr_constants *constants, const struct fr_constant *stack);
+
+void fr_constants_free(struct fr_constants *constants);
+
+/* Between constants.c and methods.c. */
+#define FR_OVERFLOW_FRAME ((fr_frame)1)
+uint32_t fr_next_key(struct fr_constants *constants, enum fr_key_space space, uint32_t first);
+void fr_add_frame(struct fr_constants *constants, fr_frame frame, struct fr_bytes *out);
+void fr_methods_trim(struct fr_methods *methods);
+void fr_methods_free(struct fr_methods *methods);
+
+#endif
