@@ -3,6 +3,19 @@ core_sources += \
 	%D%/drain/drain.c %D%/drain/drain.h %D%/drain/notes.c %D%/drain/transcode.c \
 	%D%/drain/journal.c %D%/drain/journal.h \
 	%D%/drain/schema.c %D%/drain/schema.h \
+	%D%/dump.c %D%/dump.h \
 	%D%/folder.c %D%/folder.h \
 	%D%/identity.c %D%/identity.h \
-	%D%/io.c %D%/io.h
+	%D%/index/database.c %D%/index/database.h \
+	%D%/index/index.c %D%/index/index.h %D%/index/sync.c \
+	%D%/index/summary.c %D%/index/summary.h \
+	%D%/io.c %D%/io.h \
+	%D%/recover.c %D%/recover.h \
+	%D%/repair.c %D%/repair.h \
+	%D%/retention.c %D%/retention.h \
+	%D%/salvage.c %D%/salvage.h \
+	%D%/site.c %D%/site.h \
+	%D%/snapshot.c %D%/snapshot.h \
+	%D%/spool.c %D%/spool.h \
+	%D%/store.c %D%/store.h \
+	%D%/survey.c %D%/survey.h

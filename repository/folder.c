@@ -5,6 +5,7 @@
 #include "storage/text.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -54,6 +55,34 @@ bool fr_chunk_exists(const struct fr_folder *folder, uint64_t number, enum fr_st
 
 	fr_close(file.fd);
 	return err != -ENOENT;
+}
+
+int fr_chunk_write_header(int fd, const struct fr_jfr_header *header)
+{
+	uint8_t bytes[FR_JFR_HEADER_SIZE];
+
+	fr_jfr_header_encode(header, bytes);
+	return fr_write_at(fd, bytes, sizeof(bytes), 0);
+}
+
+int fr_chunk_seal(int dir, int fd, uint64_t number, const struct fr_jfr_header *header, bool final,
+		  int64_t modified)
+{
+	struct fr_jfr_header finished = *header;
+	int err;
+
+	finished.state = 0;
+	finished.flags |= final ? FR_JFR_FINAL : 0;
+	err = fr_chunk_write_header(fd, &finished);
+	if (err)
+		return err;
+	/* What lies beyond was never committed. Our readers go by the header if this fails. */
+	if (ftruncate(fd, (off_t)header->size) == 0 && modified)
+		fr_set_modified(fd, modified);
+	if (renameat(dir, fr_chunk_name(number, FR_OPEN).text, dir,
+		     fr_chunk_name(number, FR_SEALED).text))
+		return -errno;
+	return 0;
 }
 
 void fr_chunk_numbers(const struct fr_folder *folder, enum fr_stage from, struct fr_bytes *numbers)

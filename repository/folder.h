@@ -18,6 +18,8 @@
 
 #include "repository/identity.h"
 #include "repository/io.h"
+#include "repository/jfr/format.h"
+#include "storage/memory.h"
 
 #define FR_ARENA_FILE "arena"
 #define FR_CONTROL_FILE "control"
@@ -66,8 +68,14 @@ int fr_chunk_find(const struct fr_folder *folder, uint64_t number, enum fr_stage
 
 bool fr_chunk_exists(const struct fr_folder *folder, uint64_t number, enum fr_stage from);
 
+int fr_chunk_write_header(int fd, const struct fr_jfr_header *header);
+
+/* Makes an open chunk a sealed one of the length that `header` says. Retention goes by
+ * `modified`, unless that is 0. */
+int fr_chunk_seal(int dir, int fd, uint64_t number, const struct fr_jfr_header *header, bool final,
+		  int64_t modified);
+
 /* The numbers of the chunks from stage `from` on, rising, as an array of uint64_t. */
-struct fr_bytes;
 void fr_chunk_numbers(const struct fr_folder *folder, enum fr_stage from, struct fr_bytes *numbers);
 
 /* Opens a recording's shadow, or with `mode` nonzero makes it. */

@@ -18,7 +18,7 @@
 #define TEMPORARY "identity.tmp"
 #define TERMINATE(field) ((field)[sizeof(field) - 1] = '\0')
 
-const char *const fr_state_names[FR_STATES] = { "live", "stopped", "crashed", "unclean" };
+const char *const fr_state_names[FR_STATES] = { "live", "stopping", "stopped", "crashed", "unclean" };
 
 static bool is_leap(uint64_t year)
 {
@@ -147,7 +147,7 @@ static int load(int fd, struct fr_identity *identity)
 int fr_identity_read(int dir, struct fr_identity *identity, bool *alive)
 {
 	*alive = false;
-	/* "live" first: it may be renamed meanwhile, and nothing is ever renamed to it. */
+	/* In the order in which it may be renamed meanwhile. */
 	for (int state = 0; state < FR_STATES; state++) {
 		int fd = fr_open_file_at(dir, fr_state_names[state], O_RDONLY), err;
 
@@ -157,7 +157,7 @@ int fr_identity_read(int dir, struct fr_identity *identity, bool *alive)
 			return fd;
 		err = load(fd, identity);
 		/* If the lock cannot be tested, leaving the recording alone is the safe error. */
-		*alive = state == FR_LIVE && flock(fd, LOCK_SH | LOCK_NB) != 0;
+		*alive = state < FR_STOPPED && flock(fd, LOCK_SH | LOCK_NB) != 0;
 		close(fd);
 		return err ? err : state;
 	}

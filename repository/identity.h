@@ -23,6 +23,7 @@
 
 enum fr_state {
 	FR_LIVE,
+	FR_STOPPING, /* every event is in a chunk, but not every chunk is stored */
 	FR_STOPPED,
 	FR_CRASHED,
 	FR_UNCLEAN,
@@ -38,6 +39,7 @@ struct fr_identity {
 	int64_t start_ns;
 	int64_t start_boot_ns; /* the same moment on CLOCK_BOOTTIME */
 	uint64_t mount_namespace;
+	uint64_t memory_only; /* it has no home unless it is salvaged */
 	char id[FR_ID_LENGTH + 1];
 	char parent[FR_ID_LENGTH + 1]; /* "" unless the process was forked while recording */
 	char service[FR_SERVICE_MAX + 1];
@@ -61,7 +63,7 @@ void fr_identity_release(void *proof);
 int fr_identity_write(int dir, const struct fr_identity *identity, enum fr_state state);
 
 /* Returns the state that the file's name gives; -ENOENT, -EBADMSG or -EPROTONOSUPPORT; or
- * another negative errno. FR_LIVE with `alive` false is a recording that needs salvage. */
+ * another negative errno. A state before FR_STOPPED with `alive` false calls for recovery. */
 int fr_identity_read(int dir, struct fr_identity *identity, bool *alive);
 
 int fr_identity_end(int dir, enum fr_state state);

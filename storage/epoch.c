@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 _Alignas(64) _Atomic uint64_t fr_epoch = 2 * FR_EPOCH_STEP | FR_EPOCH_OFF;
-bool (*_Atomic fr_epoch_detour)(void);
+void (*_Atomic fr_epoch_detour)(void);
 
 static struct fr_arena *_Atomic live_arena;
 /* Emits that are in the arena without a mark. */
@@ -45,7 +45,8 @@ void fr_epoch_open(struct fr_arena *arena)
 	arena->first_generation = fr_epoch_generation() + 1;
 	atomic_store(&live_arena, arena);
 	atomic_store(&fr_epoch,
-		     arena->first_generation * FR_EPOCH_STEP | (fast ? 0 : FR_EPOCH_FENCE));
+		     arena->first_generation * FR_EPOCH_STEP | (fast ? 0 : FR_EPOCH_FENCE) |
+			     (atomic_load(&fr_epoch) & FR_EPOCH_DETOUR));
 }
 
 uint64_t fr_epoch_shift(void)
@@ -81,21 +82,24 @@ bool fr_epoch_left(uint64_t generation)
 				return false;
 		}
 	}
-	/* Visitors touch only the ledger, which has no generations. */
+	/* Visitors touch nothing that has a generation. */
 	return generation != UINT64_MAX || !atomic_load(&visitors);
 }
 
 const struct fr_arena *fr_epoch_enter(_Atomic uint64_t *mark, uint64_t *epoch, bool may_detour)
 {
-	for (;;) {
+	for (bool detoured = false;;) {
 		uint64_t word = atomic_load(&fr_epoch);
 		const struct fr_arena *arena = atomic_load(&live_arena);
+		bool detour = (word & FR_EPOCH_DETOUR) && !detoured;
 
-		if (word & (FR_EPOCH_OFF | FR_EPOCH_DETOUR)) {
+		if (detour || (word & FR_EPOCH_OFF)) {
 			atomic_store(mark, 0);
-			if ((word & FR_EPOCH_DETOUR) && may_detour && fr_epoch_detour())
-				continue;
-			return NULL;
+			if (!detour || !may_detour)
+				return NULL;
+			fr_epoch_detour();
+			detoured = true;
+			continue;
 		}
 		*epoch = word - word % FR_EPOCH_STEP;
 		FR_HOOK("epoch.read");
@@ -105,13 +109,24 @@ const struct fr_arena *fr_epoch_enter(_Atomic uint64_t *mark, uint64_t *epoch, b
 	}
 }
 
-void fr_epoch_count_loss(const struct fr_author *author, enum fr_loss_cause cause, uint64_t ticks)
+struct fr_arena *fr_epoch_visit(void)
 {
 	atomic_fetch_add(&visitors, 1);
-	if (!(atomic_load(&fr_epoch) & FR_EPOCH_OFF))
-		fr_loss_add(atomic_load(&live_arena)->header->losses, author, cause, 1, ticks,
-			    ticks);
+	return atomic_load(&fr_epoch) & FR_EPOCH_OFF ? NULL : atomic_load(&live_arena);
+}
+
+void fr_epoch_end_visit(void)
+{
 	atomic_fetch_sub(&visitors, 1);
+}
+
+void fr_epoch_count_loss(const struct fr_author *author, enum fr_loss_cause cause, uint64_t ticks)
+{
+	const struct fr_arena *arena = fr_epoch_visit();
+
+	if (arena)
+		fr_loss_add(arena->header->losses, author, cause, 1, ticks, ticks);
+	fr_epoch_end_visit();
 }
 
 void fr_epoch_after_fork(void)

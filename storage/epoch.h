@@ -25,12 +25,12 @@ enum fr_epoch_flag {
 
 extern __attribute__((visibility("hidden"))) _Atomic uint64_t fr_epoch;
 
-/* Set before FR_EPOCH_DETOUR. Returns true to try again, false to drop the event. */
-extern bool (*_Atomic fr_epoch_detour)(void);
+/* Set before FR_EPOCH_DETOUR. The emit goes on afterwards, unless FR_EPOCH_OFF is set then. */
+extern void (*_Atomic fr_epoch_detour)(void);
 
 uint64_t fr_epoch_generation(void);
 
-/* Lets emitters into the arena, in a new generation. */
+/* Lets emitters into the arena, in a new generation. FR_EPOCH_DETOUR stays as it is. */
 void fr_epoch_open(struct fr_arena *arena);
 
 /* Starts the next generation, and returns the one that it ends. */
@@ -47,6 +47,11 @@ bool fr_epoch_left(uint64_t generation);
 /* Marks the caller as inside the present generation, and returns its arena; or clears the mark
  * and returns NULL. `epoch` receives the word without flags. */
 const struct fr_arena *fr_epoch_enter(_Atomic uint64_t *mark, uint64_t *epoch, bool may_detour);
+
+/* For those without a mark: keeps the arena mapped until fr_epoch_end_visit(), which is due even
+ * if nothing is recording and the result is NULL. */
+struct fr_arena *fr_epoch_visit(void);
+void fr_epoch_end_visit(void);
 
 /* Counts a loss for an emit that has no mark of its own. `author` may be NULL. */
 void fr_epoch_count_loss(const struct fr_author *author, enum fr_loss_cause cause, uint64_t ticks);

@@ -1,0 +1,82 @@
+/* repository/site.h - what a recording process sets up: its directories, its proof of life and
+ * its arena.
+ *
+ * The directories are opened early, so that they stay within reach after chroot. A process that
+ * starts as root may also drop privileges, and a descriptor does not get past permissions; so
+ * its directories are writable by all, but only ever below one that just root can enter.
+ *
+ * Threads: any may open a directory; the rest is for one at a time.
+ * Signals: safe, since the child of a fork sets up its site in its first emit.
+ */
+#ifndef FR_SITE_H
+#define FR_SITE_H
+
+#include "repository/folder.h"
+#include "storage/arena.h"
+
+/* The first two are as in enum fr_place. */
+enum fr_dir {
+	FR_DIR_SHADOW,
+	FR_DIR_HOME,
+	FR_DIR_REPOSITORY,
+	FR_DIR_DUMPS,
+	FR_DIR_WORKERS,
+	FR_DIRS
+};
+
+/* The host may close any descriptor and get its number for a file of its own, so each use checks
+ * that it is still the same directory, and else goes by the path. */
+struct fr_anchor {
+	int fd;
+	dev_t device;
+	ino_t inode;
+};
+
+struct fr_site {
+	struct fr_identity identity;
+	struct fr_anchor anchors[FR_DIRS];
+	void *proofs[FR_PLACES];
+	int errors[FR_PLACES]; /* why each could not be had at the start, or 0 */
+	bool open_modes;
+	bool is_worker; /* its home is below FR_WORKERS_DIR */
+	struct fr_arena arena;
+	enum fr_place arena_place; /* FR_PLACES for private memory */
+};
+
+/* No directory open; the identity is left alone. */
+void fr_site_init(struct fr_site *site);
+
+/* Makes the home and claims it. If the repository is closed to this process, the home goes below
+ * the workers' directory that it inherited. The site stays usable after a failure. */
+int fr_site_make_home(struct fr_site *site);
+
+/* Makes the shadow, and the arena: in the shadow, else in the home, else in private memory. */
+int fr_site_make_arena(struct fr_site *site, size_t size);
+
+/* Makes again what a cleaner removed, or what could not be made at the start. */
+int fr_site_repair(struct fr_site *site, enum fr_place place);
+
+/* A new descriptor, or a negative errno. Only the dumps' directory is made if it is missing. */
+int fr_site_open(const struct fr_site *site, enum fr_dir dir);
+struct fr_folder fr_site_folder(const struct fr_site *site);
+
+/* For files that the process must still be able to read after it dropped privileges. */
+mode_t fr_site_file_mode(const struct fr_site *site);
+
+/* Below the repository. */
+struct fr_name fr_site_home_name(const struct fr_site *site);
+
+/* The anchor's descriptor if it is still ours, else -1. */
+int fr_site_anchor(const struct fr_site *site, enum fr_dir dir);
+void fr_site_drop_anchor(struct fr_site *site, enum fr_dir dir);
+
+void fr_site_remove(const struct fr_site *site, enum fr_place place);
+
+/* Gives up descriptors, proofs and the arena. If a thread may still write to the arena, its
+ * addresses stay valid. */
+void fr_site_close(struct fr_site *site, bool arena_in_use);
+
+/* Puts private zeros where the arena is, or was before a fork. */
+void fr_site_blank_arena(const struct fr_site *site);
+
+#endif

@@ -1,0 +1,46 @@
+/* repository/spool.h - appends the drain's batches to the open chunk, and seals it.
+ *
+ * A batch is written, then committed in the arena, and then the file's header is brought up to
+ * date. Sealing finishes the header and renames the file, and only then commits the next chunk's
+ * number. After a kill between any two steps, salvage finds each event exactly once.
+ *
+ * Threads: the recorder thread. Others may use the atomic members.
+ * Signals: not safe.
+ */
+#ifndef FR_SPOOL_H
+#define FR_SPOOL_H
+
+#include "repository/drain/drain.h"
+#include "repository/site.h"
+
+struct fr_spool {
+	struct fr_drain drain;
+	const struct fr_site *site;
+	uint64_t chunk_size;
+
+	int fd; /* the open chunk, or -1 */
+	enum fr_place place;
+	int64_t opened; /* on CLOCK_MONOTONIC */
+
+	/* Why new chunks go to the shadow: a negative errno from the disk, or FR_DISK_OFF. Set here
+	 * and cleared by whoever finds the disk working again. Relaxed: a wrong guess is retried. */
+	_Atomic int disk_error;
+	/* [sealed]: release here; whoever acquires a number finds that chunk's file finished. */
+	_Atomic uint64_t sealed;
+	/* Set by a crash handler that could not get the rotation lock: nothing more is committed. */
+	atomic_bool frozen;
+};
+
+#define FR_DISK_OFF 1
+
+int fr_spool_open(struct fr_spool *spool, const struct fr_site *site, fr_demangler *demangle);
+void fr_spool_close(struct fr_spool *spool);
+
+/* Drains the full buffers, or everything, sealing chunks as they reach their size. On failure the
+ * events stay in the arena. */
+int fr_spool_flush(struct fr_spool *spool, bool everything);
+
+/* Seals the open chunk, if there is one. The next one follows the wall clock of `wall_offset`. */
+void fr_spool_seal(struct fr_spool *spool, bool final, int64_t wall_offset);
+
+#endif
