@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,6 +16,7 @@
 frec_event *fr_own_events[FR_OWN_EVENTS];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static sigset_t mask_before;
 static pthread_once_t init_once = PTHREAD_ONCE_INIT;
 static frec_event *events[FR_TYPES_MAX];
 static uint32_t event_count, bytes_used;
@@ -27,12 +29,20 @@ static bool recording;
 
 void fr_registry_lock(void)
 {
+	sigset_t all, before;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
 	pthread_mutex_lock(&lock);
+	mask_before = before;
 }
 
 void fr_registry_unlock(void)
 {
+	sigset_t before = mask_before;
+
 	pthread_mutex_unlock(&lock);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 static uint64_t setting(const frec_event *event, enum fr_rule_kind kind, uint64_t otherwise)

@@ -2,7 +2,7 @@
  * and none points into the module that defined it, so dlclose is safe.
  *
  * Threads: any, under the registry's own lock. Emitters read a frec_event without it.
- * Signals: not safe.
+ * Signals: only fr_registry_attach() is safe; signals are held off while the lock is.
  */
 #ifndef FR_REGISTRY_H
 #define FR_REGISTRY_H

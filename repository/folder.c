@@ -1,12 +1,14 @@
 /* repository/folder.c - see folder.h. */
 #include "repository/folder.h"
 
+#include "storage/clock.h"
 #include "storage/sort.h"
 #include "storage/text.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 static const char *const suffixes[] = { ".open", ".jfr", ".jfr.lz4", ".tmp" };
@@ -55,6 +57,23 @@ bool fr_chunk_exists(const struct fr_folder *folder, uint64_t number, enum fr_st
 
 	fr_close(file.fd);
 	return err != -ENOENT;
+}
+
+uint64_t fr_chunk_remove(const struct fr_folder *folder, uint64_t number)
+{
+	uint64_t bytes = 0;
+	struct stat status;
+
+	for (int place = 0; place < FR_PLACES; place++) {
+		for (int stage = FR_SEALED; stage < FR_STAGES && folder->dirs[place] >= 0; stage++) {
+			struct fr_name name = fr_chunk_name(number, (enum fr_stage)stage);
+
+			if (fstatat(folder->dirs[place], name.text, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+			    unlinkat(folder->dirs[place], name.text, 0) == 0)
+				bytes += (uint64_t)status.st_size;
+		}
+	}
+	return bytes;
 }
 
 int fr_chunk_write_header(int fd, const struct fr_jfr_header *header)
@@ -154,6 +173,15 @@ void fr_shadow_remove(const char *arenas, const char *id, int shadow)
 	}
 	fr_close(gate);
 	fr_close(top);
+}
+
+void fr_folder_pin(const struct fr_folder *folder)
+{
+	/* Retention holds the lock for one unlink; a recovery for longer, and removes nothing. */
+	for (int i = 0; i < 20 && folder->dirs[FR_HOME] >= 0 &&
+			flock(folder->dirs[FR_HOME], LOCK_SH | LOCK_NB) != 0;
+	     i++)
+		fr_sleep(FR_MILLISECOND);
 }
 
 void fr_folder_close(struct fr_folder *folder)

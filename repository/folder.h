@@ -68,6 +68,9 @@ int fr_chunk_find(const struct fr_folder *folder, uint64_t number, enum fr_stage
 
 bool fr_chunk_exists(const struct fr_folder *folder, uint64_t number, enum fr_stage from);
 
+/* Removes its sealed and stored files, and returns how many bytes they took. */
+uint64_t fr_chunk_remove(const struct fr_folder *folder, uint64_t number);
+
 int fr_chunk_write_header(int fd, const struct fr_jfr_header *header);
 
 /* Makes an open chunk a sealed one of the length that `header` says. Retention goes by
@@ -81,6 +84,9 @@ void fr_chunk_numbers(const struct fr_folder *folder, enum fr_stage from, struct
 /* Opens a recording's shadow, or with `mode` nonzero makes it. */
 int fr_shadow_open(const char *arenas, const char *id, mode_t mode);
 void fr_shadow_remove(const char *arenas, const char *id, int shadow);
+
+/* Asks retention to spare the home's chunks until it is closed. */
+void fr_folder_pin(const struct fr_folder *folder);
 
 void fr_folder_close(struct fr_folder *folder);
 

@@ -211,8 +211,7 @@ static bool remove_chunk(const struct fr_retention_run *run, int dir, const stru
 		return true;
 	if (flock(dir, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && !by_force)
 		return false;
-	unlinkat(dir, fr_chunk_name(item->number, FR_SEALED).text, 0);
-	unlinkat(dir, fr_chunk_name(item->number, FR_STORED).text, 0);
+	fr_chunk_remove(&(struct fr_folder){ { -1, dir } }, item->number);
 	flock(dir, LOCK_UN);
 	run->removed(run->context, id_of(owner), item->number);
 	return true;

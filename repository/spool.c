@@ -81,7 +81,8 @@ void fr_spool_seal(struct fr_spool *spool, bool final, int64_t wall_offset)
 {
 	struct fr_commit *commit = &spool->drain.commit;
 	uint64_t number = commit->chunk;
-	bool any = commit->header.size > 0;
+	int64_t size = (int64_t)commit->header.size;
+	bool any = size > 0;
 	int dir;
 
 	if (is_frozen(spool))
@@ -101,6 +102,7 @@ void fr_spool_seal(struct fr_spool *spool, bool final, int64_t wall_offset)
 	spool->fd = -1;
 	FR_HOOK("spool.sealed");
 	fr_drain_end_chunk(&spool->drain, wall_offset);
+	atomic_fetch_add(&spool->backlog, size);
 	if (any)
 		atomic_store_explicit(&spool->sealed, number, memory_order_release);
 }

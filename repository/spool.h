@@ -27,6 +27,8 @@ struct fr_spool {
 	_Atomic int disk_error;
 	/* [sealed]: release here; whoever acquires a number finds that chunk's file finished. */
 	_Atomic uint64_t sealed;
+	/* Of the sealed chunks that wait to be compressed. Whoever takes one subtracts it. */
+	_Atomic int64_t backlog;
 	/* Set by a crash handler that could not get the rotation lock: nothing more is committed. */
 	atomic_bool frozen;
 };

@@ -3,6 +3,7 @@ core_sources += \
 	%D%/buffer.c %D%/buffer.h \
 	%D%/calibration.c %D%/calibration.h \
 	%D%/clock.c %D%/clock.h \
+	%D%/distance.c %D%/distance.h \
 	%D%/epoch.c %D%/epoch.h \
 	%D%/error.c %D%/error.h \
 	%D%/hash.h \

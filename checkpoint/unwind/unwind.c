@@ -7,9 +7,11 @@
 #include "checkpoint/unwind/unwind.h"
 
 #include "checkpoint/unwind/step.h"
+#include "storage/memory.h"
 
 /* How many frames fr_unwind_caller() goes through in search of the first one to keep. */
 #define SKIPPED_MAX 12
+#define DEEP 8192
 
 #define ALWAYS_INLINE __attribute__((always_inline)) static inline
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -219,4 +221,17 @@ void fr_unwind_context(struct fr_unwinder *unwinder, const void *ucontext, struc
 		step = take_frames(&walker, walk);
 	}
 	walk->truncated = step != FR_OUTERMOST;
+}
+
+__attribute__((noinline)) bool fr_unwind_in_signal_handler(void)
+{
+	struct fr_walk walk = { fr_pages_alloc(DEEP * sizeof(fr_frame)), DEEP, 0, false };
+	bool found = false;
+
+	if (walk.frames)
+		fr_unwind_caller(&(struct fr_unwinder){ 0 }, __builtin_return_address(0), &walk);
+	for (uint32_t i = 0; i < walk.count && !found; i++)
+		found = fr_is_signal_trampoline(fr_frame_address(walk.frames[i]) + 1);
+	fr_pages_free(walk.frames, DEEP * sizeof(fr_frame));
+	return found;
 }

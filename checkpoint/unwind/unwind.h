@@ -32,6 +32,9 @@ void fr_unwind_caller(struct fr_unwinder *unwinder, const void *return_address,
 /* Walks from a signal's ucontext_t, on the thread that took it. frames[0] is the interrupted pc. */
 void fr_unwind_context(struct fr_unwinder *unwinder, const void *ucontext, struct fr_walk *walk);
 
+/* Whether the caller's stack, as far as it can be followed, has a signal frame in it. */
+bool fr_unwind_in_signal_handler(void);
+
 /* The run-time start of the function that holds pc, by its FDE; 0 if it has none. */
 uintptr_t fr_unwind_function_start(uintptr_t pc);
 

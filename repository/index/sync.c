@@ -127,19 +127,21 @@ static void visit_home(void *context, const struct fr_found *found, int parent, 
 	const char *id = found->identity.id;
 	int64_t changed, now = fr_clock_read(CLOCK_REALTIME);
 	struct stat status;
+	bool listed;
 
 	(void)parent;
 	fr_database_run(index, "INSERT OR IGNORE INTO seen VALUES (?)", "t", id);
 	if (found->foreign || (found->alive && !found->known) || fstat(dir, &status) != 0)
 		return;
 	changed = fr_modified_ns(&status);
+	listed = fr_database_run(index, "SELECT 1 FROM recordings WHERE id = ?", "t", id);
 	fr_index_put_recording(index, &found->identity,
 			       found->state == FR_LIVE && !found->alive ? FR_UNCLEAN : found->state);
-	if ((job->sync->is_current && job->sync->is_current(job->sync->context, id)) ||
-	    fr_database_run(index, "SELECT 1 FROM private_scans WHERE id = ? AND changed_ns = ?",
+	if (fr_database_run(index, "SELECT 1 FROM private_scans WHERE id = ? AND changed_ns = ?",
 			    "ti", id, changed))
 		return;
-	if (sync_chunks(job, found, dir) && now - changed > TIME_STEP && !found->alive)
+	if (!(listed && job->sync->is_current && job->sync->is_current(job->sync->context, id)) &&
+	    sync_chunks(job, found, dir) && now - changed > TIME_STEP && !found->alive)
 		fr_database_run(index, "INSERT OR REPLACE INTO private_scans VALUES (?, ?)", "ti", id,
 				changed);
 	fr_index_close_recording(index, id);

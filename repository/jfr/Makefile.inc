@@ -15,4 +15,3 @@ core_sources += \
 	%D%/tree.c \
 	%D%/values.c %D%/values.h
 
-core_sources += storage/distance.c storage/distance.h

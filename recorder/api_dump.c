@@ -1,0 +1,91 @@
+/* recorder/api_dump.c - frec_dump().
+ *
+ * The copying runs on a thread of its own, outside every lock. That thread takes no signal, so a
+ * limit on file size is an error and not the host's death, and the caller's stack may be small.
+ *
+ * Threads: any.
+ * Signals: not safe.
+ */
+#include "recorder/service.h"
+#include "recorder/threads.h"
+#include "storage/error.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define SEAL_PATIENCE (10 * FR_SECOND)
+
+struct job {
+	struct fr_folder folder;
+	struct fr_history history;
+	const char *path;
+	int err;
+};
+
+static void *copy(void *argument)
+{
+	struct job *job = argument;
+	const char *slash = strrchr(job->path, '/');
+	char partial[PATH_MAX];
+	int fd;
+
+	/* A name that is cut short lacks its Xs, and is refused. */
+	snprintf(partial, sizeof(partial), "%.*s.flightrec-XXXXXX",
+		 slash ? (int)(slash + 1 - job->path) : 0, job->path);
+	fd = mkostemp(partial, O_CLOEXEC);
+	job->err = fd < 0 ? -errno : fr_dump_write(&job->folder, &job->history, fd);
+	if (fd < 0)
+		return NULL;
+	if ((close(fd) != 0 && !job->err) || (!job->err && rename(partial, job->path) != 0))
+		job->err = -errno;
+	if (job->err)
+		unlink(partial);
+	return NULL;
+}
+
+static int seal_and_pin(struct fr_recorder *recorder, struct job *job)
+{
+	int err = fr_fork_wake(recorder);
+
+	if (!err)
+		err = fr_loop_seal(recorder, SEAL_PATIENCE, &job->history.last);
+	if (err)
+		return err;
+	job->folder = fr_site_folder(&recorder->site);
+	fr_folder_pin(&job->folder);
+	return 0;
+}
+
+int frec_dump(const char *path)
+{
+	struct job job = { { { -1, -1 } }, { 0, INT64_MAX, UINT64_MAX }, path, 0 };
+	struct fr_recorder *recorder;
+	struct stat status;
+	pthread_t thread;
+	int state, err;
+
+	if (!path || !*path)
+		return fr_fail(-EINVAL, "frec_dump needs the name of a file");
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+		return fr_fail(-EINVAL, "cannot write %s: it is there, and not a regular file", path);
+	err = fr_service_enter(&state, &recorder);
+	if (err)
+		return err;
+	err = seal_and_pin(recorder, &job);
+	fr_service_leave(PTHREAD_CANCEL_DISABLE);
+	if (!err) {
+		err = fr_thread_start(&thread, copy, &job);
+		if (!err && pthread_join(thread, NULL) == 0)
+			err = job.err;
+		if (err)
+			fr_fail_errno(err, "cannot write %s", path);
+	}
+	/* Not left to close(): a child forked meanwhile shares the descriptor. */
+	if (job.folder.dirs[FR_HOME] >= 0)
+		flock(job.folder.dirs[FR_HOME], LOCK_UN);
+	fr_folder_close(&job.folder);
+	pthread_setcancelstate(state, NULL);
+	return err;
+}

@@ -1,0 +1,34 @@
+/* recorder/crash.h - the handler for fatal signals.
+ *
+ * It first leaves a provisional record of the fault in the arena, and then calls the host's
+ * earlier handler, which may recover, end the process or give the signal its default action. Only
+ * when that action is due does it write the dump; then the signal takes its course.
+ *
+ * Threads: any may fault. One writes the dump, and the others wait for the end.
+ * Signals: all is safe but installing and uninstalling.
+ */
+#ifndef FR_CRASH_H
+#define FR_CRASH_H
+
+#include "storage/arena.h"
+
+/* Under the service lock. A handler that the host has replaced meanwhile stays in its chain. */
+void fr_crash_install(void);
+void fr_crash_uninstall(void);
+
+/* The recorder thread's memory of a provisional record; all zero at first. */
+struct fr_crash_watch {
+	uint64_t word;
+	int64_t since;
+};
+
+/* Takes back the record of a fault that the host recovered from by a jump out of its handler. */
+void fr_crash_retract(struct fr_crash_watch *watch, const struct fr_arena *arena);
+
+/* For exit(). Waits for the end if another thread is writing a crash dump. Writes the dump, and
+ * returns true, if it is the host's handler of a fault that is exiting. */
+bool fr_crash_at_exit(void);
+
+void fr_crash_after_fork(void);
+
+#endif

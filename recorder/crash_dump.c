@@ -1,0 +1,148 @@
+/* recorder/crash_dump.c - see crash_dump.h. */
+#include "recorder/crash_dump.h"
+
+#include "recorder/threads.h"
+#include "repository/salvage.h"
+#include "storage/epoch.h"
+#include "storage/hook.h"
+#include "storage/text.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#define STACK_SIZE (256 * FR_KIB)
+/* Never touched, and given back at the crash: many a crash is for want of memory. */
+#define SPARE_SIZE (32 * FR_MIB)
+#define EMITS_END_WITHIN (100 * FR_MILLISECOND)
+#define LOCK_PATIENCE FR_SECOND
+
+static void *stack, *spare;
+
+/* A context's function takes no pointers. */
+static struct {
+	struct fr_recorder *recorder;
+	const struct fr_crash *crash;
+	int64_t deadline;
+	pid_t tid;
+	ucontext_t handler, writer;
+} job;
+
+void fr_crash_dump_reserve(void)
+{
+	if (!stack)
+		stack = fr_pages_alloc(STACK_SIZE);
+	if (!spare)
+		spare = fr_pages_alloc(SPARE_SIZE);
+}
+
+void fr_crash_dump_release(void)
+{
+	fr_pages_free(spare, SPARE_SIZE);
+	spare = NULL;
+}
+
+static void hold_emitter(void)
+{
+	while (gettid() != job.tid && fr_now() < job.deadline)
+		fr_sleep(100 * FR_MILLISECOND);
+}
+
+static void stop_everyone(struct fr_recorder *recorder)
+{
+	int64_t deadline = fr_now() + EMITS_END_WITHIN;
+
+	atomic_store(&recorder->crashing, true);
+	atomic_store(&fr_epoch_detour, hold_emitter);
+	fr_epoch_set(FR_EPOCH_DETOUR);
+	atomic_store(&recorder->spool.frozen, true);
+	/* It fails if the recorder thread is stuck or is the one that crashed; `frozen` covers that. */
+	fr_lock(&recorder->rotation_lock, LOCK_PATIENCE);
+	while (!fr_epoch_left(fr_epoch_generation()) && fr_now() < deadline)
+		fr_sleep(200 * FR_MICROSECOND);
+}
+
+static void say(const struct fr_site *site, const char *name, int err)
+{
+	char line[PATH_MAX + 256];
+	struct fr_text text = fr_text_in(line, sizeof(line));
+
+	fr_text_add(&text, "flightrec: ");
+	fr_text_add(&text, fr_signal_name(job.crash->signal));
+	fr_text_add(&text, err ? "; no dump could be written (" : "; the dump is ");
+	if (err) {
+		fr_text_add(&text, strerrordesc_np(-err) ? strerrordesc_np(-err) : "error");
+		fr_text_add(&text, "), so try: recctl recover ");
+	}
+	fr_text_add(&text, site->identity.repository);
+	if (!err) {
+		fr_text_add(&text, "/" FR_DUMPS_DIR "/");
+		fr_text_add(&text, name);
+	}
+	for (size_t i = 0; i < text.length; i++)
+		if ((unsigned char)line[i] < ' ')
+			line[i] = '?';
+	fr_text_add(&text, "\n");
+	(void)!write(STDERR_FILENO, line, text.length);
+}
+
+/* The arena is the only copy of the crash record, so it goes last. */
+static void free_shared_memory(const struct fr_site *site, const struct fr_folder *folder)
+{
+	struct fr_bytes left = { 0 };
+
+	fr_chunk_numbers(&(struct fr_folder){ { folder->dirs[FR_SHADOW], -1 } }, FR_OPEN, &left);
+	for (int place = 0; place < FR_PLACES; place++)
+		if (folder->dirs[place] >= 0)
+			unlinkat(folder->dirs[place], FR_ARENA_FILE, 0);
+	if (!left.size && !left.failed)
+		fr_site_remove(site, FR_SHADOW);
+}
+
+static void write_dump(void)
+{
+	const struct fr_site *site = &job.recorder->site;
+	struct fr_salvage salvage = { &site->arena, &site->identity, FR_DRAIN_SALVAGE, NULL, job.crash };
+	struct fr_name name = fr_dump_name("crash", site->identity.id, 0);
+	struct fr_history history = { .span = 1, .bytes = FR_CRASH_HISTORY_BYTES };
+	int64_t now = fr_identity_steady_now(&site->identity);
+	struct fr_folder folder;
+	int dumps, err;
+
+	/* A host that has used up its descriptors has left us none. */
+	fr_descriptors_isolate(site, true);
+	folder = fr_site_folder(site);
+	dumps = fr_site_open(site, FR_DIR_DUMPS);
+	FR_HOOK("crash.salvaging");
+	err = fr_salvage_into(&salvage, &folder,
+			      atomic_load(&job.recorder->spool.disk_error) ? FR_SHADOW : FR_HOME,
+			      &history.last);
+	/* The tail alone first, and then in its place the whole. */
+	if (!err)
+		err = fr_dump_save(&folder, &history, dumps, name.text, now);
+	FR_HOOK("crash.tail-saved");
+	history.span = FR_CRASH_HISTORY;
+	if (!err && fr_dump_save(&folder, &history, dumps, name.text, now) == 0)
+		free_shared_memory(site, &folder);
+	say(site, name.text, err);
+}
+
+void fr_crash_dump(struct fr_recorder *recorder, const struct fr_crash *crash, int64_t deadline)
+{
+	job.recorder = recorder;
+	job.crash = crash;
+	job.deadline = deadline;
+	job.tid = gettid();
+	stop_everyone(recorder);
+	fr_crash_dump_release();
+	/* The host's signal stack may be as small as 8 KiB. */
+	if (!stack || getcontext(&job.writer) != 0) {
+		write_dump();
+		return;
+	}
+	job.writer.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = STACK_SIZE };
+	job.writer.uc_link = &job.handler;
+	makecontext(&job.writer, write_dump, 0);
+	swapcontext(&job.handler, &job.writer);
+}

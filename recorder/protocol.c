@@ -1,0 +1,98 @@
+/* recorder/protocol.c - see protocol.h. */
+#include "recorder/protocol.h"
+
+#include "repository/folder.h"
+#include "storage/clock.h"
+#include "storage/error.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define ERRNO_MAX 4095
+
+static const char *const verbs[FR_VERBS] = { "status", "seal", "index", "set" };
+
+int fr_request_parse(char *request, size_t size, const char **argument)
+{
+	size_t length;
+
+	if (size > FR_REQUEST_MAX)
+		return fr_fail(-E2BIG, "the request is longer than %zu bytes", FR_REQUEST_MAX);
+	request[size] = '\0';
+	if (strlen(request) != size)
+		return fr_fail(-EINVAL, "the request is not text");
+	length = strcspn(request, " \n");
+	*argument = request + length + (length < size);
+	for (int verb = 0; verb < FR_VERBS; verb++)
+		if (strlen(verbs[verb]) == length && !memcmp(request, verbs[verb], length))
+			return verb;
+	return fr_fail(-ENOSYS, "this version of flightrec has no request '%.*s'",
+		       (int)FR_MIN(length, 40), request);
+}
+
+int fr_reply_parse(char *reply, size_t size, const char **text)
+{
+	char *end;
+	long code;
+
+	reply[size] = '\0';
+	code = strtol(reply, &end, 10);
+	*text = "the process's reply makes no sense";
+	if (end == reply || *end != '\n' || code < 0 || code > ERRNO_MAX)
+		return -EPROTO;
+	*text = end + 1;
+	return (int)-code;
+}
+
+struct sockaddr_un fr_control_address(int dir)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	snprintf(address.sun_path, sizeof(address.sun_path),
+		 "/proc/thread-self/fd/%d/" FR_CONTROL_FILE, dir);
+	return address;
+}
+
+/* Through a descriptor for the socket itself, so that no link in its place is followed. */
+static int connect_to(int fd, int dir)
+{
+	int file = openat(dir, FR_CONTROL_FILE, O_PATH | O_NOFOLLOW | O_CLOEXEC), err = 0;
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	struct stat status;
+
+	if (file < 0)
+		return -errno;
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/thread-self/fd/%d", file);
+	if (fstat(file, &status) != 0 || !S_ISSOCK(status.st_mode) || status.st_nlink > 1)
+		err = -ENOTSOCK;
+	else if (connect(fd, (struct sockaddr *)&address, sizeof(address)) != 0)
+		err = -errno;
+	close(file);
+	return err;
+}
+
+int fr_control_ask(int dir, enum fr_verb verb, const char *argument, int64_t patience, char *reply,
+		   const char **text)
+{
+	struct timeval limit = { patience / FR_SECOND, patience % FR_SECOND / FR_MICROSECOND };
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), err;
+	int length = snprintf(reply, FR_REPLY_MAX, "%s %s", verbs[verb], argument);
+	ssize_t got = -1;
+
+	*text = NULL;
+	if (fd < 0)
+		return -errno;
+	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
+	err = connect_to(fd, dir);
+	if (!err && send(fd, reply, FR_MIN((size_t)length, FR_REPLY_MAX), MSG_NOSIGNAL) >= 0)
+		got = recv(fd, reply, FR_REPLY_MAX, 0);
+	if (!err && got <= 0)
+		err = got ? -errno : -ECONNRESET;
+	close(fd);
+	if (err)
+		return err == -EAGAIN ? -ETIMEDOUT : err;
+	return fr_reply_parse(reply, (size_t)got, text);
+}

@@ -1,0 +1,65 @@
+/* recorder/settings.h - the one grammar of settings, and the one table of their keys.
+ *
+ *	key=value, key="quoted, value", app.*.threshold=5ms
+ *
+ * Threads: one fr_settings belongs to one thread at a time.
+ * Signals: not safe.
+ */
+#ifndef FR_SETTINGS_H
+#define FR_SETTINGS_H
+
+#include "checkpoint/rules.h"
+#include "repository/identity.h"
+
+#include <stdio.h>
+
+#define FR_SETTINGS_MAX (16 * FR_KIB)
+/* Leaves room below PATH_MAX for the names inside. */
+#define FR_PATH_SETTING_MAX 3900
+
+enum fr_key {
+	FR_KEY_DIR,
+	FR_KEY_SERVICE,
+	FR_KEY_ARENA,
+	FR_TEXT_KEYS,
+	FR_KEY_MEMORY = FR_TEXT_KEYS,
+	FR_KEY_DISK,
+	FR_KEY_HISTORY,
+	FR_KEY_FLUSH,
+	FR_KEY_CHUNK_SIZE,
+	FR_KEY_CHUNK_AGE,
+	FR_KEY_MAX_SIZE,
+	FR_KEY_MAX_AGE,
+	FR_KEY_CHILDREN,
+	FR_KEY_DUMP_BEFORE,
+	FR_KEY_DUMP_AFTER,
+	FR_KEY_DUMP_COOLDOWN,
+	FR_KEY_DUMP_ON_EXIT,
+	FR_KEYS
+};
+
+struct fr_settings {
+	char texts[FR_TEXT_KEYS][PATH_MAX];
+	uint64_t numbers[FR_KEYS];
+	struct fr_rules rules;
+};
+
+void fr_settings_init(struct fr_settings *settings);
+
+/* Applies the pairs in `text`. On failure, which frec_error() explains, `settings` is left half
+ * changed. While `recording`, the keys that are fixed at the start are refused. */
+int fr_settings_parse(struct fr_settings *settings, const char *text, bool recording);
+
+/* Fills in the service and the directory if they are unset, and makes the paths absolute. */
+int fr_settings_complete(struct fr_settings *settings);
+
+/* Where a service records unless it is told. Returns 0, or a negative errno and says why. */
+int fr_default_dir(const char *service, char path[PATH_MAX]);
+
+/* All but the paths and the service, in the grammar above. */
+void fr_settings_write(const struct fr_settings *settings, FILE *out);
+
+/* Each key with its default and its meaning: as help, or as the rows of the manual's table. */
+void fr_settings_describe(FILE *out, bool markdown);
+
+#endif
