@@ -24,7 +24,8 @@ static const char *next_word(const char *at, char word[FR_FIELD_NAME_MAX + 2])
 {
 	size_t length = strcspn(at, SPACES ",");
 
-	snprintf(word, FR_FIELD_NAME_MAX + 2, "%.*s", (int)FR_MIN(length, FR_FIELD_NAME_MAX + 1), at);
+	snprintf(word, FR_FIELD_NAME_MAX + 2, "%.*s", (int)FR_MIN(length, FR_FIELD_NAME_MAX + 1),
+		 at);
 	return at + length + strspn(at + length, SPACES);
 }
 
@@ -38,7 +39,8 @@ static int check_name(const char *name, bool own)
 	snprintf(space, sizeof(space), "%.*s", (int)strcspn(name, "."), name);
 	for (size_t i = 0; i < FR_COUNT(kept_namespaces) && !own; i++)
 		if (fr_same_name(space, kept_namespaces[i]))
-			return fr_fail(-EINVAL, "the event name '%s' starts with '%s.', which is reserved",
+			return fr_fail(-EINVAL,
+				       "the event name '%s' starts with '%s.', which is reserved",
 				       name, space);
 	return 0;
 }
@@ -84,9 +86,10 @@ int fr_definition_parse(const char *name, unsigned flags, const char *fields, bo
 	while (*(at += strspn(at, SPACES ","))) {
 		at = next_word(next_word(at, kind), field);
 		if (!*field || (*at && *at != ','))
-			return fr_fail(-EINVAL,
-				       "%s: after '%s' the fields are not a list like 'u64 id, str path'",
-				       name, kind);
+			return fr_fail(
+				-EINVAL,
+				"%s: after '%s' the fields are not a list like 'u64 id, str path'",
+				name, kind);
 		err = add_field(type, &end, kind, field);
 		if (err)
 			return err;

@@ -45,9 +45,9 @@ static uint64_t generation_of(const struct fr_lane *lane)
  * word stands alone. */
 static bool within_rate(frec_event *event, uint64_t rate, uint64_t ticks)
 {
-	uint64_t now = (uint64_t)(fr_ticks_between(ticks & FR_TICKS_ARE_NANOS, ticks) /
-				  FR_MILLISECOND)
-		       << WINDOW_COUNT_BITS;
+	uint64_t now =
+		(uint64_t)(fr_ticks_between(ticks & FR_TICKS_ARE_NANOS, ticks) / FR_MILLISECOND)
+		<< WINDOW_COUNT_BITS;
 	uint64_t window = SETTING(event->window), next;
 
 	do {
@@ -58,14 +58,13 @@ static bool within_rate(frec_event *event, uint64_t rate, uint64_t ticks)
 		next = !window || age >= 1000 || age <= -1000 ? now + 1 : window + 1;
 		if ((next & ((1 << WINDOW_COUNT_BITS) - 1)) > rate)
 			return false;
-	} while (!atomic_compare_exchange_weak_explicit(&event->window, &window, next,
-							memory_order_relaxed,
-							memory_order_relaxed));
+	} while (!atomic_compare_exchange_weak_explicit(
+		&event->window, &window, next, memory_order_relaxed, memory_order_relaxed));
 	return true;
 }
 
 static inline __attribute__((always_inline)) uint32_t take_stack(struct fr_lane *lane,
-								  const void *caller)
+								 const void *caller)
 {
 	const struct fr_arena *arena = lane->arena;
 	const struct fr_region *pool = fr_pool_of(arena, FR_STACKS, generation_of(lane));
@@ -137,7 +136,8 @@ write_record(struct fr_lane *lane, const frec_event *event, uint64_t began, uint
 	int fields = type->field_count;
 
 	for (int i = 0; i < fields; value += 1 + (type->kinds[i++] == FR_STRN)) {
-		strings[i] = type->kinds[i] >= FR_STR ? string_word(lane, type->kinds[i], value) : 0;
+		strings[i] =
+			type->kinds[i] >= FR_STR ? string_word(lane, type->kinds[i], value) : 0;
 		words += fr_words_for(inline_length(strings[i]));
 	}
 	if (!fr_lane_has_room(lane, 8 * words) && !fr_lane_refill(lane, 8 * words, now))
@@ -194,9 +194,8 @@ static __attribute__((noinline)) void emit_any(frec_event *event, uint64_t began
 }
 
 /* Returns false, having written nothing, for all that is not the commonest case. */
-static inline __attribute__((always_inline)) bool emit_plain(const frec_event *event, bool timed,
-							      uint64_t began,
-							      const frec_value *values)
+static inline __attribute__((always_inline)) bool
+emit_plain(const frec_event *event, bool timed, uint64_t began, const frec_value *values)
 {
 	struct fr_thread *thread = fr_self;
 	uint32_t words = SETTING(event->plain_words);

@@ -47,8 +47,8 @@ void fr_registry_unlock(void)
 
 static uint64_t setting(const frec_event *event, enum fr_rule_kind kind, uint64_t otherwise)
 {
-	return event->own ? otherwise :
-			    fr_rules_value(&rules_in_force, event->type->names, kind, otherwise);
+	return event->own ? otherwise
+			  : fr_rules_value(&rules_in_force, event->type->names, kind, otherwise);
 }
 
 static void apply(frec_event *event)

@@ -40,7 +40,8 @@ uint64_t fr_rules_value(const struct fr_rules *rules, const char *name, enum fr_
 			uint64_t otherwise)
 {
 	for (size_t i = rules->count; i-- > 0;)
-		if (rules->items[i].kind == kind && fr_pattern_matches(rules->items[i].pattern, name))
+		if (rules->items[i].kind == kind &&
+		    fr_pattern_matches(rules->items[i].pattern, name))
 			return rules->items[i].value;
 	return otherwise;
 }

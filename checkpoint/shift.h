@@ -14,8 +14,8 @@
 
 /* All zero at the start of a recording. */
 struct fr_shift {
-	uint64_t old;	  /* the generation that waits to be recycled, or 0 */
-	int64_t since;	  /* when it began to wait */
+	uint64_t old;  /* the generation that waits to be recycled, or 0 */
+	int64_t since; /* when it began to wait */
 	bool threads_left;
 };
 

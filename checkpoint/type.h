@@ -43,7 +43,7 @@ struct fr_type {
 	char names[]; /* the event's and then each field's, terminated */
 };
 
-#define FR_TYPE_SIZE_MAX                                                                           \
+#define FR_TYPE_SIZE_MAX \
 	(sizeof(struct fr_type) + FR_EVENT_NAME_MAX + FR_FIELDS_MAX * (FR_FIELD_NAME_MAX + 1) + 8)
 
 /* Why the name is refused, as the end of a sentence; NULL if it is good. */

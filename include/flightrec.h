@@ -47,7 +47,10 @@ typedef union frec_value {
 /* With FREC_DISABLE each function is an inline one that does nothing. */
 #ifdef FREC_DISABLE
 #define FREC_API_ static inline __attribute__((unused))
-#define FREC_BODY_(...) { __VA_ARGS__ }
+#define FREC_BODY_(...)     \
+	{                   \
+		__VA_ARGS__ \
+	}
 #else
 #define FREC_API_ __attribute__((visibility("default")))
 #define FREC_BODY_(...) ;

@@ -6,8 +6,15 @@ recctl_recctl_LDADD = librecctl.la libcore.la
 noinst_LTLIBRARIES += librecctl.la
 librecctl_la_SOURCES = \
 	%D%/commands/command.c %D%/commands/command.h \
+	%D%/commands/doctor.c \
 	%D%/commands/dump.c \
+	%D%/commands/index.c \
+	%D%/commands/live.c %D%/commands/live.h \
 	%D%/commands/print.c \
+	%D%/commands/ps.c \
+	%D%/commands/query.c \
+	%D%/commands/set.c \
+	%D%/commands/status.c \
 	%D%/commands/summary.c \
 	%D%/names.c %D%/names.h \
 	%D%/output/escape.c %D%/output/escape.h \
@@ -25,4 +32,9 @@ librecctl_la_SOURCES = \
 	%D%/rewrite/keys.c %D%/rewrite/keys.h \
 	%D%/rewrite/rewrite.c %D%/rewrite/rewrite.h \
 	%D%/rewrite/types.c %D%/rewrite/types.h \
-	%D%/source.c %D%/source.h
+	%D%/source/owner.c %D%/source/owner.h \
+	%D%/source/processes.c %D%/source/processes.h \
+	%D%/source/reading.c %D%/source/reading.h \
+	%D%/source/scope.c %D%/source/scope.h \
+	%D%/source/source.c %D%/source/source.h \
+	%D%/sql/tables.c %D%/sql/tables.h

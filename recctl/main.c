@@ -11,18 +11,24 @@
 #include <time.h>
 
 static const struct command *const commands[] = {
-	&summary_command,
-	&print_command,
-	&dump_command,
+	&ps_command,	&status_command, &set_command,	 &dump_command,	   &summary_command,
+	&print_command, &query_command,	 &index_command, &recover_command, &doctor_command,
 };
 
 static void help(void)
 {
 	puts("Usage: recctl COMMAND [ARGUMENT]...\n\n"
-	     "Reads flight recordings. A SOURCE is a .jfr or a .jfr.lz4 file.\n\n"
+	     "Controls and reads flight recordings. A SOURCE is a pid, a service's name, a "
+	     "repository\n"
+	     "directory, or a .jfr or .jfr.lz4 file. A live one includes all that was emitted so "
+	     "far.\n\n"
 	     "Commands:");
 	for (size_t i = 0; i < FR_COUNT(commands); i++)
 		printf("  %-9s %s\n", commands[i]->name, commands[i]->purpose);
+	puts("\nExamples:\n"
+	     "  recctl dump 4711 -o now.jfr\n"
+	     "  recctl print app --since 5m\n"
+	     "  recctl query app 'SELECT type, sum(count) FROM chunk_events GROUP BY 1'");
 	puts("\n'recctl help COMMAND' gives a command's options and examples, and\n"
 	     "'recctl --version' the version.\n\n"
 	     "Exit status: 0 success, 1 failure, 2 wrong usage, 3 a result from partly damaged "

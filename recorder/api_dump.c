@@ -69,7 +69,8 @@ int frec_dump(const char *path)
 	if (!path || !*path)
 		return fr_fail(-EINVAL, "frec_dump needs the name of a file");
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-		return fr_fail(-EINVAL, "cannot write %s: it is there, and not a regular file", path);
+		return fr_fail(-EINVAL, "cannot write %s: it is there, and not a regular file",
+			       path);
 	err = fr_service_enter(&state, &recorder);
 	if (err)
 		return err;

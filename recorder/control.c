@@ -97,15 +97,17 @@ static void put_back_files(struct fr_recorder *recorder)
 	bool listening = recorder->listener >= 0 && has_socket(&folder);
 
 	for (int place = 0; place < FR_PLACES; place++) {
-		bool wanted = place == FR_HOME ? !site->identity.memory_only : site->proofs[place] != NULL;
+		bool wanted = place == FR_HOME ? !site->identity.memory_only
+					       : site->proofs[place] != NULL;
 
 		if (!wanted || fr_exists_at(folder.dirs[place], fr_state_names[FR_LIVE]) ||
 		    fr_site_repair(site, (enum fr_place)place))
 			continue;
 		if (!site->errors[place])
-			fr_problem(0, place == FR_HOME ?
-					      "files of the recording were removed; earlier chunks may be missing" :
-					      "the arena's file was removed; a kill would lose the last events");
+			fr_problem(0, place == FR_HOME ? "files of the recording were removed; "
+							 "earlier chunks may be missing"
+						       : "the arena's file was removed; a kill "
+							 "would lose the last events");
 		fr_post(&recorder->keeper_box, FR_POST_WAKE);
 	}
 	fr_folder_close(&folder);
@@ -119,7 +121,8 @@ static int seal(struct fr_recorder *recorder, bool settle, FILE *out)
 	int err = fr_loop_seal(recorder, SEAL_PATIENCE, &last);
 
 	if (!err && settle &&
-	    (err = fr_errand_run(&recorder->settle, &recorder->keeper_box, fr_now() + SETTLE_PATIENCE)))
+	    (err = fr_errand_run(&recorder->settle, &recorder->keeper_box,
+				 fr_now() + SETTLE_PATIENCE)))
 		fr_fail_errno(err, "the process cannot update the index");
 	fprintf(out, "%ju\n", (uintmax_t)last);
 	return err;
@@ -174,9 +177,10 @@ static void answer(struct server *server, int fd)
 	if (fclose(out) != 0 || !text)
 		err = fr_fail_errno(-ENOMEM, "the process cannot answer");
 	parts[0].iov_len = (size_t)snprintf(code, sizeof(code), "%d\n", -err);
-	parts[1] = err ? (struct iovec){ (void *)frec_error(), strlen(frec_error()) } :
-			 (struct iovec){ text, FR_MIN(size, FR_REPLY_MAX - sizeof(code)) };
-	sendmsg(fd, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = 2 }, MSG_DONTWAIT | MSG_NOSIGNAL);
+	parts[1] = err ? (struct iovec){ (void *)frec_error(), strlen(frec_error()) }
+		       : (struct iovec){ text, FR_MIN(size, FR_REPLY_MAX - sizeof(code)) };
+	sendmsg(fd, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = 2 },
+		MSG_DONTWAIT | MSG_NOSIGNAL);
 	free(text);
 }
 
@@ -228,7 +232,9 @@ static void serve_clients(struct server *server)
 void *fr_control_run(void *argument)
 {
 	struct fr_recorder *recorder = argument;
-	struct server server = { .recorder = recorder, .first_owner = geteuid(), .count = FIRST_CLIENT };
+	struct server server = { .recorder = recorder,
+				 .first_owner = geteuid(),
+				 .count = FIRST_CLIENT };
 	int64_t next_check = fr_now() + CHECK_EVERY;
 
 	fr_thread_introduce("frec-control");
@@ -242,12 +248,14 @@ void *fr_control_run(void *argument)
 			next_check = fr_now() + CHECK_EVERY;
 			continue;
 		}
-		server.fds[LISTENER] = (struct pollfd){ .fd = recorder->listener, .events = POLLIN };
+		server.fds[LISTENER] =
+			(struct pollfd){ .fd = recorder->listener, .events = POLLIN };
 		if (poll(server.fds, server.count, (int)(wait / FR_MILLISECOND) + 1) >= 0)
 			serve_clients(&server);
 		else if (errno != EINTR)
 			fr_sleep(50 * FR_MILLISECOND);
-		/* In a shared table the host may have closed it, and the stop must still get here. */
+		/* In a shared table the host may have closed it, and the stop must still get here.
+		 */
 		if (server.fds[WAKE].revents && !atomic_load(&recorder->stop_by))
 			server.fds[WAKE] = (struct pollfd){ .fd = -1 };
 		else if (server.fds[WAKE].fd < 0 && atomic_load(&recorder->stop_by))

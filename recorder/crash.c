@@ -27,8 +27,11 @@ static struct slot {
 	int signal;
 	bool installed;
 	struct sigaction earlier;
-} slots[] = { { .signal = SIGSEGV }, { .signal = SIGBUS }, { .signal = SIGILL },
-	      { .signal = SIGFPE },  { .signal = SIGABRT } };
+} slots[] = { { .signal = SIGSEGV },
+	      { .signal = SIGBUS },
+	      { .signal = SIGILL },
+	      { .signal = SIGFPE },
+	      { .signal = SIGABRT } };
 
 static uintptr_t abort_start;
 /* The thread that writes the dump, and for which signal. Sequentially consistent. */
@@ -128,7 +131,8 @@ static uint64_t leave_record(const struct fr_arena *arena, const siginfo_t *info
 	uint64_t mine = (word & -WORD_SERIAL) + WORD_SERIAL + ((uint64_t)gettid() << 8) +
 			((uint64_t)info->si_signo << 2);
 
-	if (word % FR_CRASH_STATES == FR_CRASH_WRITING || word % FR_CRASH_STATES == FR_CRASH_FATAL ||
+	if (word % FR_CRASH_STATES == FR_CRASH_WRITING ||
+	    word % FR_CRASH_STATES == FR_CRASH_FATAL ||
 	    !atomic_compare_exchange_strong(&record->word, &word, mine | FR_CRASH_WRITING))
 		return 0;
 	describe(&record->crash, arena, info, context);
@@ -180,7 +184,8 @@ void fr_crash_retract(struct fr_crash_watch *watch, const struct fr_arena *arena
 /* Through the system calls, since glibc's timer_create() may allocate. */
 static int start_timer(int signal, int64_t after)
 {
-	struct sigevent event = { .sigev_notify = signal == SIGKILL ? SIGEV_SIGNAL : SIGEV_THREAD_ID,
+	struct sigevent event = { .sigev_notify =
+					  signal == SIGKILL ? SIGEV_SIGNAL : SIGEV_THREAD_ID,
 				  .sigev_signo = signal };
 	struct itimerspec when = { .it_value = { after / FR_SECOND, after % FR_SECOND } };
 	int timer = -1;
@@ -222,7 +227,8 @@ static void await_end(void)
  * the kernel, where only SIGKILL gets through. A fault in the dump code comes back to us too. */
 static void dump(struct fr_arena *arena, const struct fr_crash *crash)
 {
-	struct fr_recorder *recorder = (void *)((char *)arena - offsetof(struct fr_recorder, site.arena));
+	struct fr_recorder *recorder =
+		(void *)((char *)arena - offsetof(struct fr_recorder, site.arena));
 	int64_t hurried = FR_HOOK_VALUE("crash.deadline"), limit = hurried ? hurried : DEADLINE;
 	int timers[] = { start_timer(SIGSEGV, limit), start_timer(SIGKILL, limit + FR_SECOND) };
 
@@ -273,7 +279,8 @@ static const struct fr_crash *final_record(const struct fr_arena *arena, const s
 static struct fr_arena *visit(void)
 {
 	struct fr_arena *arena = fr_epoch_visit();
-	const struct fr_site *site = (void *)((char *)arena - (arena ? offsetof(struct fr_site, arena) : 0));
+	const struct fr_site *site =
+		(void *)((char *)arena - (arena ? offsetof(struct fr_site, arena) : 0));
 
 	return site && site->identity.pid == getpid() ? arena : NULL;
 }

@@ -57,7 +57,8 @@ static void stop_everyone(struct fr_recorder *recorder)
 	atomic_store(&fr_epoch_detour, hold_emitter);
 	fr_epoch_set(FR_EPOCH_DETOUR);
 	atomic_store(&recorder->spool.frozen, true);
-	/* It fails if the recorder thread is stuck or is the one that crashed; `frozen` covers that. */
+	/* It fails if the recorder thread is stuck or is the one that crashed; `frozen` covers
+	 * that. */
 	fr_lock(&recorder->rotation_lock, LOCK_PATIENCE);
 	while (!fr_epoch_left(fr_epoch_generation()) && fr_now() < deadline)
 		fr_sleep(200 * FR_MICROSECOND);
@@ -103,7 +104,8 @@ static void free_shared_memory(const struct fr_site *site, const struct fr_folde
 static void write_dump(void)
 {
 	const struct fr_site *site = &job.recorder->site;
-	struct fr_salvage salvage = { &site->arena, &site->identity, FR_DRAIN_SALVAGE, NULL, job.crash };
+	struct fr_salvage salvage = { &site->arena, &site->identity, FR_DRAIN_SALVAGE, NULL,
+				      job.crash };
 	struct fr_name name = fr_dump_name("crash", site->identity.id, 0);
 	struct fr_history history = { .span = 1, .bytes = FR_CRASH_HISTORY_BYTES };
 	int64_t now = fr_identity_steady_now(&site->identity);

@@ -1,4 +1,5 @@
-/* recorder/errand.c - see recorder.h. How its threads ask each other for work and report trouble. */
+/* recorder/errand.c - see recorder.h. How its threads ask each other for work and report trouble.
+ */
 #include "recorder/recorder.h"
 
 #include "checkpoint/registry.h"

@@ -48,7 +48,8 @@ int fr_fork_wake(struct fr_recorder *recorder)
 		return 0;
 	err = open_site(recorder);
 	if (err)
-		return fr_fail_errno(err, "cannot record in %s", recorder->site.identity.repository);
+		return fr_fail_errno(err, "cannot record in %s",
+				     recorder->site.identity.repository);
 	if (!atomic_load(&recorder->crashing))
 		fr_epoch_clear(FR_EPOCH_DETOUR);
 	return fr_loop_start(recorder);
@@ -97,7 +98,8 @@ static void in_parent(void)
 /* It keeps the names, the limits, and the directories that all of a service's processes share. */
 static struct fr_recorder *inherit(struct fr_recorder *parent)
 {
-	struct fr_recorder *child = fr_limit(parent, FR_KEY_CHILDREN) ? fr_pages_alloc(sizeof(*child)) : NULL;
+	struct fr_recorder *child =
+		fr_limit(parent, FR_KEY_CHILDREN) ? fr_pages_alloc(sizeof(*child)) : NULL;
 	struct fr_site *site = &parent->site;
 
 	/* A handler that forked in the middle of an emit returns to finish it. */

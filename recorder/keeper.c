@@ -6,10 +6,10 @@
  */
 #include "recorder/indexer.h"
 #include "recorder/recorder.h"
+#include "recorder/threads.h"
 #include "repository/recover.h"
 #include "repository/retention.h"
 #include "repository/store.h"
-#include "recorder/threads.h"
 #include "storage/hook.h"
 
 #include <errno.h>
@@ -94,7 +94,8 @@ static int store(struct keeper *keeper, uint64_t number, const struct fr_chunk_f
 	} else {
 		keeper->shadow_in_use = true;
 		if (!err && file->stage != FR_STORED)
-			fr_chunk_store(&keeper->folder, number, file, &keeper->chunk, FR_SHADOW, mode);
+			fr_chunk_store(&keeper->folder, number, file, &keeper->chunk, FR_SHADOW,
+				       mode);
 	}
 	return err == -EBADMSG ? 0 : (int)FR_MIN(size, 0);
 }
@@ -167,7 +168,8 @@ static void tend_shadow(struct keeper *keeper, bool try_disk)
 		close(file.fd);
 	}
 	for (size_t i = count; i-- > moved;) {
-		if (!fr_chunk_find(&shadow, numbers[i], FR_SEALED, &file) && !fstat(file.fd, &status))
+		if (!fr_chunk_find(&shadow, numbers[i], FR_SEALED, &file) &&
+		    !fstat(file.fd, &status))
 			room -= status.st_size;
 		fr_close(file.fd);
 		if (room < 0 && i + 1 < count)
@@ -182,14 +184,17 @@ static void tend_shadow(struct keeper *keeper, bool try_disk)
 static void follow_disk(struct keeper *keeper, bool last_round)
 {
 	int64_t now = fr_now();
-	bool try_disk = disk_error(keeper) != FR_DISK_OFF && (last_round || now >= keeper->next_probe);
+	bool try_disk =
+		disk_error(keeper) != FR_DISK_OFF && (last_round || now >= keeper->next_probe);
 
 	if (!keeper->in_memory && disk_error(keeper) < 0) {
 		keeper->in_memory = true;
-		fr_problem(disk_error(keeper), "the disk cannot be written, so chunks stay in memory");
+		fr_problem(disk_error(keeper),
+			   "the disk cannot be written, so chunks stay in memory");
 	}
 	if (try_disk && (keeper->in_memory || keeper->shadow_in_use)) {
-		keeper->next_probe = now + FR_MIN(RETRY_AFTER, fr_limit(keeper->recorder, FR_KEY_FLUSH));
+		keeper->next_probe =
+			now + FR_MIN(RETRY_AFTER, fr_limit(keeper->recorder, FR_KEY_FLUSH));
 		tend_shadow(keeper, true);
 	} else if (keeper->shadow_in_use) {
 		tend_shadow(keeper, false);

@@ -81,20 +81,24 @@ static int parse_rate(const char *text, uint64_t *value)
 	*value = strtoull(text, NULL, 10);
 	if (*unit == '/') {
 		unit += 1 + strspn(unit + 1, " ");
-		if (fr_same_name(unit, "s") || fr_same_name(unit, "sec") || fr_same_name(unit, "second"))
+		if (fr_same_name(unit, "s") || fr_same_name(unit, "sec") ||
+		    fr_same_name(unit, "second"))
 			unit = "";
 	}
 	if (!digits || *unit)
-		return fr_fail(-EINVAL, "'%s' is not a rate per second such as 100, 100/s or off", text);
+		return fr_fail(-EINVAL, "'%s' is not a rate per second such as 100, 100/s or off",
+			       text);
 	if (*value > FR_RATE_MAX)
-		return fr_fail(-EINVAL, "'%s' is more than %d/s; off means no limit", text, FR_RATE_MAX);
+		return fr_fail(-EINVAL, "'%s' is more than %d/s; off means no limit", text,
+			       FR_RATE_MAX);
 	return 0;
 }
 
 static int parse_bare(enum fr_value_kind kind, const char *text, uint64_t *value)
 {
 	*value = FR_RULE_OFF;
-	if ((kind == FR_VALUE_RATE || kind == FR_VALUE_DURATION_OR_OFF) && fr_same_name(text, "off"))
+	if ((kind == FR_VALUE_RATE || kind == FR_VALUE_DURATION_OR_OFF) &&
+	    fr_same_name(text, "off"))
 		return 0;
 	switch (kind) {
 	case FR_VALUE_SIZE:
@@ -149,7 +153,9 @@ void fr_settings_describe(FILE *out, bool markdown)
 		fprintf(out, markdown ? "| `%s%s` | `%s` | %s" : "  %s%s (%s)\n      %s", event,
 			row->name, row->initial, row->meaning);
 		if (row->least)
-			fprintf(out, row->most ? "; %s to %s" : "; at least %s", row->least, row->most);
-		fprintf(out, "%s%s\n", row->fixed ? ". Only at the start." : ".", markdown ? " |" : "");
+			fprintf(out, row->most ? "; %s to %s" : "; at least %s", row->least,
+				row->most);
+		fprintf(out, "%s%s\n", row->fixed ? ". Only at the start." : ".",
+			markdown ? " |" : "");
 	}
 }

@@ -34,9 +34,9 @@ static void *sit(void *unused)
 	for (bool alone = false; !alone; fr_sleep(alone ? 0 : LOOK_EVERY)) {
 		if (fr_lock(&fr_service.lock, 0))
 			continue;
-		alone = host_threads(fr_service.recorder && fr_service.recorder->has_threads ?
-					     1 + RECORDER_THREADS :
-					     1) <= 0;
+		alone = host_threads(fr_service.recorder && fr_service.recorder->has_threads
+					     ? 1 + RECORDER_THREADS
+					     : 1) <= 0;
 		fr_unlock(&fr_service.lock);
 	}
 	exit(EXIT_SUCCESS);

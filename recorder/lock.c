@@ -18,9 +18,8 @@ int fr_lock(struct fr_lock *lock, int64_t patience)
 		uint32_t word = 0;
 
 		/* Acquire [lock], pairs with fr_unlock(). */
-		if (atomic_compare_exchange_strong_explicit(&lock->word, &word, self,
-							    memory_order_acquire,
-							    memory_order_relaxed))
+		if (atomic_compare_exchange_strong_explicit(
+			    &lock->word, &word, self, memory_order_acquire, memory_order_relaxed))
 			return 0;
 		if ((word & ~WAITERS) == self)
 			return -EDEADLK;

@@ -128,8 +128,9 @@ static void follow_clocks(struct loop *loop, int64_t now)
 
 static int64_t rotation_due(struct loop *loop)
 {
-	return loop->spool->fd < 0 ? NEVER :
-				     loop->spool->opened + fr_limit(loop->recorder, FR_KEY_CHUNK_AGE);
+	return loop->spool->fd < 0
+		       ? NEVER
+		       : loop->spool->opened + fr_limit(loop->recorder, FR_KEY_CHUNK_AGE);
 }
 
 /* A dump needs a chunk, even if nothing was emitted or retention has taken it all. */
@@ -252,7 +253,8 @@ static void serve(struct loop *loop)
 		uint32_t requests = fr_postbox_take(&fr_recorder_postbox, next_deadline(loop));
 
 		FR_HOOK("recorder.woken");
-		if (atomic_load(&recorder->crashing) || fr_lock(&recorder->rotation_lock, FR_SECOND)) {
+		if (atomic_load(&recorder->crashing) ||
+		    fr_lock(&recorder->rotation_lock, FR_SECOND)) {
 			fr_sleep(RETRY_AFTER);
 			continue;
 		}
@@ -275,8 +277,8 @@ static int store_the_rest(struct loop *loop)
 	while ((recorder->arena_in_use = !fr_epoch_left(UINT64_MAX)) && fr_now() < deadline)
 		fr_sleep(100 * FR_MICROSECOND);
 	/* A crash handler that is at work keeps the lock, and ends the process. */
-	err = atomic_load(&recorder->crashing) ? -ECANCELED :
-						 fr_lock(&recorder->rotation_lock, FR_SECOND);
+	err = atomic_load(&recorder->crashing) ? -ECANCELED
+					       : fr_lock(&recorder->rotation_lock, FR_SECOND);
 	if (err)
 		return err;
 	err = flush(loop, true);

@@ -46,9 +46,9 @@ struct fr_recorder {
 	pthread_t thread;
 	bool has_threads;
 	_Atomic uint32_t phase;
-	int result;	     /* of the start, then of the stop; published by `phase` */
-	const char *failure; /* what `result` is about */
-	bool arena_in_use;   /* by a thread that was stuck in an event at the stop */
+	int result;		 /* of the start, then of the stop; published by `phase` */
+	const char *failure;	 /* what `result` is about */
+	bool arena_in_use;	 /* by a thread that was stuck in an event at the stop */
 	_Atomic int64_t stop_by; /* nonzero once the recording is to end: when to give up */
 	atomic_bool crashing;
 	struct fr_errand seal;

@@ -93,8 +93,9 @@ int fr_service_enter(int *cancel_state, struct fr_recorder **recorder)
 	int err = fr_lock(&fr_service.lock, LOCK_PATIENCE);
 
 	if (err)
-		return fr_fail(err, err == -EDEADLK ? "this thread is already in a call to flightrec" :
-						      "another thread's call to flightrec does not end");
+		return fr_fail(err, err == -EDEADLK
+					    ? "this thread is already in a call to flightrec"
+					    : "another thread's call to flightrec does not end");
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, cancel_state);
 	if (!recorder)
 		return 0;
@@ -368,8 +369,8 @@ __attribute__((destructor(101))) static void at_exit(void)
 		fr_service.recorder = NULL;
 		fr_service.exiting = true;
 		pthread_detach(recorder->thread);
-		fr_loop_stop(recorder,
-			     fr_limit(recorder, FR_KEY_DUMP_ON_EXIT) ? STOP_PATIENCE : EXIT_PATIENCE);
+		fr_loop_stop(recorder, fr_limit(recorder, FR_KEY_DUMP_ON_EXIT) ? STOP_PATIENCE
+									       : EXIT_PATIENCE);
 	}
 	fr_service_leave(state);
 	fr_crash_at_exit();

@@ -17,7 +17,8 @@ void fr_settings_init(struct fr_settings *settings)
 {
 	memset(settings, 0, sizeof(*settings));
 	for (int key = FR_TEXT_KEYS; key < FR_KEYS; key++)
-		fr_value_parse(&fr_key_rows[key], fr_key_rows[key].initial, &settings->numbers[key]);
+		fr_value_parse(&fr_key_rows[key], fr_key_rows[key].initial,
+			       &settings->numbers[key]);
 }
 
 static void trim_end(char *text, size_t length)
@@ -95,8 +96,8 @@ static const struct fr_key_row *find_row(const char *key, const char *name)
 		}
 	}
 	fr_fail(-EINVAL, "there is no setting '%.200s'; the nearest is '%.*s%s%s'", key,
-		(int)FR_MIN(name - key, 200), key, name == key && *nearest->name == '.' ? "EVENT" : "",
-		nearest->name);
+		(int)FR_MIN(name - key, 200), key,
+		name == key && *nearest->name == '.' ? "EVENT" : "", nearest->name);
 	return NULL;
 }
 
@@ -124,7 +125,8 @@ static int set_value(struct fr_settings *settings, const struct fr_key_row *row,
 	if (row->kind == FR_VALUE_TEXT)
 		return set_text(settings, (enum fr_key)index, value);
 	if (row->kind == FR_VALUE_PATTERN)
-		return fr_rules_add(&settings->rules, value, row->rule, !strcmp(row->name, "enable"));
+		return fr_rules_add(&settings->rules, value, row->rule,
+				    !strcmp(row->name, "enable"));
 	err = fr_value_parse(row, value, &number);
 	if (!err && index >= FR_KEYS)
 		return fr_rules_add(&settings->rules, pattern, row->rule, number);

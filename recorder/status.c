@@ -47,7 +47,8 @@ static void write_warnings(struct fr_recorder *recorder, FILE *out)
 			" s, so the pools are not renewed\n",
 			(fr_now() - pinned) / FR_SECOND);
 	if (!recorder->isolated)
-		fputs("warning\tdescriptors are shared with the host, which must not close them\n", out);
+		fputs("warning\tdescriptors are shared with the host, which must not close them\n",
+		      out);
 	if (atomic_load(&fr_epoch) & FR_EPOCH_FENCE)
 		fputs("warning\tmembarrier() is not available, so each event costs a fence\n", out);
 	fr_registry_describe_idle_rules(out);
@@ -70,7 +71,8 @@ void fr_status_write(struct fr_recorder *recorder, FILE *out)
 		atomic_load(&recorder->throttled));
 	fprintf(out, "chunks\t%" PRIu64 " sealed\n", atomic_load(&recorder->spool.sealed));
 	if (fr_triggers_ignored())
-		fprintf(out, "triggers\t%" PRIu64 " ignored in a cool-down\n", fr_triggers_ignored());
+		fprintf(out, "triggers\t%" PRIu64 " ignored in a cool-down\n",
+			fr_triggers_ignored());
 	fputs("settings\t", out);
 	fr_service_write_settings(out);
 	fputs("\n", out);

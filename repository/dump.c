@@ -58,7 +58,8 @@ static ssize_t next_block(struct blocks *blocks, size_t wanted)
 	word = le32toh(word);
 	size = word & ~BLOCK_IS_RAW;
 	if (size > FR_BLOCK_SIZE ||
-	    !read_exactly(blocks, word & BLOCK_IS_RAW ? (void *)blocks->data : blocks->packed, size))
+	    !read_exactly(blocks, word & BLOCK_IS_RAW ? (void *)blocks->data : blocks->packed,
+			  size))
 		return 0;
 	blocks->offset += blocks->flags & FRAME_HAS_BLOCK_SUMS ? 4 : 0;
 	if (word & BLOCK_IS_RAW)

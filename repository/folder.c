@@ -41,8 +41,9 @@ int fr_chunk_find(const struct fr_folder *folder, uint64_t number, enum fr_stage
 {
 	for (file->place = 0; file->place < FR_PLACES; file->place++) {
 		for (file->stage = from; file->stage < FR_STAGES; file->stage++) {
-			file->fd = fr_open_file_at(folder->dirs[file->place],
-						   fr_chunk_name(number, file->stage).text, O_RDONLY);
+			file->fd =
+				fr_open_file_at(folder->dirs[file->place],
+						fr_chunk_name(number, file->stage).text, O_RDONLY);
 			if (file->fd != -ENOENT)
 				return FR_MIN(file->fd, 0);
 		}
@@ -65,10 +66,12 @@ uint64_t fr_chunk_remove(const struct fr_folder *folder, uint64_t number)
 	struct stat status;
 
 	for (int place = 0; place < FR_PLACES; place++) {
-		for (int stage = FR_SEALED; stage < FR_STAGES && folder->dirs[place] >= 0; stage++) {
+		for (int stage = FR_SEALED; stage < FR_STAGES && folder->dirs[place] >= 0;
+		     stage++) {
 			struct fr_name name = fr_chunk_name(number, (enum fr_stage)stage);
 
-			if (fstatat(folder->dirs[place], name.text, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+			if (fstatat(folder->dirs[place], name.text, &status, AT_SYMLINK_NOFOLLOW) ==
+				    0 &&
 			    unlinkat(folder->dirs[place], name.text, 0) == 0)
 				bytes += (uint64_t)status.st_size;
 		}

@@ -18,7 +18,8 @@
 #define TEMPORARY "identity.tmp"
 #define TERMINATE(field) ((field)[sizeof(field) - 1] = '\0')
 
-const char *const fr_state_names[FR_STATES] = { "live", "stopping", "stopped", "crashed", "unclean" };
+const char *const fr_state_names[FR_STATES] = { "live", "stopping", "stopped", "crashed",
+						"unclean" };
 
 static bool is_leap(uint64_t year)
 {
@@ -38,8 +39,8 @@ static void add_utc(struct fr_text *text, uint64_t ns)
 		day -= lengths[month];
 	fr_text_add_number(text, year * 10000 + (month + 1) * 100 + day + 1, 10, 8);
 	fr_text_add(text, "T");
-	fr_text_add_number(text, seconds / 3600 % 24 * 10000 + seconds / 60 % 60 * 100 + seconds % 60,
-			   10, 6);
+	fr_text_add_number(
+		text, seconds / 3600 % 24 * 10000 + seconds / 60 % 60 * 100 + seconds % 60, 10, 6);
 	fr_text_add(text, ".");
 	fr_text_add_number(text, ns / FR_MILLISECOND % 1000, 10, 3);
 	fr_text_add(text, "Z");

@@ -61,7 +61,8 @@ static int store(const struct fr_folder *folder, uint64_t number, struct fr_byte
 	while (result >= 0 && !fr_chunk_find(folder, number, FR_OPEN, &file)) {
 		struct fr_name name = fr_chunk_name(number, file.stage);
 		bool done = file.place == FR_HOME && file.stage == FR_STORED;
-		bool spare = fr_exists_at(folder->dirs[FR_HOME], fr_chunk_name(number, FR_STORED).text);
+		bool spare =
+			fr_exists_at(folder->dirs[FR_HOME], fr_chunk_name(number, FR_STORED).text);
 
 		result = spare ? 0 : fr_chunk_load(&file, true, chunk);
 		if (!spare && !result)
@@ -72,9 +73,9 @@ static int store(const struct fr_folder *folder, uint64_t number, struct fr_byte
 		/* An open chunk is without a header until its first flush. */
 		*damaged |= result == -EBADMSG && file.stage != FR_OPEN;
 		if (result >= 0 || result == -EBADMSG)
-			result = unlinkat(folder->dirs[file.place], name.text, 0) && errno != ENOENT ?
-					 -errno :
-					 0;
+			result = unlinkat(folder->dirs[file.place], name.text, 0) && errno != ENOENT
+					 ? -errno
+					 : 0;
 	}
 	return (int)result;
 }
@@ -105,8 +106,8 @@ static int settle_crash(const struct job *job, const struct fr_folder *folder,
 	struct fr_name name = fr_dump_name("crash", result->identity->id, 0);
 	struct fr_history history = { last, FR_CRASH_HISTORY, FR_CRASH_HISTORY_BYTES };
 	bool due = result->state == FR_CRASHED;
-	int dumps = due ? fr_make_dir_at(job->repository, FR_DUMPS_DIR, 0700) :
-			  fr_open_dir_at(job->repository, FR_DUMPS_DIR);
+	int dumps = due ? fr_make_dir_at(job->repository, FR_DUMPS_DIR, 0700)
+			: fr_open_dir_at(job->repository, FR_DUMPS_DIR);
 	int err = due ? fr_dump_save(folder, &history, dumps, name.text, 0) : 0;
 
 	if (fr_exists_at(dumps, name.text))

@@ -54,7 +54,8 @@ static void add_item(struct fr_retention *retention, uint64_t owner, uint64_t nu
 	struct item item = { moment + BIAS, bytes, number, owner };
 
 	retention->bytes += bytes;
-	if (owner < owner_count(retention) && fr_bytes_append(&retention->items, &item, sizeof(item)))
+	if (owner < owner_count(retention) &&
+	    fr_bytes_append(&retention->items, &item, sizeof(item)))
 		owners(retention)[owner].items++;
 }
 
@@ -105,8 +106,8 @@ static void visit_home(void *context, const struct fr_found *found, int parent, 
 	if (found->foreign || !strcmp(found->identity.id, scan->run->site->identity.id))
 		return;
 	scan_chunks(scan, dir, &found->identity, &found->path, ended);
-	if (ended && index < owner_count(scan->retention) && !owners(scan->retention)[index].items &&
-	    !scan->retention->items.failed) {
+	if (ended && index < owner_count(scan->retention) &&
+	    !owners(scan->retention)[index].items && !scan->retention->items.failed) {
 		fr_empty_dir(dir);
 		if (unlinkat(parent, found->identity.id, AT_REMOVEDIR) == 0)
 			scan->run->removed(scan->run->context, found->identity.id, 0);
@@ -188,7 +189,8 @@ static void scan_all(struct fr_retention *retention, const struct fr_retention_r
 	fr_survey_homes(repository, visit_home, &scan);
 	scan_dumps(&scan, dumps);
 	fr_close(dumps);
-	if (repository >= 0 && fstatat(repository, FR_INDEX_FILE, &status, AT_SYMLINK_NOFOLLOW) == 0)
+	if (repository >= 0 &&
+	    fstatat(repository, FR_INDEX_FILE, &status, AT_SYMLINK_NOFOLLOW) == 0)
 		retention->bytes += FR_MIN((uint64_t)status.st_size, run->max_size / 4);
 	fr_sort_by_first_word(retention->items.data, retention->items.size / sizeof(struct item),
 			      sizeof(struct item) / 8);
@@ -222,9 +224,9 @@ static bool remove_item(struct fr_retention *retention, const struct fr_retentio
 {
 	struct owner *owner = &owners(retention)[item->owner];
 	bool by_force = retention->bytes / 2 > run->max_size, gone = true;
-	int dir = item->owner == OWN ? home :
-		  item->number	     ? fr_home_open(repository, id_of(owner)) :
-				       fr_open_dir_at(repository, FR_DUMPS_DIR);
+	int dir = item->owner == OWN ? home
+		  : item->number     ? fr_home_open(repository, id_of(owner))
+				     : fr_open_dir_at(repository, FR_DUMPS_DIR);
 
 	if (item->number)
 		gone = remove_chunk(run, dir, item, owner, by_force);

@@ -105,7 +105,8 @@ int fr_salvage_into(const struct fr_salvage *salvage, const struct fr_folder *fo
 		return result;
 	result = add_tail(salvage, folder->dirs[best], *last);
 	if (result < 0)
-		result = add_tail(salvage, folder->dirs[best == FR_HOME ? FR_SHADOW : FR_HOME], *last);
+		result = add_tail(salvage, folder->dirs[best == FR_HOME ? FR_SHADOW : FR_HOME],
+				  *last);
 	*last -= result <= 0;
 	return FR_MIN(result, 0);
 }

@@ -24,9 +24,9 @@ int fr_site_anchor(const struct fr_site *site, enum fr_dir dir)
 	struct stat status;
 
 	return anchor->fd >= 0 && fstat(anchor->fd, &status) == 0 &&
-			       status.st_dev == anchor->device && status.st_ino == anchor->inode ?
-		       anchor->fd :
-		       -1;
+			       status.st_dev == anchor->device && status.st_ino == anchor->inode
+		       ? anchor->fd
+		       : -1;
 }
 
 void fr_site_drop_anchor(struct fr_site *site, enum fr_dir dir)
@@ -67,8 +67,8 @@ static int open_anchored(const struct fr_site *site, enum fr_dir dir)
 	int fd = fr_site_anchor(site, dir);
 	struct stat status;
 
-	return fd >= 0 && fstat(fd, &status) == 0 && status.st_nlink ? fr_open_dir_at(fd, ".") :
-								       -ENOENT;
+	return fd >= 0 && fstat(fd, &status) == 0 && status.st_nlink ? fr_open_dir_at(fd, ".")
+								     : -ENOENT;
 }
 
 static int open_repository(const struct fr_site *site, bool make)
@@ -92,8 +92,8 @@ static int open_below(const struct fr_site *site, int repository, int parent, co
 
 	if (parent < 0)
 		return parent;
-	return make ? fr_make_dir_at(parent, name, closed ? dir_mode(site) : 0700) :
-		      fr_open_dir_at(parent, name);
+	return make ? fr_make_dir_at(parent, name, closed ? dir_mode(site) : 0700)
+		    : fr_open_dir_at(parent, name);
 }
 
 static int open_shared(const struct fr_site *site, enum fr_dir dir, bool make)
@@ -118,8 +118,8 @@ static int open_place(const struct fr_site *site, enum fr_place place, bool make
 		return fd;
 	if (place == FR_SHADOW)
 		return fr_shadow_open(identity->arenas, identity->id, make ? dir_mode(site) : 0);
-	parent = site->is_worker ? open_shared(site, FR_DIR_WORKERS, false) :
-				   open_repository(site, make);
+	parent = site->is_worker ? open_shared(site, FR_DIR_WORKERS, false)
+				 : open_repository(site, make);
 	fd = open_below(site, parent, parent, identity->id, make);
 	fr_close(parent);
 	return fd;

@@ -33,7 +33,8 @@ static int settle_buffers(int fd, const struct fr_arena *arena)
 					    fr_order_capacity(fr_buffer_order(handle.word))),
 				     NULL);
 		if (!err)
-			err = reread(fd, arena, (void *)&arena->states[handle.unit], sizeof(word), &word);
+			err = reread(fd, arena, (void *)&arena->states[handle.unit], sizeof(word),
+				     &word);
 		if (fr_buffer_ticket(word) != fr_buffer_ticket(handle.word))
 			arena->states[handle.unit] = FR_BUFFER_INSIDE;
 	}
@@ -50,8 +51,8 @@ static int settle(int fd, const struct fr_arena *arena)
 	if (!err)
 		err = settle_buffers(fd, arena);
 	if (!err)
-		err = reread(fd, arena, header, (size_t)((uint8_t *)arena->states - (uint8_t *)header),
-			     NULL);
+		err = reread(fd, arena, header,
+			     (size_t)((uint8_t *)arena->states - (uint8_t *)header), NULL);
 	if (!err)
 		err = reread(fd, arena, (void *)&header->commits, sizeof(after), &after);
 	return err || before == after ? err : -EAGAIN;

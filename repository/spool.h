@@ -23,13 +23,15 @@ struct fr_spool {
 	int64_t opened; /* on CLOCK_MONOTONIC */
 
 	/* Why new chunks go to the shadow: a negative errno from the disk, or FR_DISK_OFF. Set here
-	 * and cleared by whoever finds the disk working again. Relaxed: a wrong guess is retried. */
+	 * and cleared by whoever finds the disk working again. Relaxed: a wrong guess is retried.
+	 */
 	_Atomic int disk_error;
 	/* [sealed]: release here; whoever acquires a number finds that chunk's file finished. */
 	_Atomic uint64_t sealed;
 	/* Of the sealed chunks that wait to be compressed. Whoever takes one subtracts it. */
 	_Atomic int64_t backlog;
-	/* Set by a crash handler that could not get the rotation lock: nothing more is committed. */
+	/* Set by a crash handler that could not get the rotation lock: nothing more is committed.
+	 */
 	atomic_bool frozen;
 };
 

@@ -86,7 +86,8 @@ static int64_t compress(const struct fr_bytes *chunk, int fd)
 	int err = -ENOMEM;
 
 	if (packed && !LZ4F_isError(LZ4F_createCompressionContext(&context, LZ4F_VERSION)))
-		err = put(fd, packed, LZ4F_compressBegin(context, packed, room, &preferences), &end);
+		err = put(fd, packed, LZ4F_compressBegin(context, packed, room, &preferences),
+			  &end);
 	for (size_t done = 0; done < chunk->size && !err; done += FR_BLOCK_SIZE)
 		err = put(fd, packed,
 			  LZ4F_compressUpdate(context, packed, room, chunk->data + done,

@@ -26,9 +26,9 @@ void fr_survey_one(int dir, const char *id, enum fr_place place, struct fr_found
 	memset(&found->identity, 0, sizeof(found->identity));
 	snprintf(found->identity.id, sizeof(found->identity.id), "%s", id);
 	if (state == -ENOENT)
-		found->alive = fstat(dir, &status) != 0 ||
-			       fr_clock_read(CLOCK_REALTIME) - fr_modified_ns(&status) <
-				       UNCLAIMED_GRACE;
+		found->alive =
+			fstat(dir, &status) != 0 ||
+			fr_clock_read(CLOCK_REALTIME) - fr_modified_ns(&status) < UNCLAIMED_GRACE;
 	else if (state < 0 && state != -EBADMSG && state != -ELOOP)
 		found->alive = true; /* Not knowing is no reason to touch it. */
 }
@@ -45,7 +45,8 @@ static void survey_dir(int parent, const char *prefix, fr_found_fn *visit, void 
 		if (dir < 0)
 			continue;
 		fr_survey_one(dir, name, FR_HOME, &found);
-		snprintf(found.path.text, sizeof(found.path.text), "%s%.*s", prefix, FR_ID_LENGTH, name);
+		snprintf(found.path.text, sizeof(found.path.text), "%s%.*s", prefix, FR_ID_LENGTH,
+			 name);
 		visit(context, &found, parent, dir);
 		close(dir);
 	}

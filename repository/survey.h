@@ -18,6 +18,14 @@ struct fr_found {
 	struct fr_name path; /* of a home, below the repository */
 };
 
+/* As it will be once it has been recovered, as far as that can be known. */
+static inline enum fr_state fr_found_state(const struct fr_found *found)
+{
+	if (found->state == FR_LIVE && !found->alive)
+		return FR_UNCLEAN;
+	return found->state == FR_STOPPING ? FR_STOPPED : found->state;
+}
+
 /* `dir` is open during the call, and `parent` is the directory that a home is in. */
 typedef void fr_found_fn(void *context, const struct fr_found *found, int parent, int dir);
 

@@ -60,7 +60,8 @@ static bool is_aligned(struct fr_handle handle)
 /* The next unit at which a buffer of at least that order can start. */
 static uint32_t after(struct fr_handle handle, unsigned order)
 {
-	return (handle.unit | (fr_order_units(FR_MAX(order, fr_buffer_order(handle.word))) - 1)) + 1;
+	return (handle.unit | (fr_order_units(FR_MAX(order, fr_buffer_order(handle.word))) - 1)) +
+	       1;
 }
 
 /* The last eighth of the blocks stays whole, so that a large event always finds a buffer. */

@@ -48,8 +48,8 @@ void fr_calibration_start(struct fr_calibration *calibration, struct fr_clock_sa
 	do
 		now = fr_clock_sample();
 	while (now.ns - earlier.ns < FIRST_BASELINE);
-	*calibration = (struct fr_calibration){ .settled = now.count,
-						.baseline = now.ns - earlier.ns };
+	*calibration =
+		(struct fr_calibration){ .settled = now.count, .baseline = now.ns - earlier.ns };
 	push(calibration, now, rate_between(earlier, now));
 }
 

@@ -60,7 +60,8 @@ int64_t fr_ticks_between(uint64_t from, uint64_t to)
 		return INT64_MAX;
 	if (to & FR_TICKS_ARE_NANOS)
 		return span;
-	return (int64_t)((__int128)span * atomic_load_explicit(&counter_rate, memory_order_relaxed) >>
+	return (int64_t)((__int128)span *
+				 atomic_load_explicit(&counter_rate, memory_order_relaxed) >>
 			 32);
 }
 

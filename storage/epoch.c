@@ -44,9 +44,9 @@ void fr_epoch_open(struct fr_arena *arena)
 
 	arena->first_generation = fr_epoch_generation() + 1;
 	atomic_store(&live_arena, arena);
-	atomic_store(&fr_epoch,
-		     arena->first_generation * FR_EPOCH_STEP | (fast ? 0 : FR_EPOCH_FENCE) |
-			     (atomic_load(&fr_epoch) & FR_EPOCH_DETOUR));
+	atomic_store(&fr_epoch, arena->first_generation * FR_EPOCH_STEP |
+					(fast ? 0 : FR_EPOCH_FENCE) |
+					(atomic_load(&fr_epoch) & FR_EPOCH_DETOUR));
 }
 
 uint64_t fr_epoch_shift(void)

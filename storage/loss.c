@@ -35,11 +35,11 @@ static bool try_entry(struct fr_loss *loss, const struct fr_author *author, uint
 
 		if (!mine && (word & (OPEN | OPENING)))
 			return false;
-		/* Acquire [loss-closed], pairs with fr_losses_close(): the drain is done with it. */
-		if (!atomic_compare_exchange_weak_explicit(&loss->word, &word,
-							   mine ? word + count : word | OPENING,
-							   memory_order_acquire,
-							   memory_order_acquire))
+		/* Acquire [loss-closed], pairs with fr_losses_close(): the drain is done with it.
+		 */
+		if (!atomic_compare_exchange_weak_explicit(
+			    &loss->word, &word, mine ? word + count : word | OPENING,
+			    memory_order_acquire, memory_order_acquire))
 			continue;
 		if (mine)
 			return true;
@@ -89,7 +89,8 @@ void fr_losses_close(struct fr_loss *losses, uint64_t commits)
 		/* Acquire [loss-word], pairs with try_entry(): the tally is this incarnation's. */
 		uint64_t word = atomic_load_explicit(&loss->word, memory_order_acquire);
 
-		if (!(word & OPEN) || (word & COUNT_MASK) != fr_tally_read(&loss->reported, commits))
+		if (!(word & OPEN) ||
+		    (word & COUNT_MASK) != fr_tally_read(&loss->reported, commits))
 			continue;
 		if (i < FR_LOSS_CAUSES) {
 			atomic_store_explicit(&loss->first_ticks, 0, memory_order_relaxed);

@@ -164,7 +164,8 @@ void fr_thread_ensure_signal_stack(struct fr_thread *thread)
 	stack_t stack;
 
 	if (mapping && sigaltstack(NULL, &stack) == 0 && (stack.ss_flags & SS_DISABLE))
-		sigaltstack(&(stack_t){ .ss_sp = mapping + page_size, .ss_size = stack_size }, NULL);
+		sigaltstack(&(stack_t){ .ss_sp = mapping + page_size, .ss_size = stack_size },
+			    NULL);
 	errno = saved;
 }
 

@@ -40,8 +40,8 @@ struct fr_thread {
 };
 
 extern __attribute__((visibility("hidden"))) struct fr_thread fr_threads[FR_THREADS_MAX];
-extern __attribute__((visibility("hidden"), tls_model("initial-exec"))) _Thread_local struct fr_thread
-	*fr_self;
+extern __attribute__((visibility("hidden"),
+		      tls_model("initial-exec"))) _Thread_local struct fr_thread *fr_self;
 
 /* Before anything else here. `at_exit` runs on each thread that gives its slot up. */
 void fr_threads_init(void (*at_exit)(struct fr_thread *));

@@ -45,6 +45,8 @@ void command_help(const struct command *command)
 	       command->operands, count ? " [OPTION]..." : "", command->purpose);
 	if (command->details)
 		printf("\n%s", command->details);
+	if (command->more_help)
+		command->more_help();
 	if (count)
 		puts("\nOptions:");
 	for (const struct flag *flag = command->flags; flag < command->flags + count; flag++) {

@@ -42,14 +42,16 @@ struct command {
 	const char *operands; /* as in the usage line */
 	int operands_min;
 	int operands_max;
-	const char *purpose;  /* one line, without its end */
-	const char *details;  /* whole lines */
-	const char *examples; /* whole lines, indented */
+	const char *purpose;	 /* one line, without its end */
+	const char *details;	 /* whole lines */
+	void (*more_help)(void); /* after the details; may be NULL */
+	const char *examples;	 /* whole lines, indented */
 	struct flag flags[FLAGS_MAX];
 	int (*run)(const struct call *call); /* returns the exit status */
 };
 
-extern const struct command dump_command, print_command, summary_command;
+extern const struct command doctor_command, dump_command, index_command, print_command, ps_command,
+	query_command, recover_command, set_command, status_command, summary_command;
 
 /* Takes the arguments from the command's name on, and returns the exit status. */
 int command_run(const struct command *command, int argc, char **argv);

@@ -9,7 +9,7 @@
 #include "recctl/output/target.h"
 #include "recctl/recording.h"
 #include "recctl/rewrite/rewrite.h"
-#include "recctl/source.h"
+#include "recctl/source/source.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -146,9 +146,9 @@ const struct command dump_command = {
 	.details = "The file is readable only by its owner, and appears when it is whole.\n"
 		   "Without -o it is flightrec-SERVICE-TIME.jfr in the current directory.\n"
 		   "The recordings of several processes are merged.\n",
-	.examples = "  recctl dump chunk.jfr.lz4 -o plain.jfr\n"
-		    "  recctl dump app.jfr --since 14:03 --until 14:05 -o incident.jfr\n"
-		    "  cat a.jfr b.jfr | recctl dump /dev/stdin -o - | gzip >both.jfr.gz\n",
+	.examples = "  recctl dump 4711\n"
+		    "  recctl dump /var/lib/app/rec --since 14:03 --until 14:05 -o incident.jfr\n"
+		    "  recctl dump app -o - | gzip >app.jfr.gz\n",
 	.flags = {
 		{ "output", 'o', "FILE", "where to write; - is standard output" },
 		FLAG_SINCE,

@@ -5,11 +5,13 @@
  */
 #include "recctl/commands/command.h"
 #include "recctl/output/printer.h"
-#include "recctl/source.h"
+#include "recctl/source/source.h"
 
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
+
+#define FOLLOW_FROM_LAST 10
 
 struct place {
 	int64_t start_ns;
@@ -28,6 +30,7 @@ struct print {
 	bool json;
 	bool matched; /* the patterns, some type */
 	size_t last;  /* SIZE_MAX: no limit */
+	size_t fresh; /* records before this offset have been printed already */
 	struct fr_bytes places;
 	struct fr_bytes held;
 	uint64_t held_ever;
@@ -81,7 +84,7 @@ static size_t choose(struct print *print, struct fr_jfr_chunk *chunk)
 		struct place place = { event.start_ns,
 				       (size_t)(events.at - chunk->data) - event.size };
 
-		if (wanted[event.type->index] &&
+		if (wanted[event.type->index] && place.order >= print->fresh &&
 		    range_holds(&print->range, event.start_ns, event.duration_ns)) {
 			put_bytes(&print->places, &place, sizeof(place));
 			count++;
@@ -175,6 +178,15 @@ static int parse_last(const char *text, size_t *last)
 	return STATUS_OK;
 }
 
+static void follow(struct print *print, struct source *source)
+{
+	struct fr_jfr_chunk *chunk;
+
+	print->last = SIZE_MAX;
+	for (output_finish(); (chunk = source_follow(source, &print->fresh)); output_finish())
+		print_chunk(print, chunk);
+}
+
 static int run(const struct call *call)
 {
 	struct print print = {
@@ -186,6 +198,8 @@ static int run(const struct call *call)
 	struct fr_jfr_chunk *chunk;
 	struct source *source;
 
+	if (call_flag(call, "follow") && !call_flag(call, "since"))
+		print.last = FOLLOW_FROM_LAST;
 	if (!status)
 		status = parse_last(call_flag(call, "last"), &print.last);
 	if (!status)
@@ -195,6 +209,8 @@ static int run(const struct call *call)
 	while ((chunk = source_next(source)))
 		print_chunk(&print, chunk);
 	print_held(&print);
+	if (call_flag(call, "follow"))
+		follow(&print, source);
 	status = source_close(source);
 	if (print.patterns && !print.matched && status != STATUS_FAILED) {
 		report(0, "no event type matches '%s'", print.patterns);
@@ -221,7 +237,8 @@ const struct command print_command = {
 		   "event_thread, fields and event_stack. Times are in nanoseconds, since 1970\n"
 		   "if they are points in time. NaN, Infinity and -Infinity are strings.\n",
 	.examples = "  recctl print crash.jfr --last 50\n"
-		    "  recctl print app.jfr --events 'app.*,Loss' --since 14:03 --until 14:05\n"
+		    "  recctl print 4711 --follow\n"
+		    "  recctl print app --events 'app.*,Loss' --since 14:03 --until 14:05\n"
 		    "  recctl print app.jfr --json | jq 'select(.duration_ns > 1e8) | .fields'\n",
 	.flags = {
 		{ "json", 0, NULL, "one JSON object for each event, with raw values" },
@@ -229,6 +246,7 @@ const struct command print_command = {
 		FLAG_SINCE,
 		FLAG_UNTIL,
 		{ "last", 0, "N", "only the newest N events" },
+		{ "follow", 'f', NULL, "after the last 10, print events as they are flushed" },
 	},
 	.run = run,
 };

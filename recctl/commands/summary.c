@@ -8,7 +8,7 @@
 #include "recctl/output/human.h"
 #include "recctl/output/printer.h"
 #include "recctl/output/table.h"
-#include "recctl/source.h"
+#include "recctl/source/source.h"
 
 #include <stdlib.h>
 

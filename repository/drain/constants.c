@@ -74,7 +74,8 @@ static bool find_key(struct fr_constants *constants, enum fr_pool_kind kind, uin
 	if (!known || *known >> 32 == constants->chunk)
 		return false;
 	if (!*key)
-		*key = fr_next_key(constants, kind == FR_LABELS ? FR_STRING_KEYS : FR_STACK_KEYS, 1);
+		*key = fr_next_key(constants, kind == FR_LABELS ? FR_STRING_KEYS : FR_STACK_KEYS,
+				   1);
 	*known = (uint64_t)constants->chunk << 32 | *key;
 	return true;
 }

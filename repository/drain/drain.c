@@ -65,7 +65,8 @@ uint64_t fr_drain_position(const struct fr_drain *drain, const struct fr_tally *
 
 void fr_drain_propose(struct fr_drain *drain, struct fr_tally *tally, uint64_t value)
 {
-	if (drain->mode == FR_DRAIN_LIVE && fr_bytes_append(&drain->proposals, &tally, sizeof(void *)))
+	if (drain->mode == FR_DRAIN_LIVE &&
+	    fr_bytes_append(&drain->proposals, &tally, sizeof(void *)))
 		fr_tally_propose(tally, value, drain->commits);
 }
 
@@ -88,7 +89,8 @@ void fr_drain_begin(struct fr_drain *drain, bool everything)
 	drain->next_waiting = 0;
 	drain->counters_due = true;
 	drain->everything = everything;
-	if (everything && drain->out.capacity > OUT_KEPT && drain->totals.events - drain->events_seen < OUT_KEPT / 16)
+	if (everything && drain->out.capacity > OUT_KEPT &&
+	    drain->totals.events - drain->events_seen < OUT_KEPT / 16)
 		fr_bytes_free(&drain->out);
 	if (everything)
 		drain->events_seen = drain->totals.events;
@@ -192,7 +194,8 @@ static void finish_batch(struct fr_drain *drain)
 	header->checkpoint = checkpoint;
 	header->size = drain->out_offset + out->size;
 	/* Never 0: Mission Control drops a chunk that starts when the one before it did. */
-	header->duration_ns = FR_MAX((int64_t)((uint64_t)drain->ticks - (uint64_t)header->start_ticks), 1);
+	header->duration_ns =
+		FR_MAX((int64_t)((uint64_t)drain->ticks - (uint64_t)header->start_ticks), 1);
 	header->state = (uint8_t)(header->state % 254 + 1);
 }
 

@@ -98,7 +98,7 @@ static void add_method(struct fr_constants *constants, struct method *method, ui
 	fr_jfr_add_varint(out, CLASS_KEY(module));
 	fr_jfr_add_varint(out, method->key);
 	fr_jfr_add_varint(out, DESCRIPTOR_KEY);
-	fr_jfr_add_varint(out, 0); /* modifiers */
+	fr_jfr_add_varint(out, 0);   /* modifiers */
 	fr_jfr_add_byte(out, false); /* hidden */
 	if (!*mangled)
 		return;

@@ -112,18 +112,22 @@ void fr_note_counters(struct fr_drain *drain)
 	if (!drain->everything)
 		return;
 	for (uint32_t i = 0; i < schema->count; i++) {
-		struct fr_type *shared = (void *)(arena->types + fr_schema_layouts(schema)[i].offset);
+		struct fr_type *shared =
+			(void *)(arena->types + fr_schema_layouts(schema)[i].offset);
 
-		drain->batch.throttled += note_counter(
-			drain, FR_ID_THROTTLED, fr_schema_type(schema, i)->names, &shared->throttled);
+		drain->batch.throttled +=
+			note_counter(drain, FR_ID_THROTTLED, fr_schema_type(schema, i)->names,
+				     &shared->throttled);
 	}
 	for (int kind = 0; kind < FR_POOL_KINDS; kind++)
-		note_counter(drain, FR_ID_OVERFLOW, pool_names[kind], &arena->header->overflows[kind]);
+		note_counter(drain, FR_ID_OVERFLOW, pool_names[kind],
+			     &arena->header->overflows[kind]);
 }
 
 void fr_note_crash(struct fr_drain *drain, const struct fr_crash *crash)
 {
-	uint32_t size = (uint32_t)((FR_MIN(crash->frame_count, FR_FRAMES_MAX) + 1) * sizeof(fr_frame));
+	uint32_t size =
+		(uint32_t)((FR_MIN(crash->frame_count, FR_FRAMES_MAX) + 1) * sizeof(fr_frame));
 	struct fr_constant stack = { crash->frames, size, fr_hash(crash->frames, size) };
 	int64_t ticks = fr_drain_ticks(drain, crash->ticks);
 	size_t start = begin(drain, FR_ID_CRASH, ticks);

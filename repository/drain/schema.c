@@ -162,7 +162,8 @@ static void write_declaration(struct fr_jfr_metadata *metadata, const struct dec
 
 	while (type->fields[count].name)
 		count++;
-	fr_jfr_element(metadata, "class", type->role == PLAIN ? 2 : 3, count + (type->role == UNIT));
+	fr_jfr_element(metadata, "class", type->role == PLAIN ? 2 : 3,
+		       count + (type->role == UNIT));
 	fr_jfr_attribute(metadata, "name", type->name);
 	fr_jfr_attribute_number(metadata, "id", type->id);
 	if (type->role == SIMPLE)
@@ -202,7 +203,8 @@ void fr_schema_write(const struct fr_schema *schema, struct fr_bytes *out, int64
 	for (size_t i = 0; i < FR_COUNT(built_in); i++)
 		write_declaration(&metadata, &built_in[i]);
 	for (uint32_t i = 0; i < schema->count; i++)
-		write_defined(&metadata, fr_schema_type(schema, i), fr_schema_layouts(schema)[i].id);
+		write_defined(&metadata, fr_schema_type(schema, i),
+			      fr_schema_layouts(schema)[i].id);
 	fr_jfr_element(&metadata, "region", 0, 0);
 	fr_jfr_add_metadata(out, &metadata, ticks);
 }
@@ -214,7 +216,8 @@ bool fr_schema_update(struct fr_schema *schema, const struct fr_arena *arena)
 
 	used = FR_MIN(used, FR_TYPES_SIZE);
 	schema->types.failed = schema->layouts.failed = false;
-	while (schema->types.size + sizeof(struct fr_type) <= used && schema->count < FR_TYPES_MAX) {
+	while (schema->types.size + sizeof(struct fr_type) <= used &&
+	       schema->count < FR_TYPES_MAX) {
 		size_t offset = schema->types.size, room = FR_MIN(used - offset, FR_TYPE_SIZE_MAX);
 		struct fr_type *type = (void *)fr_bytes_room(&schema->types, room);
 		struct fr_layout *layout = (void *)fr_bytes_room(&schema->layouts, sizeof(*layout));
@@ -224,7 +227,8 @@ bool fr_schema_update(struct fr_schema *schema, const struct fr_arena *arena)
 		if (!type || !layout)
 			return false;
 		/* The copy is checked, since the arena may change after a check. */
-		memcpy((uint8_t *)type + counter, arena->types + offset + counter, sizeof(*type) - counter);
+		memcpy((uint8_t *)type + counter, arena->types + offset + counter,
+		       sizeof(*type) - counter);
 		room = FR_MIN(room, FR_MAX(type->size, sizeof(*type)));
 		memcpy((uint8_t *)type + sizeof(*type), arena->types + offset + sizeof(*type),
 		       room - sizeof(*type));

@@ -67,7 +67,8 @@ static inline uint8_t *put_fields(uint8_t *out, const struct fr_layout *layout,
 		} else if (kind == FR_BOOL) {
 			*out++ = word != 0;
 		} else {
-			out = fr_jfr_put_varint(out, kind == FR_I32 || kind == FR_U32 ? (uint32_t)word : word);
+			out = fr_jfr_put_varint(
+				out, kind == FR_I32 || kind == FR_U32 ? (uint32_t)word : word);
 		}
 	}
 	return at == end ? out : NULL;
@@ -138,6 +139,6 @@ void fr_drain_transcode(struct fr_drain *drain, const struct fr_buffer *buffer, 
 		count = put_events(drain, buffer, words + first / 8, words + last / 8);
 	drain->batch.events += count;
 	if (count < expected)
-		fr_note_loss(drain, &buffer->author, FR_LOSS_DAMAGED, expected - count, drain->ticks,
-			     drain->ticks);
+		fr_note_loss(drain, &buffer->author, FR_LOSS_DAMAGED, expected - count,
+			     drain->ticks, drain->ticks);
 }

@@ -136,8 +136,8 @@ static sqlite3_stmt *prepare(struct fr_database *database, const char *sql)
 	if (database->kept[i].sql != sql) {
 		sqlite3_finalize(database->kept[i].statement);
 		database->kept[i].sql = sql;
-		check(database,
-		      sqlite3_prepare_v2(database->db, sql, -1, &database->kept[i].statement, NULL));
+		check(database, sqlite3_prepare_v2(database->db, sql, -1,
+						   &database->kept[i].statement, NULL));
 	}
 	sqlite3_reset(database->kept[i].statement);
 	return database->kept[i].statement;
@@ -156,7 +156,8 @@ sqlite3_stmt *fr_database_run(struct fr_database *database, const char *sql, con
 		if (kinds[i] == 'i' || (kinds[i] == 'n' && number >= 0))
 			check(database, sqlite3_bind_int64(statement, i + 1, number));
 		else
-			check(database, sqlite3_bind_text(statement, i + 1, text, -1, SQLITE_TRANSIENT));
+			check(database,
+			      sqlite3_bind_text(statement, i + 1, text, -1, SQLITE_TRANSIENT));
 	}
 	va_end(arguments);
 	return fr_database_next(database, statement);
@@ -184,7 +185,8 @@ void fr_database_before_fork(void)
 	/* All or none, so that no order of taking them can deadlock. */
 	while (connections && !forbidden && mutexes_held < FR_COUNT(shared_mutexes) &&
 	       fr_now() < deadline) {
-		if (sqlite3_mutex_try(sqlite3_mutex_alloc(shared_mutexes[mutexes_held])) == SQLITE_OK) {
+		if (sqlite3_mutex_try(sqlite3_mutex_alloc(shared_mutexes[mutexes_held])) ==
+		    SQLITE_OK) {
 			mutexes_held++;
 		} else {
 			release_mutexes();

@@ -70,13 +70,13 @@ static const char *or_null(const char *text)
 void fr_index_put_recording(struct fr_database *index, const struct fr_identity *identity,
 			    enum fr_state state)
 {
-	fr_database_run(index,
-			"INSERT INTO recordings VALUES (?1, ?2, ?3, nullif(?4, 0), ?5, nullif(?6, 0),"
-			" NULL, ?7, ?8) ON CONFLICT (id) DO UPDATE SET state = ?7 WHERE state IS NOT ?7",
-			"tttititt", identity->id, or_null(identity->service), or_null(identity->host),
-			(int64_t)identity->pid, or_null(identity->build_id), identity->start_ns,
-			fr_state_names[state == FR_STOPPING ? FR_STOPPED : state],
-			or_null(identity->parent));
+	fr_database_run(
+		index,
+		"INSERT INTO recordings VALUES (?1, ?2, ?3, nullif(?4, 0), ?5, nullif(?6, 0),"
+		" NULL, ?7, ?8) ON CONFLICT (id) DO UPDATE SET state = ?7 WHERE state IS NOT ?7",
+		"tttititt", identity->id, or_null(identity->service), or_null(identity->host),
+		(int64_t)identity->pid, or_null(identity->build_id), identity->start_ns,
+		fr_state_names[state], or_null(identity->parent));
 }
 
 static struct fr_name chunk_id(const char *id, uint64_t number)
@@ -101,12 +101,13 @@ void fr_index_put_chunk(struct fr_database *index, const char *id, uint64_t numb
 	struct fr_name name = chunk_id(id, number);
 
 	fr_index_drop_chunk(index, id, number);
-	fr_database_run(index,
-			"INSERT INTO recordings VALUES (?1, ?2, ?3, nullif(?4, 0), ?5, nullif(?6, 0),"
-			" NULL, NULL, ?7) ON CONFLICT (id) DO UPDATE SET service = ?2, host = ?3,"
-			" pid = ?4, build_id = ?5, start_ns = ?6, parent_id = ?7 WHERE pid IS NULL AND ?4",
-			"tttitit", id, or_null(summary->service), or_null(summary->host), summary->pid,
-			or_null(summary->build_id), summary->began_ns, or_null(summary->parent));
+	fr_database_run(
+		index,
+		"INSERT INTO recordings VALUES (?1, ?2, ?3, nullif(?4, 0), ?5, nullif(?6, 0),"
+		" NULL, NULL, ?7) ON CONFLICT (id) DO UPDATE SET service = ?2, host = ?3,"
+		" pid = ?4, build_id = ?5, start_ns = ?6, parent_id = ?7 WHERE pid IS NULL AND ?4",
+		"tttitit", id, or_null(summary->service), or_null(summary->host), summary->pid,
+		or_null(summary->build_id), summary->began_ns, or_null(summary->parent));
 	fr_database_run(index, "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", "tttiiiiin",
 			name.text, id, path, summary->start_ns, summary->end_ns, summary->events,
 			summary->lost, summary->bytes, stored_bytes);
@@ -114,16 +115,17 @@ void fr_index_put_chunk(struct fr_database *index, const char *id, uint64_t numb
 		const struct fr_type_summary *type = &summary->types[i];
 
 		fr_database_run(index, "INSERT OR REPLACE INTO chunk_events VALUES (?, ?, ?, ?, ?)",
-				"ttiii", name.text, type->name, type->count, type->total_duration_ns,
-				type->max_duration_ns);
+				"ttiii", name.text, type->name, type->count,
+				type->total_duration_ns, type->max_duration_ns);
 	}
 }
 
 void fr_index_close_recording(struct fr_database *index, const char *id)
 {
-	fr_database_run(index,
-			"UPDATE recordings SET end_ns = (SELECT end_ns FROM chunks WHERE id > ?1 || '/'"
-			" AND id < ?1 || '0' ORDER BY id DESC LIMIT 1)"
-			" WHERE id = ?1 AND state IS NOT 'live'",
-			"t", id);
+	fr_database_run(
+		index,
+		"UPDATE recordings SET end_ns = (SELECT end_ns FROM chunks WHERE id > ?1 || '/'"
+		" AND id < ?1 || '0' ORDER BY id DESC LIMIT 1)"
+		" WHERE id = ?1 AND state IS NOT 'live'",
+		"t", id);
 }

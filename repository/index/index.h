@@ -38,6 +38,9 @@ void fr_index_drop_chunk(struct fr_database *index, const char *id, uint64_t num
 /* Sets end_ns of a recording that is not live, once its chunks are in. */
 void fr_index_close_recording(struct fr_database *index, const char *id);
 
+/* For an index in memory. */
+void fr_index_add_dumps(struct fr_database *index, int repository);
+
 struct fr_sync {
 	int repository;
 	const char *path;

@@ -15,10 +15,11 @@
 
 /* A directory's time moves in steps, so one this fresh may change again and look the same. */
 #define TIME_STEP (20 * FR_MILLISECOND)
+#define MAKE_SEEN "CREATE TEMP TABLE seen (id TEXT PRIMARY KEY)"
 
 struct job {
 	const struct fr_sync *sync;
-	struct fr_database index;
+	struct fr_database *index;
 	struct fr_bytes chunk;
 };
 
@@ -37,8 +38,8 @@ static struct path join(const char *dir, const char *name)
 /* Returns whether the file can be counted as dealt with. */
 static bool accept_result(struct job *job, int err, const char *path)
 {
-	if (err == -ENOMEM && !job->index.err)
-		job->index.err = fr_fail_errno(err, "cannot read %s", path);
+	if (err == -ENOMEM && !job->index->err)
+		job->index->err = fr_fail_errno(err, "cannot read %s", path);
 	else if (err && err != -ENOENT && job->sync->damaged)
 		job->sync->damaged(job->sync->context, path);
 	return !err;
@@ -58,7 +59,7 @@ static bool add_chunk(struct job *job, const struct fr_found *found, const struc
 	if (!err)
 		err = fr_summary_read(job->chunk.data, job->chunk.size, &summary);
 	if (!err) {
-		fr_index_put_chunk(&job->index, found->identity.id, number, path.text,
+		fr_index_put_chunk(job->index, found->identity.id, number, path.text,
 				   status.st_size, &summary);
 		fr_summary_free(&summary);
 	}
@@ -77,10 +78,11 @@ static void match_rows(struct job *job, const char *id, int dir, const uint64_t 
 		       size_t count, bool *indexed, struct fr_bytes *stale)
 {
 	sqlite3_stmt *row = fr_database_run(
-		&job->index, "SELECT substr(id, 33), path LIKE '%.lz4' FROM chunks WHERE recording_id = ?",
-		"t", id);
+		job->index,
+		"SELECT substr(id, 33), path LIKE '%.lz4' FROM chunks WHERE recording_id = ?", "t",
+		id);
 
-	for (; row; row = fr_database_next(&job->index, row)) {
+	for (; row; row = fr_database_next(job->index, row)) {
 		uint64_t number = (uint64_t)sqlite3_column_int64(row, 0);
 		const uint64_t *file =
 			count ? bsearch(&number, files, count, sizeof(number), by_number) : NULL;
@@ -110,8 +112,8 @@ static bool sync_chunks(struct job *job, const struct fr_found *found, int dir)
 	whole = accept_result(job, !indexed || numbers.failed || stale.failed ? -ENOMEM : 0,
 			      found->path.text);
 	for (size_t i = 0; i < stale.size / sizeof(uint64_t); i++)
-		fr_index_drop_chunk(&job->index, found->identity.id, ((uint64_t *)stale.data)[i]);
-	for (size_t i = 0; indexed && i < count && !job->index.err; i++)
+		fr_index_drop_chunk(job->index, found->identity.id, ((uint64_t *)stale.data)[i]);
+	for (size_t i = 0; indexed && i < count && !job->index->err; i++)
 		if (!indexed[i])
 			whole &= add_chunk(job, found, &folder, ((uint64_t *)numbers.data)[i]);
 	free(indexed);
@@ -123,7 +125,7 @@ static bool sync_chunks(struct job *job, const struct fr_found *found, int dir)
 static void visit_home(void *context, const struct fr_found *found, int parent, int dir)
 {
 	struct job *job = context;
-	struct fr_database *index = &job->index;
+	struct fr_database *index = job->index;
 	const char *id = found->identity.id;
 	int64_t changed, now = fr_clock_read(CLOCK_REALTIME);
 	struct stat status;
@@ -135,15 +137,14 @@ static void visit_home(void *context, const struct fr_found *found, int parent, 
 		return;
 	changed = fr_modified_ns(&status);
 	listed = fr_database_run(index, "SELECT 1 FROM recordings WHERE id = ?", "t", id);
-	fr_index_put_recording(index, &found->identity,
-			       found->state == FR_LIVE && !found->alive ? FR_UNCLEAN : found->state);
+	fr_index_put_recording(index, &found->identity, fr_found_state(found));
 	if (fr_database_run(index, "SELECT 1 FROM private_scans WHERE id = ? AND changed_ns = ?",
 			    "ti", id, changed))
 		return;
 	if (!(listed && job->sync->is_current && job->sync->is_current(job->sync->context, id)) &&
 	    sync_chunks(job, found, dir) && now - changed > TIME_STEP && !found->alive)
-		fr_database_run(index, "INSERT OR REPLACE INTO private_scans VALUES (?, ?)", "ti", id,
-				changed);
+		fr_database_run(index, "INSERT OR REPLACE INTO private_scans VALUES (?, ?)", "ti",
+				id, changed);
 	fr_index_close_recording(index, id);
 }
 
@@ -179,8 +180,8 @@ static void sync_dump(struct job *job, int dumps, const char *name, const char *
 	int fd;
 
 	snprintf(id, sizeof(id), "%.*s", (int)(strlen(name) - strlen(".jfr")), name);
-	fr_database_run(&job->index, "INSERT OR IGNORE INTO seen VALUES (?)", "t", id);
-	if (fr_database_run(&job->index, "SELECT 1 FROM dumps WHERE id = ?", "t", id))
+	fr_database_run(job->index, "INSERT OR IGNORE INTO seen VALUES (?)", "t", id);
+	if (fr_database_run(job->index, "SELECT 1 FROM dumps WHERE id = ?", "t", id))
 		return;
 	/* If the event with the reason was lost, the name and the file's time must do. */
 	snprintf(reason, sizeof(reason), "%.*s", (int)strcspn(name, "-"), name);
@@ -188,7 +189,7 @@ static void sync_dump(struct job *job, int dumps, const char *name, const char *
 	if (fd >= 0 && fstat(fd, &status) == 0)
 		time = fr_modified_ns(&status);
 	if (accept_result(job, fd < 0 ? fd : read_reason(fd, reason, &time), path.text))
-		fr_database_run(&job->index, "INSERT INTO dumps VALUES (?, ?, ?, ?, ?)", "tttti", id,
+		fr_database_run(job->index, "INSERT INTO dumps VALUES (?, ?, ?, ?, ?)", "tttti", id,
 				recording, path.text, reason, time);
 	fr_close(fd);
 }
@@ -206,36 +207,45 @@ static void sync_dumps(struct job *job)
 	fr_close(dumps);
 }
 
+void fr_index_add_dumps(struct fr_database *index, int repository)
+{
+	struct job job = { .sync = &(struct fr_sync){ .repository = repository }, .index = index };
+
+	fr_database_script(index, MAKE_SEEN);
+	sync_dumps(&job);
+}
+
 static int sync_once(const struct fr_sync *sync)
 {
-	struct job job = { .sync = sync };
+	struct fr_database index;
+	struct job job = { .sync = sync, .index = &index };
 
-	fr_index_begin(&job.index, sync->repository, sync->path, sync->busy_ms);
+	fr_index_begin(&index, sync->repository, sync->path, sync->busy_ms);
 	if (sync->rebuild)
-		fr_database_script(&job.index, "DELETE FROM recordings; DELETE FROM chunks;"
-					       "DELETE FROM chunk_events; DELETE FROM dumps;"
-					       "DELETE FROM private_scans");
-	if (!fr_database_script(&job.index, "CREATE TEMP TABLE seen (id TEXT PRIMARY KEY)")) {
+		fr_database_script(&index, "DELETE FROM recordings; DELETE FROM chunks;"
+					   "DELETE FROM chunk_events; DELETE FROM dumps;"
+					   "DELETE FROM private_scans");
+	if (!fr_database_script(&index, MAKE_SEEN)) {
 		fr_survey_homes(sync->repository, visit_home, &job);
 		sync_dumps(&job);
 	}
-	fr_database_script(&job.index,
-			   "CREATE TEMP VIEW gone AS SELECT id FROM recordings WHERE id NOT IN seen;"
-			   "DELETE FROM chunk_events WHERE chunk_id IN"
-			   " (SELECT id FROM chunks WHERE recording_id IN gone);"
-			   "DELETE FROM chunks WHERE recording_id IN gone;"
-			   "DELETE FROM recordings WHERE id NOT IN seen;"
-			   "DELETE FROM private_scans WHERE id NOT IN seen;"
-			   "DELETE FROM dumps WHERE id NOT IN seen");
+	fr_database_script(
+		&index, "CREATE TEMP VIEW gone AS SELECT id FROM recordings WHERE id NOT IN seen;"
+			"DELETE FROM chunk_events WHERE chunk_id IN"
+			" (SELECT id FROM chunks WHERE recording_id IN gone);"
+			"DELETE FROM chunks WHERE recording_id IN gone;"
+			"DELETE FROM recordings WHERE id NOT IN seen;"
+			"DELETE FROM private_scans WHERE id NOT IN seen;"
+			"DELETE FROM dumps WHERE id NOT IN seen");
 	if (sync->rebuild) {
-		sqlite3_stmt *row = fr_database_run(&job.index, "PRAGMA quick_check(1)", "");
+		sqlite3_stmt *row = fr_database_run(&index, "PRAGMA quick_check(1)", "");
 		const char *verdict = row ? (const char *)sqlite3_column_text(row, 0) : NULL;
 
 		if (verdict && strcmp(verdict, "ok") != 0)
-			job.index.err = fr_fail(-EBADMSG, "%s", verdict);
+			index.err = fr_fail(-EBADMSG, "%s", verdict);
 	}
 	fr_bytes_free(&job.chunk);
-	return fr_index_end(&job.index);
+	return fr_index_end(&index);
 }
 
 int fr_index_sync(const struct fr_sync *sync)

@@ -1,4 +1,4 @@
-/* recctl/source.h - the chunks of a SOURCE, which means the same to every command.
+/* recctl/source/source.h - the chunks of a SOURCE, which means the same to every command.
  *
  * A source reports its own trouble on standard error, including the damage that a command comes
  * across while it reads a chunk, and goes on with what can still be read.
@@ -16,8 +16,13 @@ struct source;
 /* Returns an exit status. The name must outlive the source. */
 int source_open(const char *name, struct source **out);
 
-/* An open chunk, which lasts until the next call, or NULL at the end. */
+/* An open chunk, which lasts until the next call, or NULL at the end. Recordings come one after
+ * the other, the oldest first. */
 struct fr_jfr_chunk *source_next(struct source *source);
+
+/* After the end: waits for a chunk that is new or has grown, and gives the offset from which its
+ * records are new. NULL once no process of the source is left. */
+struct fr_jfr_chunk *source_follow(struct source *source, size_t *fresh);
 
 /* Returns the exit status that the input has earned: damaged if part of it could not be read,
  * failed if none could. */

@@ -1,0 +1,94 @@
+/* recctl/commands/set.c - recctl set: changes the settings of live processes.
+ *
+ * Threads: one.
+ * Signals: not safe.
+ */
+#include "recctl/commands/command.h"
+#include "recctl/commands/live.h"
+#include "recctl/output/put.h"
+#include "storage/error.h"
+
+#include <stdlib.h>
+
+/* Here first, so that a mistake reaches none of a service's workers. */
+static int check(const char *text)
+{
+	struct fr_settings *settings = must(malloc(sizeof(*settings)));
+	int err;
+
+	fr_settings_init(settings);
+	err = fr_settings_parse(settings, text, true);
+	free(settings);
+	if (!err)
+		return STATUS_OK;
+	report(0, "%s", frec_error());
+	return hint(STATUS_USAGE, "'recctl help set' lists the settings");
+}
+
+static int apply(const struct scope *scope, const char *settings)
+{
+	int status = STATUS_OK;
+	bool any = false;
+
+	for (const struct fr_found *recording = scope->recordings;
+	     recording < scope->recordings + scope->count; recording++) {
+		const char *remarks;
+
+		if (!recording->alive || !recording->known)
+			continue;
+		any = true;
+		remarks = live_ask(scope, recording, FR_VERB_SET, settings);
+		if (!remarks) {
+			status = STATUS_FAILED;
+			continue;
+		}
+		printf("Changed the settings of process %d\n", recording->identity.pid);
+		live_show_reply(remarks);
+	}
+	return any ? status : report(STATUS_FAILED, "no process is recording in %s", scope->path);
+}
+
+static int run(const struct call *call)
+{
+	struct fr_bytes text = { 0 };
+	struct scope scope;
+	int status;
+
+	/* A word without a key belongs to the value before it, as in: max-age=5 min */
+	for (int i = 1; i < call->operand_count; i++) {
+		const char *word = call->operands[i];
+
+		put(&text, i == 1 ? "" : strchr(word, '=') && *word != '=' ? "," : " ");
+		put(&text, word);
+	}
+	put_char(&text, '\0');
+	status = check((char *)text.data);
+	if (!status)
+		status = scope_open_repository(call->operands[0], &scope, NULL, NULL);
+	if (!status) {
+		status = apply(&scope, (char *)text.data);
+		scope_close(&scope);
+	}
+	fr_bytes_free(&text);
+	return status;
+}
+
+static void list_settings(void)
+{
+	puts("\nSettings, with their defaults:");
+	fr_settings_describe(stdout, false);
+}
+
+const struct command set_command = {
+	.name = "set",
+	.operands = "SOURCE KEY=VALUE...",
+	.operands_min = 2,
+	.operands_max = INT_MAX,
+	.purpose = "Change the settings of a live process, or of all of a service",
+	.details =
+		"A process applies all the changes or none. EVENT is a name or a pattern with *.\n",
+	.more_help = list_settings,
+	.examples = "  recctl set 4711 app.Request.threshold=5ms app.Request.stack=on\n"
+		    "  recctl set nginx 'disable=app.Cache*' max-age=2h\n",
+	.run = run,
+};

@@ -1,0 +1,202 @@
+/* recctl/source/reading.c - see reading.h. */
+#include "recctl/source/reading.h"
+
+#include "checkpoint/unwind/demangle.h"
+#include "recctl/report.h"
+#include "repository/salvage.h"
+#include "repository/snapshot.h"
+#include "repository/store.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define SHORT_PATIENCE (50 * FR_MILLISECOND)
+#define SNAPSHOT_TRIES 5
+
+static int salvage_in_memory(struct reading *reading, const struct fr_arena *arena)
+{
+	const struct fr_found *recording = &reading->recording;
+	struct fr_salvage salvage = { arena, &recording->identity, FR_DRAIN_SALVAGE_LATER,
+				      fr_demangle, recording->alive ? NULL : fr_crash_read(arena) };
+	struct fr_commit commit;
+	uint64_t commits;
+	int result;
+
+	if (!fr_journal_read(arena, &commits, &commit))
+		return -EBADMSG;
+	reading->tail = memfd_create("tail", MFD_CLOEXEC);
+	result = reading->tail < 0 ? -errno : fr_salvage_tail(&salvage, reading->tail);
+	if (result <= 0) {
+		fr_close(reading->tail);
+		reading->tail = -1;
+	}
+	if (result < 0)
+		return result;
+	reading->last = commit.chunk - !commit.header.size;
+	reading->cut = commit.header;
+	reading->cut.state = 0;
+	return 0;
+}
+
+static void read_arena(struct reading *reading, const struct scope *scope)
+{
+	const struct fr_found *recording = &reading->recording;
+	struct fr_folder folder = scope_folder(scope, recording);
+	struct fr_arena arena;
+	int err = -EAGAIN;
+
+	for (int i = 0; i < SNAPSHOT_TRIES && err == -EAGAIN; i++)
+		err = fr_snapshot_take(&folder, recording->alive, &arena);
+	if (!err)
+		err = salvage_in_memory(reading, &arena);
+	fr_snapshot_free(&arena);
+	fr_folder_close(&folder);
+	if (!err || (err == -ENOENT && !recording->alive))
+		return;
+	reading->trouble = true;
+	report(0, "the last events of process %d are missing: %sits arena cannot be read: %s",
+	       recording->identity.pid, recording->alive ? "it does not answer, and " : "",
+	       err == -EBADMSG || err == -EINVAL ? "it is damaged" : strerror(-err));
+}
+
+void reading_open(struct reading *reading, const struct scope *scope,
+		  const struct fr_found *recording, int64_t *patience)
+{
+	const char *text = NULL;
+	int err = -ESRCH;
+
+	*reading = (struct reading){
+		.recording = *recording, .folder = { { -1, -1 } }, .last = UINT64_MAX, .tail = -1
+	};
+	if (recording->state != FR_LIVE || !recording->known)
+		return;
+	if (recording->alive)
+		err = scope_ask(scope, recording, FR_VERB_SEAL, "", *patience, &text);
+	if (err == -ETIMEDOUT)
+		*patience = SHORT_PATIENCE;
+	if (!err && text)
+		reading->last = strtoull(text, NULL, 10);
+	else
+		read_arena(reading, scope);
+}
+
+static int load(const struct fr_folder *folder, uint64_t number, bool repair,
+		struct fr_bytes *chunk, enum fr_stage *stage)
+{
+	struct fr_chunk_file file;
+	int err = fr_chunk_find(folder, number, FR_OPEN, &file);
+
+	*stage = file.stage;
+	if (!err)
+		err = fr_chunk_load(&file, repair, chunk);
+	fr_close(file.fd);
+	return err;
+}
+
+/* The file's own header may be a flush behind the commit, or by now far ahead of it. */
+static int load_committed(struct reading *reading, struct fr_bytes *chunk)
+{
+	uint64_t size = reading->cut.size;
+	struct fr_chunk_file file;
+	int err = fr_chunk_find(&reading->folder, reading->last, FR_OPEN, &file);
+
+	fr_bytes_clear(chunk);
+	if (!err && file.stage == FR_STORED)
+		err = fr_chunk_load(&file, false, chunk);
+	else if (!err && size <= INT32_MAX)
+		chunk->size = (size_t)FR_MAX(
+			fr_read_at(file.fd, must(fr_bytes_room(chunk, size)), size, 0), 0);
+	fr_close(file.fd);
+	if (!err && (chunk->size < size || size < FR_JFR_HEADER_SIZE))
+		err = -EBADMSG;
+	if (!err) {
+		fr_jfr_header_encode(&reading->cut, chunk->data);
+		chunk->size = size;
+	}
+	return err;
+}
+
+static int next_file(struct reading *reading, struct fr_bytes *chunk)
+{
+	const uint64_t *numbers = (const uint64_t *)reading->numbers.data;
+
+	while (reading->next < reading->numbers.size / sizeof(*numbers) &&
+	       numbers[reading->next] <= reading->last) {
+		uint64_t number = numbers[reading->next++];
+		enum fr_stage stage = FR_SEALED;
+		int err = number == reading->last && reading->cut.size
+				  ? load_committed(reading, chunk)
+				  : load(&reading->folder, number, !reading->recording.alive, chunk,
+					 &stage);
+
+		/* Retention took it, or it has not had its first flush. */
+		if (err == -ENOENT || (err == -EBADMSG && stage == FR_OPEN))
+			continue;
+		reading->number = number;
+		reading->size = err ? 0 : chunk->size;
+		return err ? err : 1;
+	}
+	return 0;
+}
+
+int reading_next(struct reading *reading, const struct scope *scope, struct fr_bytes *chunk)
+{
+	struct fr_chunk_file tail = { .fd = reading->tail, .stage = FR_SEALED };
+	int result;
+
+	if (!reading->begun) {
+		reading->begun = true;
+		reading->folder = scope_folder(scope, &reading->recording);
+		fr_folder_pin(&reading->folder);
+		fr_chunk_numbers(&reading->folder, FR_OPEN, &reading->numbers);
+		if (reading->numbers.failed)
+			out_of_memory();
+	}
+	result = next_file(reading, chunk);
+	if (result)
+		return result;
+	fr_folder_close(&reading->folder);
+	if (tail.fd < 0)
+		return 0;
+	reading->tail = -1;
+	result = fr_chunk_load(&tail, false, chunk);
+	close(tail.fd);
+	return result ? result : 1;
+}
+
+int reading_follow(struct reading *reading, const struct scope *scope, struct fr_bytes *chunk,
+		   size_t *fresh)
+{
+	struct fr_folder folder = scope_folder(scope, &reading->recording);
+	const uint64_t *numbers;
+	int found = 0;
+
+	fr_chunk_numbers(&folder, FR_OPEN, &reading->numbers);
+	numbers = (const uint64_t *)reading->numbers.data;
+	for (size_t i = 0; i < reading->numbers.size / sizeof(*numbers) && !found; i++) {
+		uint64_t known = numbers[i] == reading->number ? reading->size : 0;
+		enum fr_stage stage;
+		int err;
+
+		if (numbers[i] < reading->number || known == UINT64_MAX)
+			continue;
+		err = load(&folder, numbers[i], false, chunk, &stage);
+		if (err && stage == FR_OPEN)
+			break; /* In the middle of a flush. */
+		found = !err && chunk->size > known;
+		*fresh = known;
+		reading->number = numbers[i];
+		reading->size = stage == FR_OPEN ? chunk->size : UINT64_MAX;
+	}
+	fr_folder_close(&folder);
+	return found;
+}
+
+void reading_close(struct reading *reading)
+{
+	fr_folder_close(&reading->folder);
+	fr_close(reading->tail);
+	fr_bytes_free(&reading->numbers);
+}

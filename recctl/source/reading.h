@@ -1,0 +1,45 @@
+/* recctl/source/reading.h - the chunks of one recording, up to the moment that reading began.
+ *
+ * A live process is asked to seal what it has. If it does not answer, or is dead and could not be
+ * recovered by us, its arena is salvaged in memory and nothing of its own is changed.
+ *
+ * Threads: one, acting as the repository's owner.
+ * Signals: not safe.
+ */
+#ifndef RECCTL_READING_H
+#define RECCTL_READING_H
+
+#include "recctl/source/scope.h"
+#include "repository/jfr/format.h"
+
+struct reading {
+	struct fr_found recording;
+	struct fr_folder folder; /* open, and pinned, from the first chunk on */
+	struct fr_bytes numbers;
+	size_t next;
+	uint64_t last;		  /* later chunks are not read */
+	struct fr_jfr_header cut; /* the last chunk's committed header, if its size is not 0 */
+	int tail;		  /* the salvaged chunk, or -1 */
+	bool begun;
+	bool trouble; /* it said that events are missing */
+
+	/* How far it has got: this chunk, up to this size. */
+	uint64_t number;
+	uint64_t size;
+};
+
+/* `patience` shrinks when a process uses it up, so that many frozen ones take little longer. */
+void reading_open(struct reading *reading, const struct scope *scope,
+		  const struct fr_found *recording, int64_t *patience);
+
+/* Returns 1 and a chunk, 0 at the end, or a negative errno for a chunk that is passed over. */
+int reading_next(struct reading *reading, const struct scope *scope, struct fr_bytes *chunk);
+
+/* After the end: returns 1, a chunk that has appeared or grown since, and the offset of its first
+ * new record; or 0. */
+int reading_follow(struct reading *reading, const struct scope *scope, struct fr_bytes *chunk,
+		   size_t *fresh);
+
+void reading_close(struct reading *reading);
+
+#endif

@@ -1,0 +1,311 @@
+/* recctl/source/scope.c - see scope.h. */
+#include "recctl/source/scope.h"
+
+#include "recctl/report.h"
+#include "recctl/source/processes.h"
+#include "repository/index/index.h"
+#include "storage/clock.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define RECOVERY_PATIENCE (3 * FR_SECOND)
+
+static struct fr_found *find_listed(const struct scope *scope, const char *id)
+{
+	for (size_t i = 0; i < scope->count; i++)
+		if (!strcmp(scope->recordings[i].identity.id, id))
+			return &scope->recordings[i];
+	return NULL;
+}
+
+static void list(struct scope *scope, const struct fr_found *found)
+{
+	if (*scope->only && strcmp(scope->only, found->identity.id) != 0)
+		return;
+	if (found->foreign) {
+		report(0, "%s is left out: a later version of flightrec wrote it",
+		       found->path.text);
+		return;
+	}
+	/* Doubles whenever the count is a power of two. */
+	if (!(scope->count & (scope->count - 1)))
+		scope->recordings = must(reallocarray(scope->recordings, 2 * scope->count + 1,
+						      sizeof(*scope->recordings)));
+	scope->recordings[scope->count++] = *found;
+}
+
+static void visit_home(void *context, const struct fr_found *found, int parent, int dir)
+{
+	(void)parent;
+	(void)dir;
+	list(context, found);
+}
+
+/* A stranger's shadow may claim any repository. */
+static void visit_shadow(void *context, const struct fr_found *found, int parent, int dir)
+{
+	struct scope *scope = context;
+	struct fr_found *listed = find_listed(scope, found->identity.id);
+
+	(void)parent;
+	if (listed && found->known) {
+		memcpy(listed->identity.arenas, found->identity.arenas, PATH_MAX);
+		if (!listed->known)
+			*listed = *found;
+	} else if (!listed &&
+		   (*scope->only || (owner_of(dir).uid == geteuid() &&
+				     fr_found_belongs_to(found, scope->repository, scope->path)))) {
+		list(scope, found);
+	}
+}
+
+static int by_id(const void *a, const void *b)
+{
+	return strcmp(((const struct fr_found *)a)->identity.id,
+		      ((const struct fr_found *)b)->identity.id);
+}
+
+static bool holds_ours(int repository)
+{
+	struct fr_listing listing;
+	const char *name;
+	bool found = false;
+
+	for (fr_listing_open(&listing, repository); (name = fr_listing_next(&listing));)
+		found |= fr_is_id(name) || !strcmp(name, FR_INDEX_FILE) ||
+			 !strcmp(name, FR_WORKERS_DIR);
+	return found;
+}
+
+void scope_refresh(struct scope *scope, scope_report_fn *report_to, void *context)
+{
+	struct fr_recovery recovery = { scope->path, *scope->arenas ? scope->arenas : NULL,
+					RECOVERY_PATIENCE, report_to, context };
+
+	owner_become(scope->owner);
+	/* A process names its repository itself, so one that has no home there is not believed. */
+	if (scope->repository >= 0 || !*scope->only) {
+		if (fr_recover(scope->repository, &recovery) && scope->repository < 0)
+			scope->repository = open(scope->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	}
+	free(scope->recordings);
+	scope->recordings = NULL;
+	scope->count = 0;
+	fr_survey_homes(scope->repository, visit_home, scope);
+	fr_survey_shadows(FR_DEFAULT_ARENAS, visit_shadow, scope);
+	if (*scope->arenas && strcmp(scope->arenas, FR_DEFAULT_ARENAS) != 0)
+		fr_survey_shadows(scope->arenas, visit_shadow, scope);
+	owner_leave();
+	if (scope->count)
+		qsort(scope->recordings, scope->count, sizeof(*scope->recordings), by_id);
+}
+
+/* Returns 0 or a negative errno. With disk=off a live service's directory may not exist. */
+static int use_directory(struct scope *scope, const char *path)
+{
+	char here[PATH_MAX] = "", *id;
+	size_t length;
+
+	if (!realpath(path, scope->path) &&
+	    ((*path != '/' && !getcwd(here, sizeof(here))) ||
+	     snprintf(scope->path, PATH_MAX, "%s%s%s", here, *here ? "/" : "", path) >= PATH_MAX))
+		return -ENAMETOOLONG;
+	for (length = strlen(scope->path); length > 1 && scope->path[length - 1] == '/';)
+		scope->path[--length] = '\0';
+	id = strrchr(scope->path, '/');
+	if (id && id > scope->path && fr_is_id(id + 1)) {
+		/* One recording's own directory. */
+		memcpy(scope->only, id + 1, sizeof(scope->only));
+		*id = '\0';
+		id = strrchr(scope->path, '/');
+		if (id > scope->path && !strcmp(id + 1, FR_WORKERS_DIR))
+			*id = '\0';
+	}
+	scope->repository = open(scope->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (scope->repository < 0)
+		return -errno;
+	scope->owner = owner_of_repository(scope->repository);
+	return 0;
+}
+
+static void use_process(struct scope *scope, const struct process *process, bool only)
+{
+	const struct fr_identity *identity = &process->found.identity;
+	int home;
+
+	snprintf(scope->path, sizeof(scope->path), "%s", identity->repository);
+	snprintf(scope->arenas, sizeof(scope->arenas), "%s", identity->arenas);
+	scope->repository = open(scope->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	home = fr_home_open(scope->repository, identity->id);
+	scope->owner = home < 0 ? process->owner : owner_of_repository(scope->repository);
+	if (only)
+		memcpy(scope->only, identity->id, sizeof(scope->only));
+	if (home < 0 && only) {
+		fr_close(scope->repository);
+		scope->repository = -1;
+	}
+	fr_close(home);
+}
+
+static int point_to_ps(void)
+{
+	return hint(STATUS_FAILED, "'recctl ps' lists the processes that are recording");
+}
+
+static int explain_pid(pid_t pid)
+{
+	char path[64], name[32] = "";
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
+	file = fopen(path, "re");
+	if (!file) {
+		report(0, "there is no process %d, and no file of that name", pid);
+		return hint(STATUS_FAILED, "for a process that has ended, name its repository");
+	}
+	if (fgets(name, sizeof(name), file))
+		name[strcspn(name, "\n")] = '\0';
+	fclose(file);
+	snprintf(path, sizeof(path), "/proc/%d/root", pid);
+	if (access(path, F_OK) != 0 && errno == EACCES) {
+		report(0, "process %d (%s) is another user's, or is not recording", pid, name);
+		return hint(STATUS_FAILED, "only its owner and root can reach a recording");
+	}
+	report(0, "process %d (%s) is not recording", pid, name);
+	return point_to_ps();
+}
+
+/* Returns an exit status, or -1 if no live process has that pid or name. */
+static int use_live(struct scope *scope, pid_t pid)
+{
+	const struct process *all, *chosen = NULL;
+	struct fr_bytes processes = { 0 };
+	int status = -1;
+
+	processes_find(pid, &processes);
+	all = (const struct process *)processes.data;
+	for (size_t i = 0; i < processes.size / sizeof(*all) && status <= 0; i++) {
+		const struct fr_identity *identity = &all[i].found.identity;
+
+		if (!pid && strcasecmp(identity->service, scope->name) != 0)
+			continue;
+		status = STATUS_OK;
+		if (!pid && chosen &&
+		    strcmp(chosen->found.identity.repository, identity->repository) != 0) {
+			report(0, "services named '%s' record in %s and in %s", scope->name,
+			       chosen->found.identity.repository, identity->repository);
+			status = hint(STATUS_FAILED, "name a directory or a pid instead");
+		}
+		chosen = &all[i];
+	}
+	if (chosen && !status)
+		use_process(scope, chosen, pid != 0);
+	fr_bytes_free(&processes);
+	return status;
+}
+
+/* For what is not an existing path. Returns an exit status, or -1 if it has to be searched for. */
+static int use_other(struct scope *scope)
+{
+	const char *name = scope->name + strspn(scope->name, " ");
+	size_t digits = strspn(name, "0123456789");
+	long pid = digits <= 9 && !name[digits + strspn(name + digits, " ")]
+			   ? strtol(name, NULL, 10)
+			   : 0;
+	char path[PATH_MAX];
+	int status = pid ? use_live(scope, (pid_t)pid) : -1;
+
+	if (status < 0 && !strchr(name, '/'))
+		status = use_live(scope, 0);
+	if (status >= 0)
+		return status;
+	if (!strchr(name, '/') && *name && !fr_default_dir(name, path) &&
+	    !use_directory(scope, path))
+		return STATUS_OK;
+	if (pid)
+		return explain_pid((pid_t)pid);
+	use_directory(scope, scope->name);
+	return -1;
+}
+
+static int explain_nothing(const struct scope *scope)
+{
+	if (scope->repository >= 0) {
+		report(0, "%s is not a flightrec repository", scope->name);
+		return hint(STATUS_FAILED,
+			    "that is the directory of the 'dir' setting, with %s in it",
+			    FR_INDEX_FILE);
+	}
+	if (strpbrk(scope->name, "/."))
+		return report(STATUS_FAILED, "cannot open '%s': %s", scope->name, strerror(ENOENT));
+	report(0, "there is no file, directory or recording service named '%s'", scope->name);
+	return point_to_ps();
+}
+
+int scope_open(const char *name, struct scope *scope, scope_report_fn *report_to, void *context)
+{
+	struct stat status;
+	int err = stat(name, &status) ? -errno : 0, result = STATUS_OK;
+
+	*scope = (struct scope){ .name = name, .repository = -1, .owner = owner_of(-1) };
+	scope->is_file = !err && !S_ISDIR(status.st_mode);
+	if (scope->is_file)
+		return STATUS_OK;
+	if (!err)
+		err = use_directory(scope, name);
+	if (err == -ENOENT && *name)
+		result = use_other(scope);
+	else if (err)
+		return report(STATUS_FAILED, "cannot open '%s': %s", name, strerror(-err));
+	if (result <= 0) {
+		scope_refresh(scope, report_to, context);
+		result = scope->count || holds_ours(scope->repository) ? STATUS_OK
+								       : explain_nothing(scope);
+	}
+	if (result)
+		scope_close(scope);
+	return result;
+}
+
+int scope_open_repository(const char *name, struct scope *scope, scope_report_fn *report_to,
+			  void *context)
+{
+	int status = scope_open(name, scope, report_to, context);
+
+	if (!status && scope->is_file)
+		return report(STATUS_FAILED, "%s is a file, not a repository or a process", name);
+	return status;
+}
+
+void scope_close(struct scope *scope)
+{
+	fr_close(scope->repository);
+	free(scope->recordings);
+	*scope = (struct scope){ .name = scope->name, .repository = -1 };
+}
+
+struct fr_folder scope_folder(const struct scope *scope, const struct fr_found *recording)
+{
+	const struct fr_identity *identity = &recording->identity;
+
+	return (struct fr_folder){ { fr_shadow_open(identity->arenas, identity->id, 0),
+				     fr_home_open(scope->repository, identity->id) } };
+}
+
+int scope_ask(const struct scope *scope, const struct fr_found *recording, enum fr_verb verb,
+	      const char *argument, int64_t patience, const char **text)
+{
+	static char reply[FR_REPLY_MAX + 1];
+	struct fr_folder folder = scope_folder(scope, recording);
+	int err = -ENOENT;
+
+	*text = NULL;
+	for (int place = FR_HOME; place >= FR_SHADOW && !*text && err != -ETIMEDOUT; place--)
+		if (folder.dirs[place] >= 0)
+			err = fr_control_ask(folder.dirs[place], verb, argument, patience, reply,
+					     text);
+	fr_folder_close(&folder);
+	return err;
+}

@@ -1,0 +1,262 @@
+/* recctl/source/source.c - see source.h. */
+#include "recctl/source/source.h"
+
+#include "recctl/output/human.h"
+#include "recctl/range.h"
+#include "recctl/report.h"
+#include "recctl/source/reading.h"
+#include "repository/jfr/stream.h"
+#include "storage/clock.h"
+#include "storage/error.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A little more than a process gives its own recorder thread. */
+#define PATIENCE (1200 * FR_MILLISECOND)
+#define FOLLOW_EVERY (100 * FR_MILLISECOND)
+
+struct source {
+	struct scope scope;
+	int fd; /* of a file */
+	struct fr_jfr_stream *stream;
+
+	struct fr_bytes readings;
+	size_t current;
+	struct fr_bytes loaded;
+	int64_t previous_end; /* of the current recording's previous chunk */
+
+	struct fr_jfr_chunk chunk;
+	const char *where; /* that chunk's file or recording, and its place in that */
+	uint64_t position;
+	bool gave_any;
+	bool damaged;
+	bool failed;
+};
+
+static struct reading *readings(const struct source *source)
+{
+	return (struct reading *)source->readings.data;
+}
+
+static size_t reading_count(const struct source *source)
+{
+	return source->readings.size / sizeof(struct reading);
+}
+
+static void note_recovery(void *context, const struct fr_recovered *recovered)
+{
+	struct source *source = context;
+
+	if (recovered->damaged)
+		report(0, "part of recording %s was damaged, and is lost", recovered->identity->id);
+	source->damaged |= recovered->damaged;
+}
+
+/* All at once, so that every live process is read up to the same moment. */
+static void open_readings(struct source *source)
+{
+	int64_t patience = PATIENCE;
+	struct reading reading;
+
+	owner_become(source->scope.owner);
+	for (size_t i = 0; i < source->scope.count; i++) {
+		reading_open(&reading, &source->scope, &source->scope.recordings[i], &patience);
+		source->damaged |= reading.trouble;
+		put_bytes(&source->readings, &reading, sizeof(reading));
+	}
+	owner_leave();
+}
+
+int source_open(const char *name, struct source **out)
+{
+	struct source *source = must(calloc(1, sizeof(*source)));
+	int status = scope_open(name, &source->scope, note_recovery, source);
+
+	source->where = name;
+	source->fd = -1;
+	if (!status && source->scope.is_file) {
+		source->fd = open(name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+		if (source->fd < 0)
+			status = report(STATUS_FAILED, "cannot open '%s': %s", name,
+					strerror(errno));
+		else if (fr_jfr_stream_open(source->fd, &source->stream))
+			out_of_memory();
+	}
+	if (status) {
+		free(source);
+		return status;
+	}
+	open_readings(source);
+	*out = source;
+	return STATUS_OK;
+}
+
+static void note_chunk_error(struct source *source, int err, const char *why)
+{
+	if (err == -ENOMEM)
+		out_of_memory();
+	source->damaged = true;
+	report(0, "%s: chunk %" PRIu64 " is damaged: %s", source->where, source->position, why);
+}
+
+static void release_chunk(struct source *source)
+{
+	if (source->chunk.err)
+		note_chunk_error(source, source->chunk.err, source->chunk.damage);
+	fr_jfr_close(&source->chunk);
+}
+
+static bool open_chunk(struct source *source, const uint8_t *data, size_t size)
+{
+	int err = fr_jfr_open(&source->chunk, data, size);
+
+	if (err)
+		note_chunk_error(source, err, frec_error());
+	source->gave_any |= !err;
+	return !err;
+}
+
+static bool next_in_file(struct source *source)
+{
+	const uint8_t *data;
+	size_t size;
+	int result;
+
+	while ((result = fr_jfr_stream_next(source->stream, &data, &size)) > 0) {
+		source->position++;
+		if (open_chunk(source, data, size))
+			return true;
+	}
+	if (result < 0) {
+		source->damaged |= result == -EBADMSG;
+		source->failed |= result != -EBADMSG;
+		report(0, "%s: %s", source->where, frec_error());
+		if (result == -ENOEXEC)
+			hint(0, "a recording's file is a .jfr or a .jfr.lz4");
+	}
+	return false;
+}
+
+static void note_gap(struct source *source, const struct reading *reading, uint64_t previous)
+{
+	const struct fr_jfr_header *header = &source->chunk.header;
+	struct fr_bytes span = { 0 };
+
+	if (previous && reading->number > previous + 1 && source->previous_end) {
+		put_time(&span, source->previous_end);
+		put(&span, " to ");
+		put_time(&span, header->start_ns);
+		report(0, "%s: nothing is left from %.*s", source->where, (int)span.size,
+		       span.data);
+		fr_bytes_free(&span);
+	}
+	source->previous_end = end_of(header->start_ns, header->duration_ns);
+}
+
+static bool next_in_recordings(struct source *source)
+{
+	while (source->current < reading_count(source)) {
+		struct reading *reading = &readings(source)[source->current];
+		uint64_t previous = reading->number;
+		int result;
+
+		owner_become(source->scope.owner);
+		result = reading_next(reading, &source->scope, &source->loaded);
+		owner_leave();
+		source->where = reading->recording.identity.id;
+		source->position = reading->number;
+		if (result > 0 && open_chunk(source, source->loaded.data, source->loaded.size)) {
+			note_gap(source, reading, previous);
+			return true;
+		}
+		if (result < 0)
+			note_chunk_error(source, result,
+					 result == -EBADMSG ? "it cannot be read to its end"
+							    : strerror(-result));
+		source->current += result == 0;
+	}
+	return false;
+}
+
+struct fr_jfr_chunk *source_next(struct source *source)
+{
+	release_chunk(source);
+	if (source->stream ? next_in_file(source) : next_in_recordings(source))
+		return &source->chunk;
+	return NULL;
+}
+
+/* Takes in recordings that have begun or ended. Returns whether any is alive. */
+static bool look_again(struct source *source)
+{
+	struct scope *scope = &source->scope;
+	bool any_alive = false;
+
+	scope_refresh(scope, note_recovery, source);
+	for (const struct fr_found *found = scope->recordings;
+	     found < scope->recordings + scope->count; found++) {
+		struct reading fresh = { .recording = *found,
+					 .folder = { { -1, -1 } },
+					 .tail = -1 };
+		size_t i = 0;
+
+		while (i < reading_count(source) &&
+		       strcmp(readings(source)[i].recording.identity.id, found->identity.id) != 0)
+			i++;
+		if (i == reading_count(source))
+			put_bytes(&source->readings, &fresh, sizeof(fresh));
+		any_alive |= found->alive;
+	}
+	return any_alive;
+}
+
+static bool next_fresh(struct source *source, size_t *fresh)
+{
+	for (size_t tried = 0; tried < reading_count(source); tried++) {
+		struct reading *reading =
+			&readings(source)[source->current++ % reading_count(source)];
+		int found;
+
+		owner_become(source->scope.owner);
+		found = reading_follow(reading, &source->scope, &source->loaded, fresh);
+		owner_leave();
+		source->where = reading->recording.identity.id;
+		source->position = reading->number;
+		if (found && open_chunk(source, source->loaded.data, source->loaded.size))
+			return true;
+	}
+	return false;
+}
+
+struct fr_jfr_chunk *source_follow(struct source *source, size_t *fresh)
+{
+	release_chunk(source);
+	for (bool alive = !source->stream; !next_fresh(source, fresh); alive = look_again(source)) {
+		if (!alive)
+			return NULL;
+		fr_sleep(FOLLOW_EVERY);
+	}
+	return &source->chunk;
+}
+
+int source_close(struct source *source)
+{
+	int status = STATUS_OK;
+
+	release_chunk(source);
+	if (source->failed || source->damaged)
+		status = source->failed || !source->gave_any ? STATUS_FAILED : STATUS_DAMAGED;
+	if (source->stream)
+		fr_jfr_stream_close(source->stream);
+	for (size_t i = 0; i < reading_count(source); i++)
+		reading_close(&readings(source)[i]);
+	fr_bytes_free(&source->readings);
+	fr_bytes_free(&source->loaded);
+	fr_close(source->fd);
+	scope_close(&source->scope);
+	free(source);
+	return status;
+}
