@@ -19,7 +19,7 @@ check_DATA =
 EXTRA_PROGRAMS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE libflightrec.map
+EXTRA_DIST = LICENSE quickstart libflightrec.map
 
 include_HEADERS = include/flightrec.h
 pkgconfig_DATA = flightrec.pc
@@ -44,4 +44,5 @@ include repository/Makefile.inc
 include repository/jfr/Makefile.inc
 include recorder/Makefile.inc
 include recctl/Makefile.inc
+include doc/Makefile.inc
 include tests/Makefile.inc

@@ -1,6 +1,6 @@
 /* checkpoint/emit.c - writes one event into the calling thread's buffer.
  *
- * An event of numbers alone, with no setting on it, takes a path of a few dozen instructions.
+ * An event of numbers alone, with no setting on it, has a function made for its shape.
  * Everything else, and that path's first event in a buffer or an epoch, goes through emit_any().
  * Thresholds and rate limits act before a stack is taken.
  *
@@ -19,6 +19,7 @@
 #include <string.h>
 
 #define SETTING(field) atomic_load_explicit(&(field), memory_order_relaxed)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define WINDOW_COUNT_BITS 24
 
 _Static_assert(FR_RATE_MAX < 1 << WINDOW_COUNT_BITS, "a window counts up to the rate");
@@ -157,17 +158,17 @@ write_record(struct fr_lane *lane, const frec_event *event, uint64_t began, uint
 			memcpy(at, value->s, length);
 		at += fr_words_for(length);
 	}
-	fr_lane_commit(lane, 8 * words);
+	fr_lane_commit(lane, lane->buffer, lane->written, 8 * words);
 }
 
 /* `began` is 0 for an event without a duration. */
-static __attribute__((noinline)) void emit_any(frec_event *event, uint64_t began,
-					       const frec_value *values, const void *caller)
+static __attribute__((noinline)) void emit_any(frec_event *event, const frec_value *values,
+					       uint64_t began, const void *caller)
 {
 	uint64_t now, rate, duration = 0;
 	struct fr_lane *lane;
 
-	if (!frec_enabled(event) || (!values && event->type->field_count))
+	if (!frec_enabled(event))
 		return;
 	now = fr_ticks();
 	if (began && event->timed) {
@@ -193,39 +194,79 @@ static __attribute__((noinline)) void emit_any(frec_event *event, uint64_t began
 	fr_lane_leave(lane);
 }
 
-/* Returns false, having written nothing, for all that is not the commonest case. */
-static inline __attribute__((always_inline)) bool
-emit_plain(const frec_event *event, bool timed, uint64_t began, const frec_value *values)
+/* The drain, on another core, read these lines last. */
+static inline void prefetch_for_write(const uint64_t *at)
 {
-	struct fr_thread *thread = fr_self;
-	uint32_t words = SETTING(event->plain_words);
-	struct fr_lane *lane;
-	uint64_t *at, *end;
+#if defined(__x86_64__)
+	__asm__("prefetchw 1024(%0)" : : "r"(at));
+#else
+	__builtin_prefetch(at + 128, 1);
+#endif
+}
 
-	if (!words || event->timed != timed || !values || !thread || fr_lane_busy(thread->lanes) ||
-	    !SETTING(fr_clock_uses_counter))
-		return false;
-	lane = thread->lanes;
-	if (__builtin_expect(!fr_lane_try_enter(lane) || !fr_lane_has_room(lane, 8 * words), 0)) {
+/* Reading the counter takes as long as about fifty other instructions, which can run meanwhile.
+ * With the number of fields a constant, this is fewer. */
+static inline __attribute__((always_inline)) void emit_plain(frec_event *event,
+							     const frec_value *values,
+							     uint64_t began, const void *caller,
+							     bool timed, uint32_t fields)
+{
+	const uint32_t size = 8 * (2 + timed + fields);
+	struct fr_lane *lane = (struct fr_lane *)fr_self; /* the first */
+	struct fr_buffer *buffer;
+	uint64_t written, *at;
+
+	if (UNLIKELY(!lane || fr_lane_busy(lane))) {
+		emit_any(event, values, began, caller);
+		return;
+	}
+	if (UNLIKELY(!fr_lane_try_enter(lane) || !fr_lane_has_room(lane, size))) {
 		fr_lane_leave(lane);
-		return false;
+		emit_any(event, values, began, caller);
+		return;
 	}
+	written = lane->written;
+	buffer = lane->buffer;
 	at = fr_lane_end(lane);
-	end = at + words;
-	/* The drain, on another core, read these lines last. */
-	__builtin_prefetch(at + 64, 1);
-	*at++ = event->plain_head;
+	prefetch_for_write(at);
+	at[0] = event->plain_head;
+	at[1 + timed] = fr_counter();
 	if (timed)
-		*at++ = began;
-	*at++ = fr_counter();
+		at[1] = began ? began : at[2];
 	FR_HOOK("emit.writing");
-	while (at < end) {
-		*at++ = values++->u;
-		__asm__("" : "+r"(at)); /* or the compiler calls memcpy for three words */
-	}
-	fr_lane_commit(lane, 8 * words);
+#pragma GCC unroll 16
+	for (uint32_t i = 0; i < fields; i++)
+		/* Word by word: a wider read of what the caller has just written would stall. */
+		at[2 + timed + i] = ((const volatile frec_value *)values)[i].u;
+	fr_lane_commit(lane, buffer, written, size);
 	fr_lane_leave(lane);
-	return true;
+}
+
+/* clang-format off */
+#define EACH_COUNT(m, timed)                                                                    \
+	m(timed, 0) m(timed, 1) m(timed, 2) m(timed, 3) m(timed, 4) m(timed, 5) m(timed, 6)     \
+	m(timed, 7) m(timed, 8) m(timed, 9) m(timed, 10) m(timed, 11) m(timed, 12) m(timed, 13) \
+	m(timed, 14) m(timed, 15) m(timed, 16)
+#define DEFINE_PLAIN(timed, fields)                                                             \
+	static void emit_##timed##_##fields(frec_event *event, const frec_value *values,        \
+					    uint64_t began, const void *caller)                 \
+	{                                                                                       \
+		emit_plain(event, values, began, caller, timed, fields);                        \
+	}
+#define NAME_PLAIN(timed, fields) emit_##timed##_##fields,
+
+EACH_COUNT(DEFINE_PLAIN, 0)
+EACH_COUNT(DEFINE_PLAIN, 1)
+
+static fr_emit_fn *const plain_paths[2][FR_FIELDS_MAX + 1] = {
+	{ EACH_COUNT(NAME_PLAIN, 0) },
+	{ EACH_COUNT(NAME_PLAIN, 1) },
+};
+/* clang-format on */
+
+fr_emit_fn *fr_emit_path(const frec_event *event, bool plain)
+{
+	return plain ? plain_paths[event->timed][event->type->field_count] : emit_any;
 }
 
 bool frec_enabled(const frec_event *event)
@@ -235,8 +276,8 @@ bool frec_enabled(const frec_event *event)
 
 void frec_emit(frec_event *event, const frec_value *values)
 {
-	if (event && !emit_plain(event, false, 0, values))
-		emit_any(event, 0, values, __builtin_return_address(0));
+	if (event)
+		SETTING(event->path)(event, values, 0, __builtin_return_address(0));
 }
 
 frec_ticks frec_begin(const frec_event *event)
@@ -246,6 +287,6 @@ frec_ticks frec_begin(const frec_event *event)
 
 void frec_end(frec_event *event, frec_ticks began, const frec_value *values)
 {
-	if (event && began && !emit_plain(event, true, began, values))
-		emit_any(event, began, values, __builtin_return_address(0));
+	if (event && began)
+		SETTING(event->path)(event, values, began, __builtin_return_address(0));
 }

@@ -59,15 +59,14 @@ static void apply(frec_event *event)
 	uint64_t dump_over =
 		event->timed ? setting(event, FR_RULE_DUMP_OVER, FR_RULE_OFF) : FR_RULE_OFF;
 	uint64_t rate = setting(event, FR_RULE_RATE, FR_RULE_OFF);
-	bool plain = enabled && !stack && !threshold && (rate & dump_over) == FR_RULE_OFF;
+	bool plain = enabled && !stack && !threshold && (rate & dump_over) == FR_RULE_OFF &&
+		     event->plain_head && atomic_load(&fr_clock_uses_counter);
 
 	atomic_store_explicit(&event->stack, stack, memory_order_relaxed);
 	atomic_store_explicit(&event->threshold, threshold, memory_order_relaxed);
 	atomic_store_explicit(&event->dump_over, dump_over, memory_order_relaxed);
 	atomic_store_explicit(&event->rate, rate, memory_order_relaxed);
-	atomic_store_explicit(&event->plain_words,
-			      plain ? (uint8_t)fr_record_words(event->plain_head) : 0,
-			      memory_order_relaxed);
+	atomic_store_explicit(&event->path, fr_emit_path(event, plain), memory_order_relaxed);
 	atomic_store_explicit(&event->enabled, enabled, memory_order_relaxed);
 }
 
@@ -166,6 +165,7 @@ static int define(const char *name, unsigned flags, const char *fields, bool own
 static void init(void)
 {
 	fr_lanes_init();
+	atomic_init(&never_enabled.path, fr_emit_path(&never_enabled, false));
 	define("flightrec.Problem", 0, "str message", true, &fr_own_events[FR_EVENT_PROBLEM]);
 	define("flightrec.ClockStep", 0, "nanos step", true, &fr_own_events[FR_EVENT_CLOCK_STEP]);
 	define("flightrec.Dump", 0, "str reason", true, &fr_own_events[FR_EVENT_DUMP]);
@@ -201,6 +201,13 @@ void fr_registry_apply(const struct fr_rules *rules)
 	recording = rules != NULL;
 	if (rules)
 		rules_in_force = *rules;
+	fr_registry_unlock();
+	fr_registry_refresh();
+}
+
+void fr_registry_refresh(void)
+{
+	fr_registry_lock();
 	for (uint32_t i = 0; i < event_count; i++)
 		apply(events[i]);
 	fr_registry_unlock();

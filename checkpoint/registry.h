@@ -11,15 +11,22 @@
 
 #include <stdio.h>
 
+/* `began` is 0 for an event without a duration; `caller` is where its stack starts. */
+typedef void fr_emit_fn(frec_event *event, const frec_value *values, uint64_t began,
+			const void *caller);
+
+/* emit.c. Only an enabled event of numbers, with no setting that needs work, is `plain`. */
+fr_emit_fn *fr_emit_path(const frec_event *event, bool plain);
+
 /* The atomics are settings. Relaxed throughout: an emit may use the old value or the new. */
 struct frec_event {
-	atomic_bool enabled;	     /* first: the public header reads it */
-	_Atomic uint8_t plain_words; /* its record's length if no setting or string needs work */
+	atomic_bool enabled; /* first: the public header reads it */
 	atomic_bool stack;
 	bool timed;
 	uint32_t index;
-	uint64_t plain_head;
-	uint32_t offset; /* of its type in the arena */
+	fr_emit_fn *_Atomic path;
+	uint64_t plain_head; /* 0 if it has a string */
+	uint32_t offset;     /* of its type in the arena */
 	const struct fr_type *type;
 	_Atomic uint64_t threshold;
 	_Atomic uint64_t dump_over;
@@ -46,6 +53,9 @@ void fr_registry_attach(const struct fr_arena *arena);
 
 /* Enables events by these rules, which are copied. NULL disables all. */
 void fr_registry_apply(const struct fr_rules *rules);
+
+/* The same rules again, after the clock has changed. */
+void fr_registry_refresh(void);
 
 /* Records a flightrec.Problem for each definition that was refused before the recording began. */
 void fr_registry_report_refusals(void);

@@ -52,7 +52,11 @@ typedef union frec_value {
 		__VA_ARGS__ \
 	}
 #else
+#if defined(__clang__)
 #define FREC_API_ __attribute__((visibility("default")))
+#else
+#define FREC_API_ __attribute__((visibility("default"), noplt))
+#endif
 #define FREC_BODY_(...) ;
 #endif
 

@@ -20,6 +20,7 @@
 #define RETRY_AFTER FR_SECOND
 #define TIDY_EVERY (60 * FR_SECOND)
 #define KEEP_MEMORY_FOR FR_SECOND
+#define POPULATE_SLICE (256 * FR_KIB)
 #define PROBE_SIZE (256 * FR_KIB)
 #define PROBE_FILE "probe.tmp"
 
@@ -336,6 +337,18 @@ static void finish(struct keeper *keeper)
 	update_index(keeper, true);
 }
 
+/* Spares emitters a page fault for each 4 KiB of their first round; needs Linux 5.14. In slices,
+ * since the host's mmap() waits meanwhile. */
+static void populate(struct fr_recorder *recorder)
+{
+	const struct fr_arena *arena = &recorder->site.arena;
+
+	for (size_t done = 0; done < arena->size && !atomic_load(&recorder->stop_by);
+	     done += POPULATE_SLICE)
+		madvise((char *)arena->header + done, FR_MIN(POPULATE_SLICE, arena->size - done),
+			MADV_POPULATE_WRITE);
+}
+
 void *fr_keeper_run(void *argument)
 {
 	struct fr_recorder *recorder = argument;
@@ -348,8 +361,7 @@ void *fr_keeper_run(void *argument)
 	};
 
 	fr_thread_introduce("frec-keeper");
-	/* Spares emitters a page fault for each 4 KiB of their first round. Linux 5.14. */
-	madvise(recorder->site.arena.header, recorder->site.arena.size, MADV_POPULATE_WRITE);
+	populate(recorder);
 	while (!atomic_load(&recorder->keeper_must_end))
 		if (do_round(&keeper, false))
 			fr_postbox_take(&recorder->keeper_box, next_deadline(&keeper));

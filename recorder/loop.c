@@ -122,7 +122,8 @@ static void follow_clocks(struct loop *loop, int64_t now)
 	}
 	if (now >= loop->next_clock_check || FR_HOOK_VALUE("clock.counter-is-unstable")) {
 		loop->next_clock_check = now + CLOCK_SOURCE_EVERY;
-		fr_clock_choose(false);
+		if (fr_clock_choose(false))
+			fr_registry_refresh();
 	}
 }
 

@@ -11,8 +11,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* LZ4's acceleration. At 1 it costs more than all the rest of an event's way to disk. */
-#define ACCELERATION 16
+/* LZ4's acceleration. Much higher, and it steps over the short matches between small events. */
+#define ACCELERATION 4
 
 static int load_stored(int fd, struct fr_bytes *chunk)
 {

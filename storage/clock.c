@@ -33,18 +33,18 @@ void fr_clock_source(char name[FR_CLOCK_SOURCE_MAX])
 		close(fd);
 }
 
-void fr_clock_choose(bool first)
+bool fr_clock_choose(bool first)
 {
 	char name[FR_CLOCK_SOURCE_MAX];
 	bool trusted;
 
 	fr_clock_source(name);
-	trusted = !strcmp(name, FR_COUNTER_NAME) && !FR_HOOK_VALUE("clock.counter-is-unstable");
+	trusted = !strcmp(name, FR_COUNTER_NAME) && !(fr_counter() & FR_TICKS_ARE_NANOS) &&
+		  !FR_HOOK_VALUE("clock.counter-is-unstable");
 	/* A file that went away, as in a chroot, says nothing against the counter. */
-	if (first || (*name && !trusted))
-		atomic_store_explicit(&fr_clock_uses_counter,
-				      trusted && !(fr_counter() & FR_TICKS_ARE_NANOS),
-				      memory_order_relaxed);
+	return (first || (*name && !trusted)) &&
+	       atomic_exchange_explicit(&fr_clock_uses_counter, trusted, memory_order_relaxed) !=
+		       trusted;
 }
 
 void fr_clock_set_rate(uint64_t rate)

@@ -59,8 +59,9 @@ static inline uint64_t fr_ticks(void)
 #define FR_CLOCK_SOURCE_MAX 64
 void fr_clock_source(char name[FR_CLOCK_SOURCE_MAX]);
 
-/* Follows the kernel's choice. With `first` false it only ever gives the counter up. */
-void fr_clock_choose(bool first);
+/* Follows the kernel's choice. With `first` false it only ever gives the counter up.
+ * Returns whether the choice has changed. */
+bool fr_clock_choose(bool first);
 
 /* Nanoseconds per count, times 2^32, as last measured: for limits, not for stored times. */
 void fr_clock_set_rate(uint64_t rate);

@@ -58,11 +58,13 @@ static inline uint64_t *fr_lane_end(const struct fr_lane *lane)
 /* Changes to a buffer with room for `size` bytes. If there is none, counts the event as lost. */
 bool fr_lane_refill(struct fr_lane *lane, uint32_t size, uint64_t ticks);
 
-static inline void fr_lane_commit(struct fr_lane *lane, uint32_t size)
+/* Takes the lane's buffer and length as the caller read them, to spare it reading them again. */
+static inline void fr_lane_commit(struct fr_lane *lane, struct fr_buffer *buffer, uint64_t written,
+				  uint32_t size)
 {
-	lane->written += FR_ONE_EVENT + size;
+	lane->written = written += FR_ONE_EVENT + size;
 	/* Release [written], pairs with the drain: the record is whole, and what it refers to. */
-	atomic_store_explicit(&lane->buffer->written, lane->written, memory_order_release);
+	atomic_store_explicit(&buffer->written, written, memory_order_release);
 }
 
 /* Finds and enters the calling thread's first idle lane. NULL if nothing is recording, or if the

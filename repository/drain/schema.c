@@ -209,6 +209,17 @@ void fr_schema_write(const struct fr_schema *schema, struct fr_bytes *out, int64
 	fr_jfr_add_metadata(out, &metadata, ticks);
 }
 
+static void describe_fields(struct fr_layout *layout, const struct fr_type *type)
+{
+	layout->integers_only = true;
+	for (int i = 0; i < type->field_count; i++) {
+		enum fr_kind kind = layout->kinds[i] = type->kinds[i];
+
+		layout->narrow |= (uint16_t)((kind == FR_I32 || kind == FR_U32) << i);
+		layout->integers_only &= kind != FR_BOOL && kind != FR_F64 && kind < FR_STR;
+	}
+}
+
 bool fr_schema_update(struct fr_schema *schema, const struct fr_arena *arena)
 {
 	/* Acquire [types], pairs with the registry: the types below this are complete. */
@@ -240,7 +251,7 @@ bool fr_schema_update(struct fr_schema *schema, const struct fr_arena *arena)
 			.timed = (type->flags & FREC_TIMED) != 0,
 			.field_count = type->field_count,
 		};
-		memcpy(layout->kinds, type->kinds, sizeof(layout->kinds));
+		describe_fields(layout, type);
 		schema->types.size += type->size;
 		schema->layouts.size += sizeof(*layout);
 		schema->count++;

@@ -52,7 +52,9 @@ enum fr_type_id {
 struct fr_layout {
 	uint32_t offset; /* in the arena's types, and in the copy */
 	uint16_t id;
-	uint8_t timed;
+	uint16_t narrow; /* a bit for each field of 32 bits */
+	bool timed;
+	bool integers_only;
 	uint8_t field_count;
 	uint8_t kinds[FR_FIELDS_MAX];
 };

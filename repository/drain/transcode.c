@@ -44,78 +44,101 @@ static uint8_t *put_string(uint8_t *out, uint64_t word, struct source *source)
 	return out + length + mark;
 }
 
-static inline uint8_t *put_fields(uint8_t *out, const struct fr_layout *layout,
-				  struct source *source)
+static uint8_t *put_fields(uint8_t *out, const struct fr_layout *layout, struct source *source)
 {
-	const uint64_t *at = source->at, *end = source->end;
-
-	for (int i = 0; i < layout->field_count; i++) {
+	for (int i = 0; i < layout->field_count && out; i++) {
 		enum fr_kind kind = layout->kinds[i];
 		uint64_t word;
 
-		if (at == end)
+		if (source->at == source->end)
 			return NULL;
-		word = *at++;
-		if (kind >= FR_STR) {
-			source->at = at;
+		word = *source->at++;
+		if (kind >= FR_STR)
 			out = put_string(out, word, source);
-			at = source->at;
-			if (!out)
-				return NULL;
-		} else if (kind == FR_F64) {
+		else if (kind == FR_F64)
 			out = fr_jfr_put_double(out, word);
-		} else if (kind == FR_BOOL) {
+		else if (kind == FR_BOOL)
 			*out++ = word != 0;
-		} else {
-			out = fr_jfr_put_varint(
-				out, kind == FR_I32 || kind == FR_U32 ? (uint32_t)word : word);
-		}
+		else
+			out = fr_jfr_put_varint(out,
+						layout->narrow >> i & 1 ? (uint32_t)word : word);
 	}
-	return at == end ? out : NULL;
+	return source->at == source->end ? out : NULL;
 }
 
-/* Returns how many events were written. */
+/* The newest segment of the calibration, which nearly every event falls in. */
+struct recent {
+	uint64_t count;
+	uint64_t rate;
+	uint64_t ticks;
+};
+
+static inline int64_t ticks_of(const struct fr_drain *drain, struct recent recent, uint64_t raw)
+{
+	if (__builtin_expect((int64_t)raw < (int64_t)recent.count, 0))
+		return fr_drain_ticks(drain, raw);
+	return (int64_t)(recent.ticks +
+			 (uint64_t)((unsigned __int128)(raw - recent.count) * recent.rate >> 32));
+}
+
+/* Returns how many events were written. What the loop needs is in locals, since to the compiler
+ * any byte that it writes could be anything else. */
 static uint64_t put_events(struct fr_drain *drain, const struct fr_buffer *buffer,
 			   const uint64_t *at, const uint64_t *end)
 {
 	const struct fr_layout *layouts = fr_schema_layouts(&drain->schema);
-	struct source source = { .constants = &drain->constants, .generation = buffer->generation };
-	uint32_t thread = fr_thread_key(source.constants, &buffer->author);
+	const struct fr_segment *segment = drain->commit.calibration.segments;
+	const struct recent recent = { segment->start.count, segment->rate,
+				       (uint64_t)fr_drain_ticks(drain, segment->start.count) };
+	const uint64_t generation = buffer->generation;
+	const uint32_t types = drain->schema.count;
+	const uint32_t thread = fr_thread_key(&drain->constants, &buffer->author);
 	uint8_t *start = fr_bytes_room(&drain->out, GROWTH * 8 * (size_t)(end - at) + SLACK);
 	int64_t latest = drain->ticks;
 	uint64_t count = 0;
 
 	if (!start)
 		return 0;
-	for (; at < end; at = source.end, count++) {
+	for (const uint64_t *next; at < end; at = next, count++) {
 		uint64_t head = *at;
 		uint32_t stack = fr_record_stack(head), words = fr_record_words(head);
 		const struct fr_layout *layout;
+		uint32_t narrow, id;
 		uint8_t *out = start + 1;
 		int64_t began, ended;
+		bool timed, plain;
 
-		if (fr_record_type(head) >= drain->schema.count || words > end - at)
+		if (fr_record_type(head) >= types || words > end - at)
 			break;
 		layout = &layouts[fr_record_type(head)];
-		if (words < 2u + layout->timed)
+		id = layout->id;
+		timed = layout->timed;
+		narrow = layout->narrow;
+		plain = layout->integers_only && words == 2u + timed + layout->field_count;
+		next = at + words;
+		if (words < 2u + timed)
 			break;
 		/* Another core wrote these lines last. */
 		__builtin_prefetch(at + 128);
-		ended = began = fr_drain_ticks(drain, at[1]);
-		out = fr_jfr_put_varint(out, layout->id);
+		began = ticks_of(drain, recent, at[1]);
+		ended = timed ? ticks_of(drain, recent, at[2]) : began;
+		/* It may have ended on a processor whose counter is slightly behind. */
+		ended = FR_MAX(ended, began);
+		at += 2 + timed;
+		out = fr_jfr_put_varint(out, id);
 		out = fr_jfr_put_varint(out, (uint64_t)began);
-		if (layout->timed) {
-			/* It may have ended on a processor whose counter is slightly behind. */
-			ended = FR_MAX(fr_drain_ticks(drain, at[2]), began);
+		if (timed)
 			out = fr_jfr_put_varint(out, (uint64_t)ended - (uint64_t)began);
-		}
 		out = fr_jfr_put_varint(out, thread);
-		if (stack)
-			stack = fr_stack_key(source.constants, source.generation, stack);
-		out = fr_jfr_put_varint(out, stack);
-		source.at = at + 2 + layout->timed;
-		source.end = at + words;
-		out = put_fields(out, layout, &source);
+		out = fr_jfr_put_varint(
+			out, stack ? fr_stack_key(&drain->constants, generation, stack) : 0);
+		if (plain)
+			for (; at < next; at++, narrow >>= 1)
+				out = fr_jfr_put_varint(out, narrow & 1 ? (uint32_t)*at : *at);
+		else
+			out = put_fields(
+				out, layout,
+				&(struct source){ &drain->constants, generation, at, next });
 		if (!out)
 			break;
 		start = fr_jfr_put_size(start, out);

@@ -26,6 +26,15 @@ static inline uint8_t *fr_jfr_put_varint(uint8_t *at, uint64_t value)
 		*at = (uint8_t)value;
 		return at + 1;
 	}
+	if (value < 1 << 21) {
+		uint32_t low = (uint32_t)value, third = low >= 1 << 14;
+
+		low = (low & 0x7f) | (low << 1 & 0x7f00) | (low << 2 & 0x7f0000) | 0x80 |
+		      third << 15;
+		low = htole32(low);
+		memcpy(at, &low, 4);
+		return at + 2 + third;
+	}
 	/* Without a loop, whose length the processor would keep guessing wrong. */
 	spread = (value & 0xfffffff) | (value & 0xfffffff0000000) << 4;
 	spread = (spread & 0x3fff00003fff) | (spread & 0xfffc0000fffc000) << 2;
