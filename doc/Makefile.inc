@@ -1,0 +1,7 @@
+noinst_PROGRAMS += %D%/examples/shop
+%C%_examples_shop_SOURCES = %D%/examples/shop.h %D%/examples/shop.c %D%/examples/catalog.c \
+	%D%/examples/customer.c
+%C%_examples_shop_LDFLAGS = $(AM_LDFLAGS) -no-install
+%C%_examples_shop_LDADD = libflightrec.la $(SQLITE_LIBS)
+
+EXTRA_DIST += %D%/examples/demo %D%/stacks.md
