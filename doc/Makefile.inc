@@ -4,4 +4,6 @@ noinst_PROGRAMS += %D%/examples/shop
 %C%_examples_shop_LDFLAGS = $(AM_LDFLAGS) -no-install
 %C%_examples_shop_LDADD = libflightrec.la $(SQLITE_LIBS)
 
-EXTRA_DIST += %D%/examples/demo %D%/stacks.md
+EXTRA_DIST += README.md %D%/examples/demo %D%/api.md %D%/architecture.md %D%/events.md \
+	%D%/formats.md %D%/hosting.md %D%/index.md %D%/recctl.md %D%/settings.md %D%/stacks.md \
+	%D%/survival.md
