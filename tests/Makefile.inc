@@ -19,3 +19,4 @@ include %D%/unit/jfr/Makefile.inc
 include %D%/unit/Makefile.inc
 include %D%/e2e/Makefile.inc
 include %D%/bench/Makefile.inc
+include %D%/fuzz/Makefile.inc

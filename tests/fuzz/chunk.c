@@ -1,0 +1,100 @@
+/* tests/fuzz/chunk.c - reads the input as JFR chunks, and prints, sums up, rewrites and repairs
+ * them. What is rewritten or repaired must have no damage. */
+#include "recctl/rewrite/rewrite.h"
+#include "repository/index/summary.h"
+#include "repository/repair.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/reading.h"
+#include "tests/fuzz/scene.h"
+#include "tests/unit/jfr/sample.h"
+
+#include <stdlib.h>
+
+/* Returns how many events were kept, or -1 if the chunk was left out. */
+static int64_t rewrite(struct rewriter *rewriter, struct fr_jfr_chunk *chunk)
+{
+	struct rewritten out;
+	uint8_t *whole;
+
+	if (!rewrite_chunk(rewriter, chunk, &out))
+		return -1;
+	whole = malloc(out.header.size);
+	REQUIRE(whole);
+	fr_jfr_header_encode(&out.header, whole);
+	memcpy(whole + FR_JFR_HEADER_SIZE, out.body, out.header.size - FR_JFR_HEADER_SIZE);
+	REQUIRE(require_sound_chunk(whole, out.header.size) == out.events);
+	free(whole);
+	return (int64_t)out.events;
+}
+
+static void cut_in_half(struct fr_jfr_chunk *chunk)
+{
+	struct range range = { end_of(chunk->header.start_ns, chunk->header.duration_ns / 2),
+			       INT64_MAX };
+	struct rewriter *rewriter = rewriter_open(&range);
+
+	rewrite(rewriter, chunk);
+	rewriter_close(rewriter);
+}
+
+/* Returns the chunk's size, or 0 if there is none. */
+static size_t read_chunk(const uint8_t *data, size_t size, struct rewriter *joiner)
+{
+	struct fr_jfr_chunk chunk;
+	struct fr_summary summary;
+	int64_t whole, kept;
+
+	if (fr_summary_read(data, size, &summary))
+		return 0;
+	REQUIRE(!fr_jfr_open(&chunk, data, size));
+	whole = (int64_t)print_events(&chunk);
+	REQUIRE(whole <= summary.events);
+	fr_summary_free(&summary);
+	kept = rewrite(joiner, &chunk);
+	REQUIRE(kept == whole || (kept < 0 && chunk.err));
+	cut_in_half(&chunk);
+	size = chunk.header.size;
+	fr_jfr_close(&chunk);
+	return size;
+}
+
+static void repair(const uint8_t *data, size_t size)
+{
+	uint8_t *copy = fuzz_copy(data, size, 0);
+	size_t good;
+
+	if (!fr_chunk_repair(copy, size, &good)) {
+		REQUIRE(good <= size);
+		require_sound_chunk(copy, good);
+	}
+	free(copy);
+}
+
+void fuzz_one(const uint8_t *data, size_t size)
+{
+	struct rewriter *joiner = rewriter_open(&RANGE_ALL);
+
+	for (size_t at = 0, length = 1; length; at += length)
+		length = read_chunk(data + at, size - at, joiner);
+	rewriter_close(joiner);
+	repair(data, size);
+}
+
+void fuzz_start(void)
+{
+	static const struct sample samples[] = { { "one", 100, 1700000000, 1, 4 },
+						 { "two", 101, 1700000000, 1, 2 } };
+	static struct builder builder;
+	static struct scene scene;
+	struct fr_bytes joined = { 0 };
+
+	scene_build(&scene);
+	fuzz_seed(scene.chunk.data, scene.chunk.size);
+	fuzz_seed(scene.tail.data, scene.tail.size);
+	for (size_t i = 0; i < FR_COUNT(samples); i++) {
+		sample_chunk(&builder, &samples[i], 0);
+		fr_bytes_append(&joined, builder.out.data, builder.out.size);
+		fuzz_seed(joined.data, joined.size);
+	}
+	fr_bytes_free(&joined);
+}
