@@ -1,0 +1,27 @@
+# The slowest first, since they run side by side.
+e2e_tests = %D%/test_storage.py %D%/test_events.py %D%/test_crash.py
+TESTS += $(e2e_tests)
+EXTRA_DIST += $(e2e_tests) %D%/support.py %D%/judge/Judge.java
+
+# The calls that host/faults.c can make fail.
+host_wraps = --wrap=open,--wrap=openat,--wrap=pwrite,--wrap=rename,--wrap=renameat,--wrap=fsync
+host_more_wraps = --wrap=fdatasync,--wrap=mmap,--wrap=malloc,--wrap=calloc,--wrap=pthread_create
+
+check_PROGRAMS += %D%/host/host
+%C%_host_host_SOURCES = %D%/host/events.c %D%/host/fatal.c %D%/host/faults.c %D%/host/hooks.c \
+	%D%/host/host.h %D%/host/load.c %D%/host/main.c %D%/host/process.c
+%C%_host_host_CFLAGS = $(test_cflags)
+%C%_host_host_LDFLAGS = $(AM_LDFLAGS) -export-dynamic -Wl,--build-id -Wl,-z,now \
+	-Wl,$(host_wraps),$(host_more_wraps),--wrap=clock_gettime
+%C%_host_host_LDADD = libhooked.la
+
+check_LTLIBRARIES += %D%/host/plugin.la
+%C%_host_plugin_la_SOURCES = %D%/host/plugin.c
+%C%_host_plugin_la_CFLAGS = $(test_cflags)
+%C%_host_plugin_la_LDFLAGS = $(plugin_ldflags)
+
+check_DATA += %D%/judge/Judge.class
+CLEANFILES += %D%/judge/Judge.class
+%D%/judge/Judge.class: %D%/judge/Judge.java
+	$(AM_V_GEN)javac -Xlint:all,-path $(WERROR) -cp /usr/share/java/lz4-java.jar -d %D%/judge \
+		$(srcdir)/%D%/judge/Judge.java
