@@ -47,8 +47,9 @@ void fr_registry_unlock(void)
 
 static uint64_t setting(const frec_event *event, enum fr_rule_kind kind, uint64_t otherwise)
 {
-	return event->own ? otherwise
-			  : fr_rules_value(&rules_in_force, event->type->names, kind, otherwise);
+	return event->own || !recording
+		       ? otherwise
+		       : fr_rules_value(&rules_in_force, event->type->names, kind, otherwise);
 }
 
 static void apply(frec_event *event)
@@ -255,4 +256,14 @@ void fr_registry_describe_idle_rules(FILE *out)
 				timed ? "timed " : "");
 	}
 	fr_registry_unlock();
+}
+
+void fr_registry_after_fork(bool still_recording)
+{
+	attached = NULL;
+	if (still_recording || !recording)
+		return;
+	recording = false;
+	for (uint32_t i = 0; i < event_count; i++)
+		apply(events[i]);
 }

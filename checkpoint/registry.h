@@ -68,4 +68,7 @@ void fr_registry_describe_idle_rules(FILE *out);
 void fr_registry_lock(void);
 void fr_registry_unlock(void);
 
+/* In the child, before it unlocks: lets go of the parent's arena. */
+void fr_registry_after_fork(bool still_recording);
+
 #endif

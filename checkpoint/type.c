@@ -14,7 +14,7 @@ static const char java_keywords[] =
 	"short static strictfp super switch synchronized this throw throws transient true try "
 	"void volatile while ";
 
-/* JFR's own fields, and the columns that every event has in SQL and JSON. */
+/* JFR's own fields, and the names under which recctl gives them. */
 static const char *const taken_fields[] = {
 	"startTime",   "duration",  "eventThread",  "stackTrace",  "start_ns",
 	"duration_ns", "event_pid", "event_thread", "event_stack",

@@ -151,6 +151,16 @@ static int parse_absolute(const char *text, int64_t now, int64_t after, int64_t 
 	return err;
 }
 
+static int parse_midnight(int64_t now, int days_back, int64_t *ns)
+{
+	struct written written = { 0 };
+	time_t seconds = now / SECOND;
+
+	localtime_r(&seconds, &written.fields);
+	written.fields.tm_hour = written.fields.tm_min = written.fields.tm_sec = 0;
+	return to_ns(&written, days_back, ns);
+}
+
 static int parse_relative(char *text, int64_t now, int64_t *ns)
 {
 	size_t length = strlen(text);
@@ -179,10 +189,16 @@ static int parse_time(const char *given, int64_t now, int64_t after, int64_t *ns
 		*ns = now;
 		return 0;
 	}
+	if (!strcmp(text, "TODAY") || !strcmp(text, "YESTERDAY"))
+		return parse_midnight(now, *text == 'Y', ns);
+	/* As journalctl has it. */
+	if (*text == '-' && text[1 + strspn(text + 1, DIGITS ".")] != ':')
+		return parse_relative(text + 1, now, ns);
 	digits = strspn(text, DIGITS);
 	if (!digits && *text != '.')
 		return refuse(*text ? "not a time" : "empty");
-	if (text[digits] == '/')
+	if (text[digits] == '/' || (digits == 8 && text[digits] == 'T') ||
+	    (text[digits] == '.' && text[digits + 1 + strspn(text + digits + 1, DIGITS)] == '.'))
 		return refuse("ambiguous: write a date as YYYY-MM-DD");
 	if (text[digits] == ':' || text[digits] == '-')
 		return parse_absolute(text, now, after, ns);

@@ -3,6 +3,7 @@ core_sources += \
 	%D%/control.c \
 	%D%/crash.c %D%/crash.h \
 	%D%/crash_dump.c %D%/crash_dump.h \
+	%D%/crash_record.c %D%/crash_record.h \
 	%D%/errand.c \
 	%D%/fork.c \
 	%D%/indexer.c %D%/indexer.h \

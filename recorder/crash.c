@@ -3,25 +3,18 @@
 
 #include "checkpoint/unwind/unwind.h"
 #include "recorder/crash_dump.h"
+#include "recorder/crash_record.h"
 #include "storage/epoch.h"
 #include "storage/hook.h"
-#include "storage/text.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define DEADLINE (5 * FR_SECOND)
-#define RETRACT_AFTER (500 * FR_MILLISECOND)
 #define ABORT_WITHIN_FRAMES 6
-
-/* Above its state, a record's word has the signal, the thread and a serial number. */
-#define WORD_SIGNAL(word) ((int)((word) >> 2 & 0x3f))
-#define WORD_TID(word) ((pid_t)((word) >> 8 & 0xffffff))
-#define WORD_SERIAL (UINT64_C(1) << 32)
 
 static struct slot {
 	int signal;
@@ -81,7 +74,7 @@ void fr_crash_install(void)
 void fr_crash_uninstall(void)
 {
 	/* Visitors may be on their way to a dump for as long as a stop is not complete. */
-	if (!(atomic_load(&fr_epoch) & FR_EPOCH_OFF) || !fr_epoch_left(UINT64_MAX))
+	if (!fr_epoch_is_off() || !fr_epoch_left(UINT64_MAX))
 		return;
 	for (struct slot *slot = slots; slot < slots + FR_COUNT(slots); slot++)
 		if (is_ours(slot->signal) && sigaction(slot->signal, &slot->earlier, NULL) == 0)
@@ -92,93 +85,6 @@ void fr_crash_uninstall(void)
 void fr_crash_after_fork(void)
 {
 	atomic_store(&writer, 0);
-}
-
-static void describe(struct fr_crash *crash, const struct fr_arena *arena, const siginfo_t *info,
-		     const void *context)
-{
-	struct fr_walk walk = { .frames = crash->frames, .max = FR_FRAMES_MAX };
-
-	memset(crash, 0, sizeof(*crash));
-	crash->ticks = fr_ticks();
-	crash->signal = info->si_signo;
-	crash->code = info->si_code;
-	crash->address = info->si_code > 0 ? (uintptr_t)info->si_addr : 0;
-	crash->thread.key = atomic_fetch_add(&arena->header->thread_keys, 1) + 1;
-	crash->thread.tid = (uint64_t)gettid();
-	prctl(PR_GET_NAME, crash->thread.name);
-	fr_unwind_context(&(struct fr_unwinder){ 0 }, context, &walk);
-	crash->frame_count = walk.count;
-	crash->frames[walk.count] = walk.truncated;
-	for (uint32_t i = 0; i < walk.count; i++)
-		fr_modules_publish(arena->modules.start, arena->modules.size,
-				   fr_frame_module(crash->frames[i]));
-}
-
-/* Whether the record is this thread's, and the thread is still inside the host's handler. */
-static bool is_being_handled(uint64_t word, const sigset_t *blocked)
-{
-	return word % FR_CRASH_STATES == FR_CRASH_PROVISIONAL && WORD_TID(word) == gettid() &&
-	       sigismember(blocked, WORD_SIGNAL(word)) == 1;
-}
-
-/* Returns the record's word, or 0 if another thread is using the record. */
-static uint64_t leave_record(const struct fr_arena *arena, const siginfo_t *info,
-			     const void *context, enum fr_crash_state state)
-{
-	struct fr_crash_record *record = arena->crash;
-	uint64_t word = atomic_load(&record->word);
-	uint64_t mine = (word & -WORD_SERIAL) + WORD_SERIAL + ((uint64_t)gettid() << 8) +
-			((uint64_t)info->si_signo << 2);
-
-	if (word % FR_CRASH_STATES == FR_CRASH_WRITING ||
-	    word % FR_CRASH_STATES == FR_CRASH_FATAL ||
-	    !atomic_compare_exchange_strong(&record->word, &word, mine | FR_CRASH_WRITING))
-		return 0;
-	describe(&record->crash, arena, info, context);
-	fr_crash_publish(record, mine | state);
-	return mine | state;
-}
-
-static void take_back(const struct fr_arena *arena, uint64_t word)
-{
-	atomic_compare_exchange_strong(&((struct fr_crash_record *)arena->crash)->word, &word,
-				       word - FR_CRASH_PROVISIONAL);
-}
-
-/* While the host's handler runs, the kernel shows its signal as blocked. */
-static bool has_blocked(pid_t tid, int signal)
-{
-	char path[64], status[4096];
-	struct fr_text text = fr_text_in(path, sizeof(path));
-	const char *field;
-	ssize_t size;
-	int fd, digit;
-
-	fr_text_add(&text, "/proc/self/task/");
-	fr_text_add_number(&text, (uint64_t)tid, 10, 1);
-	fr_text_add(&text, "/status");
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	size = fd < 0 ? 0 : read(fd, status, sizeof(status) - 1);
-	fr_close(fd);
-	status[FR_MAX(size, 0)] = '\0';
-	field = strstr(status, "\nSigBlk:\t");
-	if (!field || strlen(field) < 9 + 16 || signal < 1)
-		return false;
-	digit = (unsigned char)field[9 + 15 - (signal - 1) / 4];
-	return (digit <= '9' ? digit - '0' : digit - 'a' + 10) >> (signal - 1) % 4 & 1;
-}
-
-void fr_crash_retract(struct fr_crash_watch *watch, const struct fr_arena *arena)
-{
-	uint64_t word = atomic_load(&((struct fr_crash_record *)arena->crash)->word);
-
-	if (word != watch->word)
-		*watch = (struct fr_crash_watch){ word, fr_now() };
-	else if (word % FR_CRASH_STATES == FR_CRASH_PROVISIONAL &&
-		 fr_now() - watch->since >= RETRACT_AFTER &&
-		 !has_blocked(WORD_TID(word), WORD_SIGNAL(word)))
-		take_back(arena, word);
 }
 
 /* Through the system calls, since glibc's timer_create() may allocate. */
@@ -225,17 +131,20 @@ static void await_end(void)
 
 /* The first timer ends a dump that hangs, by the same signal; the second, one that is stuck in
  * the kernel, where only SIGKILL gets through. A fault in the dump code comes back to us too. */
-static void dump(struct fr_arena *arena, const struct fr_crash *crash)
+static void dump(struct fr_arena *arena, const struct fr_crash *crash, bool dying)
 {
 	struct fr_recorder *recorder =
 		(void *)((char *)arena - offsetof(struct fr_recorder, site.arena));
 	int64_t hurried = FR_HOOK_VALUE("crash.deadline"), limit = hurried ? hurried : DEADLINE;
 	int timers[] = { start_timer(SIGSEGV, limit), start_timer(SIGKILL, limit + FR_SECOND) };
 
+	/* For good: a cancellation that is pending must not end this thread in place of the
+	 * process. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
 	for (size_t i = 0; i < FR_COUNT(slots); i++)
 		set_action(slots[i].signal, true);
 	mask_faults(SIG_UNBLOCK);
-	fr_crash_dump(recorder, crash, fr_now() + limit + 2 * FR_SECOND);
+	fr_crash_dump(recorder, crash, fr_now() + limit + 2 * FR_SECOND, dying);
 	mask_faults(SIG_BLOCK);
 	/* They would cut a core dump short. */
 	for (size_t i = 0; i < FR_COUNT(timers); i++)
@@ -253,28 +162,6 @@ static bool become_writer(int signal)
 	return true;
 }
 
-/* Makes the record final. If the host's handler of an earlier fault has called abort(), the
- * earlier fault is the news. The copy is safe from further wild writes. */
-static const struct fr_crash *final_record(const struct fr_arena *arena, const siginfo_t *info,
-					   const void *context, const sigset_t *blocked)
-{
-	static struct fr_crash copy;
-	struct fr_crash_record *record = arena->crash;
-	uint64_t word = atomic_load(&record->word);
-
-	if (is_being_handled(word, blocked) && fr_crash_read(arena) &&
-	    atomic_compare_exchange_strong(&record->word, &word,
-					   word - FR_CRASH_PROVISIONAL + FR_CRASH_FATAL))
-		copy = record->crash;
-	else if (!info)
-		return NULL;
-	else if (leave_record(arena, info, context, FR_CRASH_FATAL))
-		copy = record->crash;
-	else
-		describe(&copy, arena, info, context);
-	return &copy;
-}
-
 /* A child made by vfork() or clone() sees its parent's recording. */
 static struct fr_arena *visit(void)
 {
@@ -285,13 +172,13 @@ static struct fr_arena *visit(void)
 	return site && site->identity.pid == getpid() ? arena : NULL;
 }
 
-/* On return the kernel delivers the signal again, at the instruction where it first came. */
-static void end_by(siginfo_t *info, ucontext_t *context)
+/* On return the kernel delivers `final` at the instruction where the signal first came. */
+static void end_by(const siginfo_t *info, ucontext_t *context, siginfo_t *final)
 {
 	struct fr_arena *arena = visit();
 
 	if (arena && become_writer(info->si_signo)) {
-		dump(arena, final_record(arena, info, context, &context->uc_sigmask));
+		dump(arena, fr_crash_confirm(arena, info, context, &context->uc_sigmask), true);
 		/* Pid 1 outlives a signal that it sends itself. If abort() does not go on to a real
 		 * fault, this does. */
 		if (getpid() == 1 && info->si_code <= 0)
@@ -302,7 +189,7 @@ static void end_by(siginfo_t *info, ucontext_t *context)
 		fr_epoch_end_visit();
 	}
 	set_action(info->si_signo, false);
-	syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), info->si_signo, info);
+	syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), info->si_signo, final);
 }
 
 /* With the mask and the one-shot behaviour that the kernel would have given it. */
@@ -341,43 +228,74 @@ static bool is_aborting(const siginfo_t *info, const void *context)
 	return false;
 }
 
-static bool is_pending(int signal)
+/* Takes a signal that the host's handler has raised again, and that is still blocked. */
+static bool take_pending(int signal, siginfo_t *info)
 {
-	sigset_t pending;
+	uint64_t set = UINT64_C(1) << (signal - 1);
 
-	return sigpending(&pending) == 0 && sigismember(&pending, signal) == 1;
+	return syscall(SYS_rt_sigtimedwait, &set, info, &(struct timespec){ 0 }, sizeof(set)) > 0;
 }
 
-/* Returns whether the default action is due. */
-static bool ask_host(struct slot *slot, siginfo_t *info, ucontext_t *context)
+/* Returns whether the default action is due; `final` becomes the signal that brings it about. */
+static bool ask_host(struct slot *slot, siginfo_t *info, ucontext_t *context, siginfo_t *final)
 {
 	const struct fr_arena *arena = visit();
-	uint64_t word = 0;
-	struct sigaction now;
 	int saved = errno;
+	uint64_t word = arena ? fr_crash_note(arena, info, context) : 0;
+	struct sigaction now;
 
-	if (arena && !is_being_handled(atomic_load(&((struct fr_crash_record *)arena->crash)->word),
-				       &context->uc_sigmask))
-		word = leave_record(arena, info, context, FR_CRASH_PROVISIONAL);
 	/* Not held over the call, which may never return. */
 	fr_epoch_end_visit();
 	errno = saved;
 	call_earlier(slot, info, context);
 	if ((arena = visit()) && word)
-		take_back(arena, word);
+		fr_crash_take_back(arena, word);
 	fr_epoch_end_visit();
-	/* A real fault comes again on return, unless the handler mended its cause; and one that
-	 * gives the signal back to the default has given up on that. */
-	return (sigaction(slot->signal, NULL, &now) == 0 && now.sa_handler == SIG_DFL &&
-		(info->si_code > 0 || is_pending(slot->signal))) ||
+	/* A handler that gave way to the default may still have mended the cause. If it has not,
+	 * the fault comes again on return, and we must be there for it. */
+	if (sigaction(slot->signal, NULL, &now) == 0 && now.sa_handler == SIG_DFL) {
+		slot->earlier = now;
+		set_action(slot->signal, true);
+	}
+	return (slot->earlier.sa_handler == SIG_DFL && is_ours(slot->signal) &&
+		take_pending(slot->signal, final)) ||
 	       is_aborting(info, context);
+}
+
+/* A host that saves and restores us with signal() drops SA_SIGINFO, and so the handler's last two
+ * arguments. The signal is taken again, at the same instruction, with them. */
+static bool came_without_details(int signal)
+{
+	struct sigaction now;
+
+	if (sigaction(signal, NULL, &now) != 0 || now.sa_sigaction != on_signal ||
+	    (now.sa_flags & SA_SIGINFO))
+		return false;
+	set_action(signal, true);
+	tgkill(getpid(), gettid(), signal);
+	return true;
+}
+
+static void handle(struct slot *slot, siginfo_t *info, void *context)
+{
+	siginfo_t final = *info;
+	bool fatal;
+
+	if (slot->earlier.sa_handler == SIG_DFL)
+		/* The kernel would have dropped another process's signal to pid 1. */
+		fatal = info->si_code > 0 || getpid() != 1 || info->si_pid == 1;
+	else if (slot->earlier.sa_handler == SIG_IGN)
+		fatal = info->si_code > 0 || is_aborting(info, context);
+	else
+		fatal = ask_host(slot, info, context, &final);
+	if (fatal)
+		end_by(info, context, &final);
 }
 
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
 	struct slot *slot = slots;
 	int saved = errno;
-	bool fatal;
 
 	if (atomic_load(&writer) == gettid()) {
 		if (!atomic_load(&dump_done) || info->si_code <= 0)
@@ -389,30 +307,27 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 		await_end();
 	while (slot->signal != signal)
 		slot++;
-	if (slot->earlier.sa_handler == SIG_DFL)
-		/* The kernel would have dropped another process's signal to pid 1. */
-		fatal = info->si_code > 0 || getpid() != 1 || info->si_pid == 1;
-	else if (slot->earlier.sa_handler == SIG_IGN)
-		fatal = info->si_code > 0 || is_aborting(info, context);
-	else
-		fatal = ask_host(slot, info, context);
-	if (fatal)
-		end_by(info, context);
+	if (!came_without_details(signal))
+		handle(slot, info, context);
 	errno = saved;
 }
 
 bool fr_crash_at_exit(void)
 {
 	struct fr_arena *arena = visit();
-	const struct fr_crash *crash;
-	sigset_t blocked;
+	const struct fr_crash *crash = NULL;
+	sigset_t all, blocked;
 
+	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, NULL, &blocked);
-	crash = arena && !atomic_load(&writer) ? final_record(arena, NULL, NULL, &blocked) : NULL;
-	if (crash && become_writer(crash->signal))
-		dump(arena, crash);
-	else if (arena && atomic_load(&writer) && atomic_load(&writer) != gettid())
+	if (arena && fr_crash_is_being_handled(arena, &blocked) && fr_unwind_in_signal_handler() &&
+	    become_writer(SIGSEGV) && (crash = fr_crash_confirm(arena, NULL, NULL, &blocked))) {
+		atomic_store(&fatal_signal, crash->signal);
+		pthread_sigmask(SIG_BLOCK, &all, NULL);
+		dump(arena, crash, false);
+	} else if (arena && atomic_load(&writer) && atomic_load(&writer) != gettid()) {
 		await_end();
+	}
 	fr_epoch_end_visit();
 	return crash != NULL;
 }

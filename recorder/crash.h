@@ -10,20 +10,11 @@
 #ifndef FR_CRASH_H
 #define FR_CRASH_H
 
-#include "storage/arena.h"
+#include <stdbool.h>
 
 /* Under the service lock. A handler that the host has replaced meanwhile stays in its chain. */
 void fr_crash_install(void);
 void fr_crash_uninstall(void);
-
-/* The recorder thread's memory of a provisional record; all zero at first. */
-struct fr_crash_watch {
-	uint64_t word;
-	int64_t since;
-};
-
-/* Takes back the record of a fault that the host recovered from by a jump out of its handler. */
-void fr_crash_retract(struct fr_crash_watch *watch, const struct fr_arena *arena);
 
 /* For exit(). Waits for the end if another thread is writing a crash dump. Writes the dump, and
  * returns true, if it is the host's handler of a fault that is exiting. */

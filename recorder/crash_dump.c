@@ -16,6 +16,7 @@
 /* Never touched, and given back at the crash: many a crash is for want of memory. */
 #define SPARE_SIZE (32 * FR_MIB)
 #define EMITS_END_WITHIN (100 * FR_MILLISECOND)
+#define DESCRIPTORS_NEEDED 8
 #define LOCK_PATIENCE FR_SECOND
 
 static void *stack, *spare;
@@ -26,6 +27,7 @@ static struct {
 	const struct fr_crash *crash;
 	int64_t deadline;
 	pid_t tid;
+	bool dying;
 	ucontext_t handler, writer;
 } job;
 
@@ -101,6 +103,17 @@ static void free_shared_memory(const struct fr_site *site, const struct fr_folde
 		fr_site_remove(site, FR_SHADOW);
 }
 
+static bool lacks_descriptors(void)
+{
+	int fds[DESCRIPTORS_NEEDED];
+
+	for (int i = 0; i < DESCRIPTORS_NEEDED; i++)
+		fds[i] = open("/", O_PATH | O_CLOEXEC);
+	for (int i = 0; i < DESCRIPTORS_NEEDED; i++)
+		fr_close(fds[i]);
+	return fds[DESCRIPTORS_NEEDED - 1] < 0;
+}
+
 static void write_dump(void)
 {
 	const struct fr_site *site = &job.recorder->site;
@@ -112,8 +125,8 @@ static void write_dump(void)
 	struct fr_folder folder;
 	int dumps, err;
 
-	/* A host that has used up its descriptors has left us none. */
-	fr_descriptors_isolate(site, true);
+	if (job.dying && lacks_descriptors())
+		fr_descriptors_isolate(site, true);
 	folder = fr_site_folder(site);
 	dumps = fr_site_open(site, FR_DIR_DUMPS);
 	FR_HOOK("crash.salvaging");
@@ -130,11 +143,13 @@ static void write_dump(void)
 	say(site, name.text, err);
 }
 
-void fr_crash_dump(struct fr_recorder *recorder, const struct fr_crash *crash, int64_t deadline)
+void fr_crash_dump(struct fr_recorder *recorder, const struct fr_crash *crash, int64_t deadline,
+		   bool dying)
 {
 	job.recorder = recorder;
 	job.crash = crash;
 	job.deadline = deadline;
+	job.dying = dying;
 	job.tid = gettid();
 	stop_everyone(recorder);
 	fr_crash_dump_release();

@@ -15,7 +15,9 @@
 void fr_crash_dump_reserve(void);
 void fr_crash_dump_release(void);
 
-/* Emitters are held from here until `deadline`: without us they would be dead already. */
-void fr_crash_dump(struct fr_recorder *recorder, const struct fr_crash *crash, int64_t deadline);
+/* Emitters are held from here until `deadline`: without us they would be dead already. Only if
+ * this thread is `dying` may it lose the host's descriptors, to make room for ours. */
+void fr_crash_dump(struct fr_recorder *recorder, const struct fr_crash *crash, int64_t deadline,
+		   bool dying);
 
 #endif

@@ -14,14 +14,21 @@
 #include "recorder/crash.h"
 #include "recorder/service.h"
 #include "repository/index/database.h"
-#include "storage/epoch.h"
 #include "storage/error.h"
+#include "storage/lane.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
-#define DETOUR_PATIENCE FR_SECOND
+#define DETOUR_PATIENCE (5 * FR_SECOND)
+#define RETRY_THREADS_AFTER FR_SECOND
+
+/* The thread that is in fork(), where another library's handler may emit while we hold locks. */
+static _Atomic pid_t forking;
+static atomic_bool starting;
+/* Under the service lock. */
+static int64_t next_try;
 
 static int open_site(struct fr_recorder *recorder)
 {
@@ -50,9 +57,13 @@ int fr_fork_wake(struct fr_recorder *recorder)
 	if (err)
 		return fr_fail_errno(err, "cannot record in %s",
 				     recorder->site.identity.repository);
-	if (!atomic_load(&recorder->crashing))
+	atomic_store(&starting, true);
+	err = fr_loop_start(recorder);
+	if (!err && !atomic_load(&recorder->crashing))
 		fr_epoch_clear(FR_EPOCH_DETOUR);
-	return fr_loop_start(recorder);
+	atomic_store(&starting, false);
+	next_try = err ? fr_now() + RETRY_THREADS_AFTER : 0;
+	return err;
 }
 
 static void detour(void)
@@ -60,14 +71,17 @@ static void detour(void)
 	int saved = errno, state;
 	sigset_t all, before;
 
+	/* The recorder's own threads, too, pass here while they are being started. */
+	if (atomic_load(&starting))
+		return;
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &before);
-	if (fr_lock(&fr_service.lock, DETOUR_PATIENCE) == 0) {
+	if (atomic_load(&forking) != gettid() && fr_lock(&fr_service.lock, DETOUR_PATIENCE) == 0) {
 		struct fr_recorder *recorder = fr_service.recorder;
 
 		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
 		if (recorder && fr_service.pid == getpid() && !recorder->has_threads &&
-		    !open_site(recorder) && !fr_unwind_in_signal_handler())
+		    !open_site(recorder) && fr_now() >= next_try && !fr_unwind_in_signal_handler())
 			fr_fork_wake(recorder);
 		fr_service_leave(state);
 	}
@@ -80,14 +94,16 @@ static void before_fork(void)
 {
 	pthread_mutex_lock(&fr_service.settings_lock);
 	fr_registry_lock();
+	atomic_store(&forking, gettid());
 	fr_database_before_fork();
 }
 
 static void after_fork(bool in_child)
 {
 	fr_database_after_fork(in_child);
-	fr_registry_unlock();
+	atomic_store(&forking, 0);
 	pthread_mutex_unlock(&fr_service.settings_lock);
+	fr_registry_unlock(); /* Last: it lets signals in again. */
 }
 
 static void in_parent(void)
@@ -103,7 +119,8 @@ static struct fr_recorder *inherit(struct fr_recorder *parent)
 	struct fr_site *site = &parent->site;
 
 	/* A handler that forked in the middle of an emit returns to finish it. */
-	fr_site_blank_arena(site);
+	if (fr_self && (fr_lane_busy(&fr_self->lanes[0]) || fr_lane_busy(&fr_self->lanes[1])))
+		fr_site_blank_arena(site, false);
 	for (int dir = 0; dir < (child ? FR_PLACES : FR_DIRS); dir++)
 		fr_site_drop_anchor(site, (enum fr_dir)dir);
 	if (!child)
@@ -122,9 +139,7 @@ static void in_child(void)
 {
 	int saved = errno;
 
-	after_fork(true);
 	fr_epoch_after_fork();
-	fr_registry_attach(NULL);
 	fr_trigger_reset();
 	fr_crash_after_fork();
 	fr_watch_main_thread();
@@ -137,13 +152,19 @@ static void in_child(void)
 	if (fr_service.recorder) {
 		atomic_store(&fr_epoch_detour, detour);
 		atomic_fetch_or(&fr_epoch, FR_EPOCH_DETOUR);
-	} else {
-		fr_registry_apply(NULL);
 	}
+	next_try = 0;
+	atomic_store(&starting, false);
+	fr_registry_after_fork(fr_service.recorder != NULL);
+	after_fork(true);
 	errno = saved;
 }
 
 int fr_fork_watch(void)
 {
-	return -pthread_atfork(before_fork, in_parent, in_child);
+	static bool watching;
+
+	if (!watching)
+		watching = pthread_atfork(before_fork, in_parent, in_child) == 0;
+	return watching ? 0 : -ENOMEM;
 }

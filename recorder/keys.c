@@ -38,7 +38,7 @@ const struct fr_key_row fr_key_rows[] = {
 		.meaning = "How far back from its cause a triggered dump reaches" },
 	[FR_KEY_DUMP_AFTER] = { "dump-after", FR_VALUE_DURATION, false, "1s",
 		.meaning = "How long after its cause a triggered dump ends" },
-	[FR_KEY_DUMP_COOLDOWN] = { "dump-cooldown", FR_VALUE_DURATION, false, "5m",
+	[FR_KEY_DUMP_COOLDOWN] = { "dump-cooldown", FR_VALUE_DURATION_OR_ZERO, false, "5m",
 		.meaning = "How long after a trigger further ones are only counted" },
 	[FR_KEY_DUMP_ON_EXIT] = { "dump-on-exit", FR_VALUE_SWITCH, false, "off",
 		.meaning = "Write a triggered dump when the recording stops" },
@@ -47,7 +47,7 @@ const struct fr_key_row fr_key_rows[] = {
 		.meaning = "Record the events that match; may be repeated" },
 	{ "disable", FR_VALUE_PATTERN, false, "none", .rule = FR_RULE_ENABLED,
 		.meaning = "Do not record the events that match; may be repeated" },
-	{ ".threshold", FR_VALUE_DURATION, false, "0", .rule = FR_RULE_THRESHOLD,
+	{ ".threshold", FR_VALUE_DURATION_OR_ZERO, false, "0", .rule = FR_RULE_THRESHOLD,
 		.meaning = "Leave out timed events that are shorter" },
 	{ ".rate", FR_VALUE_RATE, false, "off", .rule = FR_RULE_RATE,
 		.meaning = "The most events of each type in a second; the rest are counted" },
@@ -103,6 +103,8 @@ static int parse_bare(enum fr_value_kind kind, const char *text, uint64_t *value
 	switch (kind) {
 	case FR_VALUE_SIZE:
 		return fr_parse_size(text, value);
+	case FR_VALUE_DURATION_OR_ZERO:
+		return fr_parse_duration(fr_same_name(text, "off") ? "0" : text, value);
 	case FR_VALUE_SWITCH:
 		return parse_word(switch_words, FR_COUNT(switch_words), text, value);
 	case FR_VALUE_CHILDREN:

@@ -19,27 +19,31 @@
 static pthread_key_t key;
 static bool have_key;
 
-/* The directory has a link for each thread, the dead main thread's too, beside its own two. */
-static long host_threads(long ours)
+static void *sit(void *unused)
 {
 	struct stat status;
 
-	return stat("/proc/self/task", &status) ? 1 : (long)status.st_nlink - 2 - 1 - ours;
-}
-
-static void *sit(void *unused)
-{
-	(void)unused;
 	fr_thread_introduce("frec-exit");
-	for (bool alone = false; !alone; fr_sleep(alone ? 0 : LOOK_EVERY)) {
+	for (;; fr_sleep(LOOK_EVERY)) {
+		nlink_t ours = 1;
+		int err;
+
 		if (fr_lock(&fr_service.lock, 0))
 			continue;
-		alone = host_threads(fr_service.recorder && fr_service.recorder->has_threads
-					     ? 1 + RECORDER_THREADS
-					     : 1) <= 0;
+		if (fr_service.recorder && fr_service.recorder->has_threads)
+			ours += RECORDER_THREADS;
+		err = stat("/proc/self/task", &status);
 		fr_unlock(&fr_service.lock);
+		if (err)
+			break;
+		/* A link for each thread, the dead main thread too, beside the directory's own two.
+		 */
+		if (status.st_nlink <= 2 + 1 + ours)
+			exit(EXIT_SUCCESS);
 	}
-	exit(EXIT_SUCCESS);
+	/* With no way to count threads, only ending the recording lets the process end. */
+	frec_stop();
+	return unused;
 }
 
 static void main_thread_ends(void *unused)
@@ -47,7 +51,7 @@ static void main_thread_ends(void *unused)
 	pthread_t thread;
 
 	(void)unused;
-	if (access("/proc/self/task", F_OK) == 0 && fr_thread_start(&thread, sit, NULL) == 0)
+	if (fr_thread_start(&thread, sit, NULL) == 0)
 		pthread_detach(thread);
 }
 

@@ -3,7 +3,7 @@
 #include "checkpoint/shift.h"
 #include "checkpoint/trigger.h"
 #include "checkpoint/unwind/demangle.h"
-#include "recorder/crash.h"
+#include "recorder/crash_record.h"
 #include "recorder/recorder.h"
 #include "recorder/threads.h"
 #include "storage/epoch.h"

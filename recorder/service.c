@@ -34,12 +34,14 @@ static void copy_environment(void)
 		environment = strdup(text);
 }
 
-/* Early, so that the key for thread destructors is among those that need no malloc. */
+/* Early, so that the key for thread destructors is among those that need no malloc, and so that
+ * ours is the first fork handler to run in a child. */
 __attribute__((constructor(101))) static void at_load(void)
 {
 	copy_environment();
 	fr_registry_init();
 	fr_watch_main_thread();
+	fr_fork_watch();
 }
 
 static void find_build_id(void)

@@ -37,7 +37,7 @@ int fr_service_open(struct fr_recorder *recorder, bool must_have_home);
 int fr_service_configure(struct fr_recorder *recorder, const char *text);
 void fr_service_write_settings(FILE *out);
 
-/* fork.c. Once per process. */
+/* fork.c. At load, and again under the service lock in case that failed. */
 int fr_fork_watch(void);
 /* Under the service lock: gives a forked child's recording its arena and threads. */
 int fr_fork_wake(struct fr_recorder *recorder);

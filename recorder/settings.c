@@ -67,6 +67,10 @@ static char *take_pair(char *key, char **value)
 	}
 	*value = key + length + 1;
 	*value += strspn(*value, BLANKS);
+	if (**value == '\'') {
+		fr_fail(-EINVAL, "%s: a value takes double quotes, not single ones", key);
+		return NULL;
+	}
 	if (**value == '"')
 		return take_quoted(*value, key);
 	length = strcspn(*value, SEPARATORS);
@@ -94,6 +98,13 @@ static const struct fr_key_row *find_row(const char *key, const char *name)
 			least = distance;
 			nearest = row;
 		}
+	}
+	if (name != key && !strncasecmp(name, ".enable", strlen(".enable"))) {
+		fr_fail(-EINVAL,
+			"there is no setting '%.200s'; events are switched by enable=EVENT and "
+			"disable=EVENT",
+			key);
+		return NULL;
 	}
 	fr_fail(-EINVAL, "there is no setting '%.200s'; the nearest is '%.*s%s%s'", key,
 		(int)FR_MIN(name - key, 200), key,

@@ -6,6 +6,7 @@
 #include "storage/epoch.h"
 #include "storage/units.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 static void write_error(FILE *out, const char *start, int err)
@@ -38,9 +39,16 @@ static void write_arena(const struct fr_site *site, FILE *out)
 static void write_warnings(struct fr_recorder *recorder, FILE *out)
 {
 	int64_t pinned = atomic_load(&recorder->pinned_since);
+	int index = atomic_load(&recorder->index_error);
 
 	write_error(out, "warning\tevents cannot be stored", atomic_load(&recorder->flush_error));
-	write_error(out, "warning\tthe index is behind", atomic_load(&recorder->index_error));
+	if (index)
+		fprintf(out, "warning\tthe index is behind: %s\n",
+			index == -EBUSY ? "another program has it locked"
+					: "this process cannot update it, but recctl will");
+	if (atomic_load(&recorder->spool.disk_error) == -EACCES && recorder->site.open_modes)
+		fputs("note\tto record after dropping privileges, the repository needs mode 0700\n",
+		      out);
 	if (pinned && fr_now() - pinned > FR_SECOND)
 		fprintf(out,
 			"warning\ta thread has been inside an event for %" PRId64
@@ -66,7 +74,9 @@ void fr_status_write(struct fr_recorder *recorder, FILE *out)
 	fprintf(out, "clock\t%s\n",
 		atomic_load(&fr_clock_uses_counter) ? FR_COUNTER_NAME : "CLOCK_MONOTONIC");
 	fr_registry_describe(out);
-	fprintf(out, "events\t%" PRIu64 " recorded, %" PRIu64 " lost, %" PRIu64 " throttled\n",
+	fprintf(out,
+		"events\t%" PRIu64 " recorded, %" PRIu64 " lost, %" PRIu64
+		" throttled, at the last flush\n",
 		atomic_load(&recorder->events), atomic_load(&recorder->lost),
 		atomic_load(&recorder->throttled));
 	fprintf(out, "chunks\t%" PRIu64 " sealed\n", atomic_load(&recorder->spool.sealed));

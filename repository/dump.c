@@ -24,6 +24,7 @@ struct blocks {
 	struct fr_chunk_file file;
 	uint64_t offset;
 	uint8_t flags;
+	int err; /* something other than a chunk that is gone or damaged */
 	char packed[FR_BLOCK_SIZE];
 	uint8_t data[FR_BLOCK_SIZE];
 };
@@ -72,9 +73,12 @@ static ssize_t next_block(struct blocks *blocks, size_t wanted)
 static bool open_chunk(const struct fr_folder *folder, uint64_t number, struct blocks *blocks,
 		       struct fr_jfr_header *header)
 {
+	int err = fr_chunk_find(folder, number, FR_OPEN, &blocks->file);
 	bool good;
 
-	if (fr_chunk_find(folder, number, FR_OPEN, &blocks->file))
+	if (err == -EMFILE || err == -ENFILE || err == -ENOMEM)
+		blocks->err = err;
+	if (err)
 		return false;
 	blocks->offset = 0;
 	good = next_block(blocks, FR_JFR_HEADER_SIZE) >= FR_JFR_HEADER_SIZE &&
@@ -144,6 +148,7 @@ int fr_dump_write(const struct fr_folder *folder, const struct fr_history *histo
 		err = append_chunk(blocks, &header, fd, &end);
 		close(blocks->file.fd);
 	}
+	err = err ? err : blocks->err;
 	fr_pages_free(blocks, sizeof(*blocks));
 	if (!err && ftruncate(fd, (off_t)end) != 0)
 		err = -errno;

@@ -57,7 +57,7 @@ bool fr_chunk_exists(const struct fr_folder *folder, uint64_t number, enum fr_st
 	int err = fr_chunk_find(folder, number, from, &file);
 
 	fr_close(file.fd);
-	return err != -ENOENT;
+	return !err || err == -EACCES;
 }
 
 uint64_t fr_chunk_remove(const struct fr_folder *folder, uint64_t number)

@@ -85,7 +85,7 @@ bool fr_is_id(const char *name)
 static int publish(int dir, const struct fr_identity *identity, enum fr_state state, mode_t mode,
 		   void **proof)
 {
-	int fd = fr_create_at(dir, TEMPORARY, mode), err;
+	int fd = fr_may_write(sizeof(*identity)) ? fr_create_at(dir, TEMPORARY, mode) : -EFBIG, err;
 	void *mapping = NULL;
 
 	if (fd < 0)

@@ -8,15 +8,19 @@
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define COPY_SIZE (256 * FR_KIB)
 
+/* A directory that could not be opened holds nothing, unless that was for want of a descriptor. */
 static int open_at(int dir, const char *name, int flags, mode_t mode)
 {
 	int fd = dir < 0 ? -1 : openat(dir, name, flags | O_CLOEXEC | O_NOFOLLOW, mode);
 
-	return fd >= 0 ? fd : dir < 0 ? -ENOENT : -errno;
+	if (dir < 0)
+		return dir == -EMFILE || dir == -ENFILE ? dir : -ENOENT;
+	return fd >= 0 ? fd : -errno;
 }
 
 int fr_open_dir_at(int dir, const char *name)
@@ -87,6 +91,13 @@ bool fr_exists_at(int dir, const char *name)
 	struct stat status;
 
 	return dir >= 0 && fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+bool fr_may_write(size_t size)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= size;
 }
 
 ssize_t fr_read_at(int fd, void *data, size_t size, uint64_t offset)

@@ -33,6 +33,9 @@ int fr_create_at(int dir, const char *name, mode_t mode);
 
 bool fr_exists_at(int dir, const char *name);
 
+/* For a thread of the host: going over the limit on a file's size would send it SIGXFSZ. */
+bool fr_may_write(size_t size);
+
 /* Less than `size` only at the end of the file. */
 ssize_t fr_read_at(int fd, void *data, size_t size, uint64_t offset);
 int fr_write_at(int fd, const void *data, size_t size, uint64_t offset);

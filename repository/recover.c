@@ -38,6 +38,8 @@ static int salvage(const struct fr_folder *folder, struct fr_recovered *result)
 	int err = fr_snapshot_take(folder, false, &arena);
 	uint64_t last;
 
+	if (err == -ENOENT)
+		return 0;
 	if (!err) {
 		salvage.crash = fr_crash_read(&arena);
 		if (salvage.crash)
@@ -47,7 +49,7 @@ static int salvage(const struct fr_folder *folder, struct fr_recovered *result)
 	fr_snapshot_free(&arena);
 	result->had_arena = !err;
 	result->damaged = err == -EINVAL || err == -EBADMSG;
-	return err == -ENOENT || result->damaged ? 0 : err;
+	return result->damaged ? 0 : err;
 }
 
 /* Returns 1 if the chunk is now in the home, 0 if nothing of it could be read. */

@@ -104,9 +104,9 @@ int fr_salvage_into(const struct fr_salvage *salvage, const struct fr_folder *fo
 	if (result || fr_chunk_exists(folder, *last, FR_SEALED))
 		return result;
 	result = add_tail(salvage, folder->dirs[best], *last);
-	if (result < 0)
-		result = add_tail(salvage, folder->dirs[best == FR_HOME ? FR_SHADOW : FR_HOME],
-				  *last);
+	if (result < 0 &&
+	    add_tail(salvage, folder->dirs[best == FR_HOME ? FR_SHADOW : FR_HOME], *last) > 0)
+		result = 1;
 	*last -= result <= 0;
 	return FR_MIN(result, 0);
 }

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 /* Out of the way of hosts that count on low numbers, such as a closed standard input's. */
@@ -204,10 +203,8 @@ int fr_site_make_home(struct fr_site *site)
 static int map_file(struct fr_site *site, enum fr_place place, size_t size, void **memory)
 {
 	int dir = open_place(site, place, false), fd = -EFBIG, err;
-	struct rlimit limit;
 
-	/* Going over the limit would send the host SIGXFSZ. */
-	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= size)
+	if (fr_may_write(size))
 		fd = fr_create_at(dir, FR_ARENA_FILE, 0600);
 	err = fd < 0 ? fd : -posix_fallocate(fd, 0, (off_t)size);
 	if (!err) {
@@ -263,11 +260,13 @@ void fr_site_remove(const struct fr_site *site, enum fr_place place)
 	fr_close(dir);
 }
 
-void fr_site_blank_arena(const struct fr_site *site)
+void fr_site_blank_arena(const struct fr_site *site, bool replace)
 {
 	if (site->arena.header)
 		(void)mmap(site->arena.header, site->arena.size, PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE |
+				   (replace ? MAP_FIXED : MAP_FIXED_NOREPLACE),
+			   -1, 0);
 }
 
 void fr_site_close(struct fr_site *site, bool arena_in_use)
@@ -277,7 +276,7 @@ void fr_site_close(struct fr_site *site, bool arena_in_use)
 	for (int place = 0; place < FR_PLACES; place++)
 		fr_identity_release(site->proofs[place]);
 	if (arena_in_use)
-		fr_site_blank_arena(site);
+		fr_site_blank_arena(site, true);
 	else
 		fr_pages_free(site->arena.header, site->arena.size);
 }

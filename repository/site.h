@@ -76,7 +76,8 @@ void fr_site_remove(const struct fr_site *site, enum fr_place place);
  * addresses stay valid. */
 void fr_site_close(struct fr_site *site, bool arena_in_use);
 
-/* Puts private zeros where the arena is, or was before a fork. */
-void fr_site_blank_arena(const struct fr_site *site);
+/* Puts private zeros where the arena is; or, without `replace`, where it was before a fork, unless
+ * something else is there by now. */
+void fr_site_blank_arena(const struct fr_site *site, bool replace);
 
 #endif

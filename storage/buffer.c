@@ -333,8 +333,11 @@ bool fr_buffers_scavenge(const struct fr_arena *arena, uint64_t generation)
 	bool found = false;
 
 	for (uint32_t unit = 0; fr_buffer_next(arena, &unit, false, &handle);) {
-		if (!fr_buffer_claim(arena, &handle))
+		if (!fr_buffer_claim(arena, &handle)) {
+			/* Salvage would read it, and its generation cannot safely be looked at. */
+			found |= fr_buffer_state(handle.word) == FR_BUFFER_STOLEN;
 			continue;
+		}
 		if (fr_buffer_at(arena, handle.unit)->generation <= generation) {
 			found = true;
 			if (fr_buffer_state(handle.word) == FR_BUFFER_OWNED)

@@ -6,17 +6,25 @@
 #include "storage/thread.h"
 
 #include <linux/membarrier.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-_Alignas(64) _Atomic uint64_t fr_epoch = 2 * FR_EPOCH_STEP | FR_EPOCH_OFF;
+struct fr_epoch_page fr_epoch_page;
 void (*_Atomic fr_epoch_detour)(void);
 
 static struct fr_arena *_Atomic live_arena;
+/* As in the word, but a fork keeps it. A new lane is in generation 1. */
+static _Atomic uint64_t newest_generation = 2;
 /* Emits that are in the arena without a mark. */
 static _Atomic uint32_t visitors;
 /* After a failed barrier the marks may lag for a moment. */
 static _Atomic int64_t marks_valid_from;
+
+static bool is_off(uint64_t word)
+{
+	return (word & FR_EPOCH_OFF) || word < FR_EPOCH_STEP;
+}
 
 static bool membarrier(int command)
 {
@@ -25,7 +33,8 @@ static bool membarrier(int command)
 
 static void barrier(uint64_t word_before)
 {
-	if ((word_before & FR_EPOCH_FENCE) || membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
+	if (is_off(word_before) || (word_before & FR_EPOCH_FENCE) ||
+	    membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
 		return;
 	/* A seccomp filter arrived since the start. Use fences from now on, and give stores that
 	 * are still on their way far longer than any processor holds one back. */
@@ -35,14 +44,20 @@ static void barrier(uint64_t word_before)
 
 uint64_t fr_epoch_generation(void)
 {
-	return atomic_load(&fr_epoch) / FR_EPOCH_STEP;
+	return atomic_load(&newest_generation);
+}
+
+bool fr_epoch_is_off(void)
+{
+	return is_off(atomic_load(&fr_epoch));
 }
 
 void fr_epoch_open(struct fr_arena *arena)
 {
 	bool fast = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
 
-	arena->first_generation = fr_epoch_generation() + 1;
+	madvise(&fr_epoch_page, sizeof(fr_epoch_page), MADV_WIPEONFORK);
+	arena->first_generation = atomic_fetch_add(&newest_generation, 1) + 1;
 	atomic_store(&live_arena, arena);
 	atomic_store(&fr_epoch, arena->first_generation * FR_EPOCH_STEP |
 					(fast ? 0 : FR_EPOCH_FENCE) |
@@ -51,8 +66,10 @@ void fr_epoch_open(struct fr_arena *arena)
 
 uint64_t fr_epoch_shift(void)
 {
-	uint64_t before = atomic_fetch_add(&fr_epoch, FR_EPOCH_STEP);
+	uint64_t before;
 
+	atomic_fetch_add(&newest_generation, 1);
+	before = atomic_fetch_add(&fr_epoch, FR_EPOCH_STEP);
 	barrier(before);
 	return before / FR_EPOCH_STEP;
 }
@@ -93,7 +110,7 @@ const struct fr_arena *fr_epoch_enter(_Atomic uint64_t *mark, uint64_t *epoch, b
 		const struct fr_arena *arena = atomic_load(&live_arena);
 		bool detour = (word & FR_EPOCH_DETOUR) && !detoured;
 
-		if (detour || (word & FR_EPOCH_OFF)) {
+		if (detour || is_off(word)) {
 			atomic_store(mark, 0);
 			if (!detour || !may_detour)
 				return NULL;
@@ -112,7 +129,7 @@ const struct fr_arena *fr_epoch_enter(_Atomic uint64_t *mark, uint64_t *epoch, b
 struct fr_arena *fr_epoch_visit(void)
 {
 	atomic_fetch_add(&visitors, 1);
-	return atomic_load(&fr_epoch) & FR_EPOCH_OFF ? NULL : atomic_load(&live_arena);
+	return fr_epoch_is_off() ? NULL : atomic_load(&live_arena);
 }
 
 void fr_epoch_end_visit(void)

@@ -23,12 +23,23 @@ enum fr_epoch_flag {
 	FR_EPOCH_STEP = 8,
 };
 
-extern __attribute__((visibility("hidden"))) _Atomic uint64_t fr_epoch;
+/* Alone in a page that the kernel clears in every child, also one made without fork handlers,
+ * whose emitters would otherwise reach for an arena that they do not have. 0 counts as off. */
+extern __attribute__((visibility("hidden"))) struct fr_epoch_page {
+#if defined(__x86_64__)
+	_Alignas(4096) _Atomic uint64_t word;
+#else
+	_Alignas(65536) _Atomic uint64_t word;
+#endif
+} fr_epoch_page;
+
+#define fr_epoch (fr_epoch_page.word)
 
 /* Set before FR_EPOCH_DETOUR. The emit goes on afterwards, unless FR_EPOCH_OFF is set then. */
 extern void (*_Atomic fr_epoch_detour)(void);
 
 uint64_t fr_epoch_generation(void);
+bool fr_epoch_is_off(void);
 
 /* Lets emitters into the arena, in a new generation. FR_EPOCH_DETOUR stays as it is. */
 void fr_epoch_open(struct fr_arena *arena);

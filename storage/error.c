@@ -26,24 +26,30 @@ static char *sentence(void)
 	return have_key ? pthread_getspecific(key) : NULL;
 }
 
-/* A long path loses its middle, since the cause comes last. */
+/* The buffer stays where it is, so an old pointer to it is stale at worst. A long path loses its
+ * middle, since the cause comes last. */
 static void set_sentence(const char *cause, const char *format, va_list arguments)
 {
-	char *old = sentence(), *start, *whole;
+	char *kept = sentence(), *start, *whole;
 	int length;
 
-	if (!have_key || vasprintf(&start, format, arguments) < 0)
+	if (!kept && have_key && (kept = calloc(1, FR_ERROR_MAX)) &&
+	    pthread_setspecific(key, kept)) {
+		free(kept);
+		return;
+	}
+	if (!kept || vasprintf(&start, format, arguments) < 0)
 		return;
 	length = asprintf(&whole, "%s%s%s", start, *cause ? ": " : "", cause);
 	free(start);
 	if (length < 0)
 		return;
-	if (length >= FR_ERROR_MAX) {
-		memset(whole + FR_ERROR_MAX / 2 - 3, '.', 3);
-		memmove(whole + FR_ERROR_MAX / 2, whole + length + 1 - FR_ERROR_MAX / 2,
-			FR_ERROR_MAX / 2);
-	}
-	free(pthread_setspecific(key, whole) ? whole : old);
+	if (length < FR_ERROR_MAX)
+		memcpy(kept, whole, (size_t)length + 1);
+	else
+		snprintf(kept, FR_ERROR_MAX, "%.*s...%s", FR_ERROR_MAX / 2 - 4, whole,
+			 whole + length - FR_ERROR_MAX / 2);
+	free(whole);
 }
 
 int fr_fail(int err, const char *format, ...)

@@ -33,9 +33,10 @@ void fr_futex_wake(_Atomic uint32_t *word)
 
 void fr_post(struct fr_postbox *box, uint32_t requests)
 {
-	/* Release [post], pairs with fr_postbox_take(): the taker sees what the request is about.
+	/* Every poster wakes, since the first may be preempted before it does.
+	 * Release [post], pairs with fr_postbox_take(): the taker sees what the request is about.
 	 */
-	if (atomic_fetch_or_explicit(&box->word, requests, memory_order_release) == ASLEEP)
+	if (atomic_fetch_or_explicit(&box->word, requests, memory_order_release) & ASLEEP)
 		fr_futex_wake(&box->word);
 }
 

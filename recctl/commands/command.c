@@ -15,8 +15,9 @@
 #define SLIP_MAX 2
 
 static const char time_help[] =
-	"T is a time ago (5m, '5 min ago', 1.5h), now, a time of day (14:03, 14:03:20), or an ISO\n"
-	"date with or without a time (2026-03-01, '2026-03-01 14:03', 2026-03-01T13:03:20.5Z).\n"
+	"T is a time ago (5m, '5 min ago', 1.5h), now, today, yesterday, a time of day "
+	"(14:03:20),\n"
+	"or an ISO date with or without a time ('2026-03-01 14:03', 2026-03-01T13:03:20.5Z).\n"
 	"Without a zone it is local time. A time of day is its latest occurrence.\n";
 
 static int flag_count(const struct command *command)

@@ -238,10 +238,30 @@ static int explain_nothing(const struct scope *scope)
 			    "that is the directory of the 'dir' setting, with %s in it",
 			    FR_INDEX_FILE);
 	}
+	if (access(scope->name, F_OK) == 0) {
+		report(0,
+		       "%s is a program, not a JFR recording, and no service of that name is "
+		       "recording",
+		       scope->name);
+		return point_to_ps();
+	}
 	if (strpbrk(scope->name, "/."))
 		return report(STATUS_FAILED, "cannot open '%s': %s", scope->name, strerror(ENOENT));
 	report(0, "there is no file, directory or recording service named '%s'", scope->name);
 	return point_to_ps();
+}
+
+/* A service is often asked for from the directory that its program is in. */
+static bool is_program(const char *name, const struct stat *status)
+{
+	int fd = S_ISREG(status->st_mode) && !strchr(name, '/') ? open(name, O_RDONLY | O_CLOEXEC)
+								: -1;
+	char magic[4] = "";
+
+	if (fd >= 0)
+		fr_read_at(fd, magic, sizeof(magic), 0);
+	fr_close(fd);
+	return !memcmp(magic, "\177ELF", sizeof(magic));
 }
 
 int scope_open(const char *name, struct scope *scope, scope_report_fn *report_to, void *context)
@@ -250,7 +270,9 @@ int scope_open(const char *name, struct scope *scope, scope_report_fn *report_to
 	int err = stat(name, &status) ? -errno : 0, result = STATUS_OK;
 
 	*scope = (struct scope){ .name = name, .repository = -1, .owner = owner_of(-1) };
-	scope->is_file = !err && !S_ISDIR(status.st_mode);
+	if (!err && is_program(name, &status))
+		err = -ENOENT;
+	scope->is_file = !strcmp(name, "-") || (!err && !S_ISDIR(status.st_mode));
 	if (scope->is_file)
 		return STATUS_OK;
 	if (!err)

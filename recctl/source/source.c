@@ -78,7 +78,8 @@ int source_open(const char *name, struct source **out)
 	source->where = name;
 	source->fd = -1;
 	if (!status && source->scope.is_file) {
-		source->fd = open(name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+		source->fd = open(strcmp(name, "-") ? name : "/dev/stdin",
+				  O_RDONLY | O_CLOEXEC | O_NOCTTY);
 		if (source->fd < 0)
 			status = report(STATUS_FAILED, "cannot open '%s': %s", name,
 					strerror(errno));

@@ -26,7 +26,9 @@ bool fr_journal_read(const struct fr_arena *arena, uint64_t *commits, struct fr_
 	/* Acquire [commit], pairs with fr_journal_commit(). */
 	*commits = atomic_load_explicit(&arena->header->commits, memory_order_acquire);
 	memcpy(commit, (struct fr_commit *)arena->journal + *commits % 2, sizeof(*commit));
-	return commit->checksum == checksum(commit, *commits) && commit->chunk;
+	return commit->checksum == checksum(commit, *commits) && commit->chunk &&
+	       commit->header.major == 2 && commit->header.ticks_per_second == FR_SECOND &&
+	       commit->header.flags == FR_JFR_VARINTS;
 }
 
 void fr_crash_publish(struct fr_crash_record *record, uint64_t word)

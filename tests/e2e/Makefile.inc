@@ -1,7 +1,8 @@
 # The slowest first, since they run side by side.
-e2e_tests = %D%/test_storage.py %D%/test_events.py %D%/test_crash.py
+e2e_tests = %D%/test_faults.py %D%/test_kill.py %D%/test_storage.py %D%/test_repository.py \
+	%D%/test_events.py %D%/test_crash.py %D%/test_service.py %D%/test_process.py
 TESTS += $(e2e_tests)
-EXTRA_DIST += $(e2e_tests) %D%/support.py %D%/judge/Judge.java
+EXTRA_DIST += $(e2e_tests) %D%/soak.py %D%/support.py %D%/judge/Judge.java
 
 # The calls that host/faults.c can make fail.
 host_wraps = --wrap=open,--wrap=openat,--wrap=pwrite,--wrap=rename,--wrap=renameat,--wrap=fsync
@@ -25,3 +26,12 @@ CLEANFILES += %D%/judge/Judge.class
 %D%/judge/Judge.class: %D%/judge/Judge.java
 	$(AM_V_GEN)javac -Xlint:all,-path $(WERROR) -cp /usr/share/java/lz4-java.jar -d %D%/judge \
 		$(srcdir)/%D%/judge/Judge.java
+
+# Too long for every change.
+.PHONY: check-kill check-soak e2e-programs
+e2e-programs: %D%/host/host %D%/judge/Judge.class recctl/recctl
+check-kill: e2e-programs
+	$(AM_TESTS_ENVIRONMENT) KILLS=$${KILLS:-1000} SEED=$${SEED:-$$$$} $(PY_LOG_COMPILER) \
+		$(srcdir)/%D%/test_kill.py -k random_moment
+check-soak: e2e-programs
+	$(AM_TESTS_ENVIRONMENT) $(PY_LOG_COMPILER) $(srcdir)/%D%/soak.py

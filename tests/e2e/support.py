@@ -23,7 +23,7 @@ RECCTL = BUILD / "recctl/recctl"
 HOST = BUILD / "tests/e2e/host/host"
 SHM = pathlib.Path("/dev/shm")
 NOBODY = 65534
-PATIENCE = 120  # Seconds until a hang is a failure. Nothing is expected to come near it.
+PATIENCE = int(os.environ.get("PATIENCE", 120))  # Seconds until a hang is a failure.
 QUICK_JVM = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8"]
 
 # The sanitizers' own fault handlers would count as the host's.
@@ -76,14 +76,15 @@ def judge_process():
 
 
 class Verdict:
-    """What the JDK finds in some files. It fails if it cannot read one or finds a wrong event."""
+    """What the JDK finds in some files. It fails if it cannot read one, or if `strict` and an
+    event has a wrong value, thread, label or stack."""
 
-    def __init__(self, *paths):
+    def __init__(self, *paths, strict=True):
         process = judge_process()
         print(*paths, sep="\t", file=process.stdin, flush=True)
         found = json.loads(process.stdout.readline())
-        if found["wrong"]:
-            raise AssertionError("\n".join(found["wrong"]))
+        if found["unreadable"] or (strict and found["wrong"]):
+            raise AssertionError("\n".join(found["unreadable"] + found["wrong"]))
         self.counts, self.events = found["counts"], found["events"]
         self.markers, self.backwards = found["markers"], found["backwards"]
         self.runs = {int(lane): runs for lane, runs in found["runs"].items()}
@@ -237,7 +238,8 @@ class Case(unittest.TestCase):
         options.setdefault("env", ENVIRONMENT)
         result = subprocess.run([program, *map(str, arguments)], capture_output=True,
                                 encoding="utf-8", timeout=PATIENCE, cwd=self.tmp, **options)
-        self.assertEqual(result.returncode, status, result.stderr)
+        self.assertIn(result.returncode, status if isinstance(status, tuple) else [status],
+                      result.stderr)
         return result
 
     def query(self, sql, source=None, **options):

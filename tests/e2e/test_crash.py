@@ -141,6 +141,14 @@ class Signals(CrashCase):
     def test_a_host_without_memory_or_descriptors_still_gets_its_dump(self):
         self.crash(self.busy(), "exhausted", -signal.SIGSEGV)
 
+    def test_a_thread_with_a_pending_cancellation_still_ends_the_process(self):
+        self.crash(self.busy(), "cancelled", -signal.SIGSEGV)
+
+    def test_our_handler_works_after_the_host_saved_and_restored_it_with_signal(self):
+        crash = self.crash(self.busy(), "restored", -signal.SIGSEGV)
+        self.assertEqual((crash["fields"]["signalName"], crash["stack"][0]),
+                         ("SIGSEGV", "host`write_wildly"))
+
     def test_a_crash_with_the_disk_off_is_dumped(self):
         host = self.start("disk=off,chunk-size=8KiB")
         host("emit", 2, 3000, "mixed", 0)
@@ -246,12 +254,15 @@ class HostHandlers(CrashCase):
     def test_the_earlier_handler_is_called_and_decides_how_the_process_ends(self):
         for manner, status in [("default", -signal.SIGSEGV), ("raise", -signal.SIGSEGV),
                                ("one-shot", -signal.SIGSEGV), ("abort", -signal.SIGABRT),
-                               ("exit", 43)]:
+                               ("one-shot-raise", -signal.SIGSEGV), ("exit", 43)]:
             with self.subTest(manner):
                 self.afresh()
                 host = self.with_handler(manner)
                 crash = self.crash(host, "segv", status)
-                self.assertEqual(crash["stack"][0], "host`write_wildly")
+                self.assertEqual((crash["stack"][0], crash["fields"]["address"]),
+                                 ("host`write_wildly", 0x1230))
+                self.assertEqual(host.process.stdout.read(),
+                                 b"buffered until exit" if manner == "exit" else b"")
                 self.assertEqual(host.stderr().count("host handler"), 1)
                 self.assertIn(RIGHT, host.stderr())
 
@@ -284,7 +295,7 @@ class HostHandlers(CrashCase):
         return data[data.index(struct.pack("ii", signal.SIGSEGV, 2), 4096) - 8] % 4
 
     def test_a_recovered_fault_leaves_no_false_crash(self):
-        for manner in ("mend", "jump"):
+        for manner in ("mend", "mend-once", "jump"):
             with self.subTest(manner):
                 self.afresh()
                 host = self.with_handler(manner)
@@ -296,6 +307,12 @@ class HostHandlers(CrashCase):
                 self.assertEqual(self.states(), ["unclean"])
                 self.assertEqual(list(self.repo.glob("dumps/*")), [])
                 self.assert_whole(self.dump())
+
+    def test_exit_after_a_plain_longjmp_is_not_a_crash(self):
+        host = self.with_handler("jump")
+        host("touch-guarded", "keep-blocked")
+        self.assertEqual(host.end("exit", 0), 0)
+        self.assertEqual((self.states(), list(self.repo.glob("dumps/*"))), (["stopped"], []))
 
     def test_stopping_gives_the_handlers_back(self):
         host = self.with_handler("default")

@@ -176,7 +176,7 @@ class Signals(Case):
                          [{"count": 1, "cause": "nested too deep"}])
         inner = next(event for event in verdict.of("test.Nested") if event["fields"]["level"] == 2)
         self.assertEqual(inner["stack"].count("host`emit_nested"), 2)
-        self.assertIn("host`main", inner["stack"])
+        self.assertIn("host`start_nesting", inner["stack"])
 
     def test_a_handler_that_interrupts_a_record_writes_its_own(self):
         self.check_nested("emit.writing")
@@ -186,6 +186,7 @@ class Signals(Case):
 
     def test_timer_signals_at_any_moment_leave_every_record_intact(self):
         host = self.start("memory=64MiB,flush=1ms,chunk-age=3ms")
+        host("here", 1)
         host("timer", 200)
         host("here", scaled(300_000))
         host("brief", 400, 1)

@@ -115,24 +115,36 @@ static void emit_nested(int signal)
 
 static void interrupt(void)
 {
-	if (level && level < levels_wanted)
+	static int deepest;
+
+	/* Once for each level, though an emit may pass the hook twice. */
+	if (level > deepest && level < levels_wanted) {
+		deepest = level;
 		raise(SIGUSR1);
+	}
 }
 
 static void handle(int signal, void (*handler)(int))
 {
-	sigaction(signal, &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_NODEFER | SA_RESTART }, NULL);
+	sigaction(signal,
+		  &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_NODEFER | SA_RESTART },
+		  NULL);
 }
 
-/* nest HOOK LEVELS: each emit is interrupted at that hook by a handler that emits. */
+static void *start_nesting(void *levels)
+{
+	levels_wanted = (int)number(levels);
+	raise(SIGUSR1);
+	return NULL;
+}
+
+/* nest HOOK LEVELS: on a new thread, whose first event is a handler's; each emit is interrupted at
+ * that hook by a handler that emits. */
 static long nest(char **words)
 {
-	levels_wanted = (int)number(words[1]);
 	handle(SIGUSR1, emit_nested);
 	hook_call(words[0], interrupt);
-	raise(SIGUSR1);
-	levels_wanted = 0;
-	return 0;
+	return pthread_join(spawn(start_nesting, words[1]), NULL);
 }
 
 static void on_timer(int signal)

@@ -9,7 +9,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define UNCHECKED __attribute__((noinline, used, no_sanitize("address", "undefined", "thread"))) static
+#define UNCHECKED \
+	__attribute__((noinline, used, no_sanitize("address", "undefined", "thread"))) static
 #define PAGE 65536
 
 static volatile int *volatile wild = (int *)0x1230;
@@ -58,11 +59,11 @@ UNCHECKED void run_nonsense(void)
 /* glibc finds the damage while it holds the heap's lock, and aborts. */
 UNCHECKED void corrupt_heap(void)
 {
-	size_t *volatile block = malloc(8000), *volatile after = malloc(8000);
+	volatile size_t *volatile block = malloc(8000), *volatile after = malloc(8000);
 
 	(void)after;
 	block[8000 / sizeof(size_t) + 1] = (size_t)-16 | 1;
-	free(block);
+	free((void *)block);
 }
 
 static void *overflow_in_thread(void *unused)
@@ -115,7 +116,8 @@ static void fault_without_resources(void)
 static void fault_on_small_stack(void)
 {
 	size_t size = (size_t)sysconf(_SC_MINSIGSTKSZ) + 4096;
-	char *area = mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *area =
+		mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	mprotect(area, PAGE, PROT_NONE);
 	sigaltstack(&(stack_t){ .ss_sp = area + PAGE, .ss_size = size }, NULL);
@@ -131,6 +133,18 @@ static void *fault_in_background(void *unused)
 static void fault_elsewhere(void)
 {
 	spawn(fault_in_background, NULL);
+}
+
+static void fault_while_cancelled(void)
+{
+	pthread_cancel(pthread_self());
+	write_wildly();
+}
+
+static void fault_after_plain_signal(void)
+{
+	signal(SIGSEGV, signal(SIGSEGV, SIG_IGN));
+	write_wildly();
 }
 
 /* crash HOW */
@@ -152,6 +166,8 @@ static long crash(char **words)
 		{ "exhausted", fault_without_resources },
 		{ "small-stack", fault_on_small_stack },
 		{ "elsewhere", fault_elsewhere },
+		{ "cancelled", fault_while_cancelled },
+		{ "restored", fault_after_plain_signal },
 	};
 
 	for (size_t i = 0; i < sizeof(ways) / sizeof(*ways); i++)
@@ -162,10 +178,10 @@ static long crash(char **words)
 
 static void on_fault(int signal, siginfo_t *info, void *context)
 {
-	const char *line = context && (signal == SIGABRT || info->si_addr == wild ||
-				       info->si_addr == guarded) ?
-				   "host handler: right context\n" :
-				   "host handler: wrong context\n";
+	const char *line =
+		context && (signal == SIGABRT || info->si_addr == wild || info->si_addr == guarded)
+			? "host handler: right context\n"
+			: "host handler: wrong context\n";
 
 	if (write(STDERR_FILENO, line, strlen(line)) < 0)
 		_exit(99);
@@ -173,12 +189,17 @@ static void on_fault(int signal, siginfo_t *info, void *context)
 		siglongjmp(escape, 1);
 	if (guarded && info->si_addr == guarded) {
 		mprotect(guarded, PAGE, PROT_READ | PROT_WRITE);
+		if (is(manner, "mend-once"))
+			sigaction(signal, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
 	} else if (is(manner, "chain")) {
 		replaced.sa_sigaction(signal, info, context);
 	} else if (is(manner, "_exit")) {
 		_exit(42);
 	} else if (is(manner, "exit")) {
+		printf("buffered until exit");
 		exit(43);
+	} else if (is(manner, "one-shot-raise")) {
+		raise(signal);
 	} else if (is(manner, "abort")) {
 		abort();
 	} else if (!is(manner, "return") && !is(manner, "one-shot")) {
@@ -196,17 +217,16 @@ static long install(char **words)
 
 	snprintf(kept, sizeof(kept), "%s", words[1]);
 	manner = kept;
-	if (is(manner, "one-shot"))
+	if (!strncmp(manner, "one-shot", strlen("one-shot")))
 		action.sa_flags |= (int)SA_RESETHAND;
 	return sigaction((int)number(words[0]), &action, &replaced);
 }
 
-/* A fault that the handler recovers from. */
+/* touch-guarded [keep-blocked]: a fault that the handler recovers from. */
 UNCHECKED long touch_guarded(char **words)
 {
-	(void)words;
 	guarded = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (!sigsetjmp(escape, true))
+	if (!sigsetjmp(escape, !is(words[0], "keep-blocked")))
 		*(volatile char *)guarded = 1;
 	return 0;
 }
@@ -217,7 +237,9 @@ static long disposition(char **words)
 	struct sigaction now;
 
 	sigaction((int)number(words[0]), NULL, &now);
-	say(now.sa_handler == SIG_DFL ? "default" : now.sa_sigaction == on_fault ? "host" : "other");
+	say(now.sa_handler == SIG_DFL	   ? "default"
+	    : now.sa_sigaction == on_fault ? "host"
+					   : "other");
 	return 0;
 }
 

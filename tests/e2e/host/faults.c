@@ -4,7 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -35,8 +35,8 @@ int __real_fdatasync(int fd);
 void *__real_mmap(void *at, size_t size, int protection, int flags, int fd, off_t offset);
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
-int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-			  void *(*run)(void *), void *argument);
+int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+			  void *argument);
 int __real_clock_gettime(clockid_t clock, struct timespec *time);
 
 static bool fails(enum kind kind, int err)
@@ -97,7 +97,8 @@ int __wrap_fdatasync(int fd)
 
 void *__wrap_mmap(void *at, size_t size, int protection, int flags, int fd, off_t offset)
 {
-	return fails(MMAP, ENOMEM) ? MAP_FAILED : __real_mmap(at, size, protection, flags, fd, offset);
+	return fails(MMAP, ENOMEM) ? MAP_FAILED
+				   : __real_mmap(at, size, protection, flags, fd, offset);
 }
 
 void *__wrap_malloc(size_t size)
@@ -110,10 +111,11 @@ void *__wrap_calloc(size_t count, size_t size)
 	return fails(MALLOC, ENOMEM) ? NULL : __real_calloc(count, size);
 }
 
-int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-			  void *(*run)(void *), void *argument)
+int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+			  void *argument)
 {
-	return fails(THREAD, EAGAIN) ? EAGAIN : __real_pthread_create(thread, attributes, run, argument);
+	return fails(THREAD, EAGAIN) ? EAGAIN
+				     : __real_pthread_create(thread, attributes, run, argument);
 }
 
 int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
@@ -127,10 +129,16 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
 
 pthread_t spawn(void *(*run)(void *), void *argument)
 {
+	sigset_t alarm, before;
 	pthread_t thread;
 
+	/* Until it has its lane's name, which the timer's events would otherwise come before. */
+	sigemptyset(&alarm);
+	sigaddset(&alarm, SIGALRM);
+	pthread_sigmask(SIG_BLOCK, &alarm, &before);
 	if (__real_pthread_create(&thread, NULL, run, argument))
 		abort();
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return thread;
 }
 

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -55,14 +56,14 @@ typedef void turn_fn(const struct step *step, unsigned left);
 static turn_fn *const turns[2];
 
 /* The stack spells the variant's low bits, the lowest innermost. */
-#define TURN(name)                                                                                 \
-	KEEP void name(const struct step *step, unsigned left)                                     \
-	{                                                                                          \
-		if (left)                                                                          \
-			turns[step->variant >> (left - 1) & 1](step, left - 1);                    \
-		else                                                                               \
-			emit_rich(step);                                                           \
-		__asm__ volatile("" : : "r"(#name) : "memory");                                    \
+#define TURN(name)                                                              \
+	KEEP void name(const struct step *step, unsigned left)                  \
+	{                                                                       \
+		if (left)                                                       \
+			turns[step->variant >> (left - 1) & 1](step, left - 1); \
+		else                                                            \
+			emit_rich(step);                                        \
+		__asm__ volatile("" : : "r"(#name) : "memory");                 \
 	}
 TURN(turn_0)
 TURN(turn_1)
@@ -72,11 +73,15 @@ unsigned lane_open(void)
 {
 	unsigned lane = (unsigned)atomic_fetch_add(&counts[0], 1) + 1;
 	char name[16];
+	sigset_t alarm;
 
 	if (lane >= LANES_MAX)
 		abort();
 	snprintf(name, sizeof(name), "lane-%u", lane);
 	prctl(PR_SET_NAME, name);
+	sigemptyset(&alarm);
+	sigaddset(&alarm, SIGALRM);
+	pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
 	return lane;
 }
 
@@ -173,9 +178,10 @@ void lanes_after_fork(void)
 static long share_counts(char **words)
 {
 	int fd = open(words[0], O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-	void *shared = fd < 0 || ftruncate(fd, sizeof(private_counts)) ?
-			       MAP_FAILED :
-			       mmap(NULL, sizeof(private_counts), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *shared = fd < 0 || ftruncate(fd, sizeof(private_counts))
+			       ? MAP_FAILED
+			       : mmap(NULL, sizeof(private_counts), PROT_READ | PROT_WRITE,
+				      MAP_SHARED, fd, 0);
 
 	if (shared == MAP_FAILED)
 		return -errno;

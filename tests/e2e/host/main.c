@@ -33,7 +33,8 @@ bool is(const char *word, const char *expected)
 
 void nap_us(long microseconds)
 {
-	nanosleep(&(struct timespec){ microseconds / 1000000, microseconds % 1000000 * 1000 }, NULL);
+	nanosleep(&(struct timespec){ microseconds / 1000000, microseconds % 1000000 * 1000 },
+		  NULL);
 }
 
 static long explained(int err)
@@ -103,9 +104,9 @@ static long leave(char **words)
 }
 
 static const struct command api_commands[] = {
-	{ "start", start },   { "configure", configure }, { "dump", dump },	{ "stop", stop },
-	{ "trigger", trigger }, { "define", define },	  { "plugin", plugin }, { "exit", leave },
-	{ 0 },
+	{ "start", start },   { "configure", configure }, { "dump", dump },
+	{ "stop", stop },     { "trigger", trigger },	  { "define", define },
+	{ "plugin", plugin }, { "exit", leave },	  { 0 },
 };
 
 static long perform(char **words)

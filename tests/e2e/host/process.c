@@ -65,7 +65,8 @@ static long children(char **words)
 		pid_t child = fork();
 
 		if (child == 0 && is(words[1], "exec"))
-			_exit(execl("/bin/sh", "sh", "-c", "exit $(($(ls /proc/$$/fd | wc -l) > 5))", NULL));
+			_exit(execl("/bin/sh", "sh", "-c",
+				    "exit $(($(ls /proc/$$/fd | wc -l) > 5))", NULL));
 		if (child == 0) {
 			unsigned lane = lane_open();
 
@@ -79,6 +80,29 @@ static long children(char **words)
 		status = reap(child);
 	}
 	return status;
+}
+
+static unsigned signalled_lane;
+
+static void emit_in_handler(int signal)
+{
+	(void)signal;
+	lane_emit(signalled_lane, LOAD_PLAIN);
+}
+
+/* odd-child raw|signalled: one made without fork handlers, or whose only event is a handler's. */
+static long odd_child(char **words)
+{
+	pid_t child = is(words[0], "raw") ? _Fork() : fork();
+
+	if (child != 0)
+		return reap(child);
+	signalled_lane = lane_open();
+	signal(SIGUSR2, emit_in_handler);
+	raise(SIGUSR2);
+	if (is(words[0], "raw"))
+		_exit(0);
+	exit(0);
 }
 
 /* reopen DIRECTORY COUNT: closes every descriptor above 2, and opens files in their place. */
@@ -158,11 +182,14 @@ static long allow_only(char **words)
 	for (char *word; program.len < 2 * FILTER_MAX && (word = strsep(&words[0], ","));) {
 		code[program.len++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K,
 								   (uint32_t)number(word), 0, 1);
-		code[program.len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+		code[program.len++] =
+			(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
 	}
-	code[program.len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS);
+	code[program.len++] =
+		(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS);
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-	return checked(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program));
+	return checked(
+		syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program));
 }
 
 static void *outlive_main(void *unused)
@@ -193,6 +220,7 @@ static long register_exit_handler(char **words)
 const struct command process_commands[] = {
 	{ "fork", fork_child },
 	{ "children", children },
+	{ "odd-child", odd_child },
 	{ "reopen", reopen },
 	{ "drop", drop },
 	{ "dumpable", dumpable },

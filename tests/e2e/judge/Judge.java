@@ -39,6 +39,7 @@ public final class Judge {
     private final Map<Long, long[]> previous = new TreeMap<>();
     private final List<Object> events = new ArrayList<>();
     private final List<Object> wrong = new ArrayList<>();
+    private final List<Object> unreadable = new ArrayList<>();
     private long markers;
     private long backwards;
 
@@ -53,7 +54,7 @@ public final class Judge {
                 try {
                     judge.readFile(Path.of(name));
                 } catch (IOException | RuntimeException | InternalError error) {
-                    judge.complain(name + ": " + error);
+                    judge.unreadable.add(name + ": " + error);
                 }
             }
             System.out.println(json(judge.verdict()));
@@ -82,7 +83,11 @@ public final class Judge {
                 String type = event.getEventType().getName();
                 counts.merge(type, 1L, Long::sum);
                 if (type.equals("test.Plain") || type.equals("test.Rich")) {
-                    checkNumbered(event);
+                    try {
+                        checkNumbered(event);
+                    } catch (RuntimeException error) {
+                        complain(error + " in " + event);
+                    }
                 } else {
                     events.add(describe(event));
                 }
@@ -183,7 +188,8 @@ public final class Judge {
             runs.put(lane, list);
         });
         return Map.of("counts", counts, "runs", runs, "pids", pids, "events", events,
-                "wrong", wrong, "markers", markers, "backwards", backwards);
+                "wrong", wrong, "unreadable", unreadable, "markers", markers,
+                "backwards", backwards);
     }
 
     private static String json(Object value) {
