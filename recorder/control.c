@@ -239,7 +239,7 @@ void *fr_control_run(void *argument)
 
 	fr_thread_introduce("frec-control");
 	server.fds[WAKE] = (struct pollfd){ .fd = recorder->control_wake, .events = POLLIN };
-	while (!server.fds[WAKE].revents) {
+	while (!atomic_load(&recorder->control_must_end)) {
 		int64_t wait = next_check - fr_now();
 
 		if (wait <= 0) {
@@ -254,12 +254,9 @@ void *fr_control_run(void *argument)
 			serve_clients(&server);
 		else if (errno != EINTR)
 			fr_sleep(50 * FR_MILLISECOND);
-		/* In a shared table the host may have closed it, and the stop must still get here.
-		 */
-		if (server.fds[WAKE].revents && !atomic_load(&recorder->stop_by))
+		/* In a shared table the host may have closed it, which must not make us spin. */
+		if (server.fds[WAKE].revents)
 			server.fds[WAKE] = (struct pollfd){ .fd = -1 };
-		else if (server.fds[WAKE].fd < 0 && atomic_load(&recorder->stop_by))
-			break;
 	}
 	while (server.count > FIRST_CLIENT)
 		drop_client(&server, FIRST_CLIENT);

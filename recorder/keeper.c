@@ -34,8 +34,8 @@ struct keeper {
 	struct fr_bytes chunk;
 	int64_t chunk_used;
 	uint64_t stored;
-	bool in_memory;	    /* as last reported */
-	bool shadow_in_use; /* it may hold stored chunks */
+	bool in_memory;		  /* as last reported */
+	struct fr_bytes homeless; /* numbers of the chunks that are not yet stored at home */
 	int64_t next_probe;
 	int64_t next_tidy;
 	int64_t next_index;
@@ -74,8 +74,8 @@ static void note_at_home(struct keeper *keeper, uint64_t number, enum fr_stage s
 		keeper->indexer.current = false;
 }
 
-/* Compresses a chunk into the home if `homeward`, and else or failing that where it is. Returns
- * the home's error. */
+/* Compresses a chunk into the home if `homeward`, and else or failing that where it is. Returns 0
+ * if there is no more to do for it. */
 static int store(struct keeper *keeper, uint64_t number, const struct fr_chunk_file *file,
 		 bool homeward)
 {
@@ -92,13 +92,10 @@ static int store(struct keeper *keeper, uint64_t number, const struct fr_chunk_f
 		/* It stays as it is, for the next scans to find. */
 		fr_retention_forget(&keeper->retention);
 		keeper->indexer.current = false;
-	} else {
-		keeper->shadow_in_use = true;
-		if (!err && file->stage != FR_STORED)
-			fr_chunk_store(&keeper->folder, number, file, &keeper->chunk, FR_SHADOW,
-				       mode);
+	} else if (!err && file->stage != FR_STORED) {
+		fr_chunk_store(&keeper->folder, number, file, &keeper->chunk, FR_SHADOW, mode);
 	}
-	return err == -EBADMSG ? 0 : (int)FR_MIN(size, 0);
+	return size > 0 || err == -EBADMSG ? 0 : size ? (int)size : -EAGAIN;
 }
 
 /* Returns whether the backlog is empty. */
@@ -114,13 +111,13 @@ static bool store_backlog(struct keeper *keeper)
 	keeper->folder = fr_site_folder(keeper->site);
 	while (fr_now() < deadline && (number = fr_keeper_take(keeper->recorder, last))) {
 		keeper->stored = number;
-		if (fr_chunk_find(&keeper->folder, number, FR_OPEN, &file))
-			continue;
 		FR_HOOK("keeper.storing");
-		store(keeper, number, &file, !disk_error(keeper));
-		if (fstat(file.fd, &status) == 0)
+		if (fr_chunk_find(&keeper->folder, number, FR_OPEN, &file) ||
+		    store(keeper, number, &file, !disk_error(keeper)))
+			fr_bytes_append(&keeper->homeless, &number, sizeof(number));
+		if (file.fd >= 0 && fstat(file.fd, &status) == 0)
 			atomic_fetch_sub(&keeper->spool->backlog, status.st_size);
-		close(file.fd);
+		fr_close(file.fd);
 	}
 	if (atomic_load(&keeper->recorder->taken) < last)
 		return false;
@@ -144,66 +141,81 @@ static int probe_disk(const struct keeper *keeper)
 	return err;
 }
 
-/* Moves the shadow's chunks home if the disk takes them, and trims the rest to `history`. */
-static void tend_shadow(struct keeper *keeper, bool try_disk)
+/* Stores the homeless chunks if the disk takes them. Returns whether none is left. */
+static bool bring_home(struct keeper *keeper)
 {
-	struct fr_folder shadow = { { keeper->folder.dirs[FR_SHADOW], -1 } };
-	int err = try_disk ? probe_disk(keeper) : -EAGAIN, failed = disk_error(keeper);
+	uint64_t *numbers = (uint64_t *)keeper->homeless.data;
+	size_t count = keeper->homeless.size / sizeof(*numbers);
+	int err = probe_disk(keeper);
+
+	for (size_t i = 0; i < count && !err; i++) {
+		struct fr_chunk_file file;
+
+		err = fr_chunk_find(&keeper->folder, numbers[i], FR_OPEN, &file);
+		if (!err && file.place == FR_HOME)
+			fr_retention_forget(&keeper->retention); /* It has counted the old file. */
+		err = err == -ENOENT ? 0 : err ? err : store(keeper, numbers[i], &file, true);
+		fr_close(file.fd);
+		if (!err)
+			numbers[i] = 0;
+	}
+	return !err;
+}
+
+/* Keeps the newest `history` of those in the shadow, and forgets the ones that are gone. */
+static void trim_homeless(struct keeper *keeper)
+{
+	uint64_t *numbers = (uint64_t *)keeper->homeless.data;
+	size_t count = keeper->homeless.size / sizeof(*numbers), first = count;
 	/* A quarter is the open chunk's. */
 	int64_t room = fr_limit(keeper->recorder, FR_KEY_HISTORY) / 4 * 3 -
 		       atomic_load(&keeper->spool->backlog);
-	struct fr_bytes list = { 0 };
-	struct fr_chunk_file file;
-	struct stat status;
-	uint64_t *numbers;
-	size_t count, moved = 0;
 
-	fr_chunk_numbers(&shadow, FR_SEALED, &list);
-	numbers = (uint64_t *)list.data;
-	for (count = list.size / sizeof(*numbers); count && numbers[count - 1] > keeper->stored;)
-		count--;
-	for (; moved < count && !err; moved += !err) {
-		if (fr_chunk_find(&shadow, numbers[moved], FR_SEALED, &file))
-			continue;
-		err = store(keeper, numbers[moved], &file, true);
-		close(file.fd);
-	}
-	for (size_t i = count; i-- > moved;) {
-		if (!fr_chunk_find(&shadow, numbers[i], FR_SEALED, &file) &&
-		    !fstat(file.fd, &status))
+	for (size_t i = count; i-- > 0;) {
+		struct fr_chunk_file file = { .fd = -1 };
+		int err = numbers[i] ? fr_chunk_find(&keeper->folder, numbers[i], FR_OPEN, &file)
+				     : -ENOENT;
+		bool in_shadow = !err && file.place == FR_SHADOW;
+		struct stat status;
+
+		if (in_shadow && fstat(file.fd, &status) == 0)
 			room -= status.st_size;
 		fr_close(file.fd);
-		if (room < 0 && i + 1 < count)
-			fr_chunk_remove(&shadow, numbers[i]);
+		if (in_shadow && room < 0 && first < count)
+			fr_chunk_remove(&keeper->folder, numbers[i]);
+		else if (err != -ENOENT)
+			numbers[--first] = numbers[i];
 	}
-	keeper->shadow_in_use = moved < count || list.failed;
-	fr_bytes_free(&list);
-	if (!err && failed < 0)
-		atomic_compare_exchange_strong(&keeper->spool->disk_error, &failed, 0);
+	keeper->homeless.size = (count - first) * sizeof(*numbers);
+	if (first)
+		memmove(numbers, numbers + first, keeper->homeless.size);
+}
+
+static bool wants_disk(const struct keeper *keeper)
+{
+	return disk_error(keeper) != FR_DISK_OFF && (keeper->in_memory || keeper->homeless.size);
 }
 
 static void follow_disk(struct keeper *keeper, bool last_round)
 {
+	int failed = disk_error(keeper);
 	int64_t now = fr_now();
-	bool try_disk =
-		disk_error(keeper) != FR_DISK_OFF && (last_round || now >= keeper->next_probe);
 
-	if (!keeper->in_memory && disk_error(keeper) < 0) {
+	if (!keeper->in_memory && failed < 0) {
 		keeper->in_memory = true;
-		fr_problem(disk_error(keeper),
-			   "the disk cannot be written, so chunks stay in memory");
+		fr_problem(failed, "the disk cannot be written, so chunks stay in memory");
 	}
-	if (try_disk && (keeper->in_memory || keeper->shadow_in_use)) {
+	if (wants_disk(keeper) && (last_round || now >= keeper->next_probe)) {
 		keeper->next_probe =
-			now + FR_MIN(RETRY_AFTER, fr_limit(keeper->recorder, FR_KEY_FLUSH));
-		tend_shadow(keeper, true);
-	} else if (keeper->shadow_in_use) {
-		tend_shadow(keeper, false);
+			now + FR_MIN(RETRY_AFTER, FR_MAX(fr_limit(keeper->recorder, FR_KEY_FLUSH),
+							 ROUND_LENGTH));
+		if (bring_home(keeper) && failed < 0) {
+			atomic_store(&keeper->spool->disk_error, 0);
+			keeper->in_memory = false;
+			fr_problem(0, "the disk can be written again");
+		}
 	}
-	if (keeper->in_memory && !disk_error(keeper)) {
-		keeper->in_memory = false;
-		fr_problem(0, "the disk can be written again");
-	}
+	trim_homeless(keeper);
 }
 
 static void write_dump(struct keeper *keeper)
@@ -303,11 +315,33 @@ static int64_t next_deadline(struct keeper *keeper)
 
 	if (keeper->chunk.data)
 		next = FR_MIN(next, keeper->chunk_used + KEEP_MEMORY_FOR);
-	if (keeper->in_memory || (keeper->shadow_in_use && disk_error(keeper) != FR_DISK_OFF))
+	if (wants_disk(keeper))
 		next = FR_MIN(next, keeper->next_probe);
 	if (atomic_load(&keeper->recorder->index_error) == -EBUSY)
 		next = FR_MIN(next, keeper->next_index);
 	return next;
+}
+
+/* Whether every chunk is compressed and at home. In doubt, no. */
+static bool all_stored(const struct fr_site *site)
+{
+	struct fr_folder folder = fr_site_folder(site);
+	struct fr_listing listing;
+	bool stored = true;
+	const char *name;
+	uint64_t number;
+
+	for (int place = 0; place < FR_PLACES; place++) {
+		fr_listing_open(&listing, folder.dirs[place]);
+		stored &= listing.fd >= 0 || listing.fd == -ENOENT;
+		while ((name = fr_listing_next(&listing))) {
+			int stage = fr_chunk_parse_name(name, &number);
+
+			stored &= stage < 0 || (place == FR_HOME && stage == FR_STORED);
+		}
+	}
+	fr_folder_close(&folder);
+	return stored;
 }
 
 /* What is not finished here stays marked for recovery. */
@@ -315,7 +349,6 @@ static void finish(struct keeper *keeper)
 {
 	struct fr_site *site = keeper->site;
 	bool complete = false, disk_off = disk_error(keeper) == FR_DISK_OFF;
-	struct fr_bytes left = { 0 };
 	int home;
 
 	do
@@ -323,16 +356,14 @@ static void finish(struct keeper *keeper)
 	while (!complete && !disk_off && !out_of_time(keeper));
 	write_dump(keeper);
 	home = fr_site_open(site, FR_DIR_HOME);
-	if (!keeper->recorder->result && (disk_off || (complete && !keeper->shadow_in_use))) {
+	if (!keeper->recorder->result && (disk_off || (complete && all_stored(site)))) {
 		fr_site_remove(site, FR_SHADOW);
-		fr_chunk_numbers(&(struct fr_folder){ { -1, home } }, FR_OPEN, &left);
-		if (left.size || left.failed)
+		if (atomic_load(&keeper->spool->sealed) && !disk_off)
 			fr_identity_end(home, FR_STOPPED);
 		else
 			fr_site_remove(site, FR_HOME);
 	}
 	fr_close(home);
-	fr_bytes_free(&left);
 	keeper->indexer.must_sync = true;
 	update_index(keeper, true);
 }
@@ -368,5 +399,6 @@ void *fr_keeper_run(void *argument)
 	finish(&keeper);
 	fr_retention_free(&keeper.retention);
 	fr_bytes_free(&keeper.chunk);
+	fr_bytes_free(&keeper.homeless);
 	return NULL;
 }

@@ -101,14 +101,15 @@ static void turn_epoch(struct loop *loop)
 
 static int rotate(struct loop *loop, int64_t next_wall_offset)
 {
-	int err = flush(loop, true);
+	int err = flush(loop, true), sealed;
 
 	FR_HOOK("rotation.drained");
 	loop->shift_wanted = true;
 	turn_epoch(loop);
-	fr_spool_seal(loop->spool, false, next_wall_offset);
+	sealed = fr_spool_seal(loop->spool, false, next_wall_offset);
+	loop->failing |= sealed != 0;
 	loop->rotated = atomic_load(&loop->spool->sealed);
-	return err;
+	return err ? err : sealed;
 }
 
 /* What was emitted until the step is noticed stays on the old wall clock. */
@@ -283,13 +284,15 @@ static int store_the_rest(struct loop *loop)
 	if (err)
 		return err;
 	err = flush(loop, true);
-	fr_spool_seal(loop->spool, true, wall_offset(loop));
+	if (!err)
+		err = fr_spool_seal(loop->spool, true, wall_offset(loop));
 	fr_unlock(&recorder->rotation_lock);
 	return err;
 }
 
 static void end_control(struct loop *loop)
 {
+	atomic_store(&loop->recorder->control_must_end, true);
 	eventfd_write(loop->recorder->control_wake, 1);
 	pthread_join(loop->control, NULL);
 	fr_control_close(loop->recorder);
@@ -325,7 +328,9 @@ static void finish(struct loop *loop)
 	if (on_exit)
 		frec_emit(fr_own_events[FR_EVENT_DUMP], &(frec_value){ .s = "exit" });
 	follow_clocks(loop, 0);
-	recorder->failure = "the last events stay in the arena until 'recctl recover'";
+	recorder->failure = recorder->site.arena_place == FR_PLACES
+				    ? "the last events could not be stored, and are lost"
+				    : "the last events stay in the arena until 'recctl recover'";
 	recorder->result = store_the_rest(loop);
 	fr_errand_finish(&recorder->seal, atomic_load(&recorder->seal.asked) + ALL_TICKETS,
 			 recorder->result);
@@ -348,6 +353,7 @@ static int start_helpers(struct loop *loop)
 	int err = fr_spool_open(loop->spool, &recorder->site, fr_demangle);
 
 	recorder->failure = "cannot set up the control socket";
+	atomic_store(&recorder->control_must_end, false);
 	recorder->listener = -1;
 	recorder->control_wake = eventfd(0, EFD_CLOEXEC);
 	if (err || recorder->control_wake < 0)

@@ -61,7 +61,8 @@ struct fr_recorder {
 	const char *_Atomic dump_kind;
 	_Atomic uint64_t taken; /* the chunks up to this one have left the backlog */
 
-	int control_wake; /* an eventfd that ends the control thread */
+	atomic_bool control_must_end;
+	int control_wake; /* an eventfd */
 	int listener;
 
 	/* For status. */

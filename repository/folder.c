@@ -101,9 +101,9 @@ int fr_chunk_seal(int dir, int fd, uint64_t number, const struct fr_jfr_header *
 	/* What lies beyond was never committed. Our readers go by the header if this fails. */
 	if (ftruncate(fd, (off_t)header->size) == 0 && modified)
 		fr_set_modified(fd, modified);
-	if (renameat(dir, fr_chunk_name(number, FR_OPEN).text, dir,
-		     fr_chunk_name(number, FR_SEALED).text))
-		return -errno;
+	/* If this fails the chunk stays "open", and is read and stored from there all the same. */
+	renameat(dir, fr_chunk_name(number, FR_OPEN).text, dir,
+		 fr_chunk_name(number, FR_SEALED).text);
 	return 0;
 }
 
@@ -116,8 +116,9 @@ void fr_chunk_numbers(const struct fr_folder *folder, enum fr_stage from, struct
 
 	fr_bytes_clear(numbers);
 	for (int place = 0; place < FR_PLACES; place++) {
-		for (fr_listing_open(&listing, folder->dirs[place]);
-		     (name = fr_listing_next(&listing));) {
+		fr_listing_open(&listing, folder->dirs[place]);
+		numbers->failed |= listing.fd < 0 && listing.fd != -ENOENT;
+		while ((name = fr_listing_next(&listing))) {
 			int stage = fr_chunk_parse_name(name, &number);
 
 			if (stage >= (int)from && stage < FR_STAGES)

@@ -78,7 +78,8 @@ int fr_chunk_write_header(int fd, const struct fr_jfr_header *header);
 int fr_chunk_seal(int dir, int fd, uint64_t number, const struct fr_jfr_header *header, bool final,
 		  int64_t modified);
 
-/* The numbers of the chunks from stage `from` on, rising, as an array of uint64_t. */
+/* The numbers of the chunks from stage `from` on, rising, as an array of uint64_t. It has
+ * `failed` set if a directory could not be listed. */
 void fr_chunk_numbers(const struct fr_folder *folder, enum fr_stage from, struct fr_bytes *numbers);
 
 /* Opens a recording's shadow, or with `mode` nonzero makes it. */

@@ -203,6 +203,10 @@ static void recover_one(struct job *job, const struct fr_found *found, int paren
 	struct fr_folder folder = { { fr_shadow_open(identity->arenas, identity->id, 0), home } };
 	struct fr_recovered result = { .identity = identity };
 
+	/* A shadow that is there but cannot be opened just now must not be taken for a missing one.
+	 */
+	if (folder.dirs[FR_SHADOW] == -EMFILE || folder.dirs[FR_SHADOW] == -ENFILE)
+		return;
 	result.err = home < 0 ? home : lock(home, job->recovery->patience);
 	if (!result.err && faccessat(home, ".", W_OK, AT_EACCESS) != 0)
 		result.err = -errno;

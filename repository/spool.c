@@ -38,6 +38,15 @@ static int create_in(const struct fr_spool *spool, enum fr_place place)
 	return fd;
 }
 
+static void remove_from(const struct fr_spool *spool, enum fr_place place)
+{
+	int dir = fr_site_open(spool->site, (enum fr_dir)place);
+
+	if (dir >= 0)
+		unlinkat(dir, fr_chunk_name(spool->drain.commit.chunk, FR_OPEN).text, 0);
+	fr_close(dir);
+}
+
 static int create(struct fr_spool *spool)
 {
 	int error = atomic_load_explicit(&spool->disk_error, memory_order_relaxed), fd;
@@ -54,57 +63,77 @@ static int create(struct fr_spool *spool)
 	return FR_MIN(fd, 0);
 }
 
-/* A cleaner removed the open chunk, whose bytes are still ours through the descriptor. */
-static int restore(struct fr_spool *spool)
+/* Copies the open chunk, whose bytes are ours through the descriptor whatever became of the file.
+ */
+static int move_to(struct fr_spool *spool, enum fr_place place)
 {
-	int old = spool->fd, err = create(spool);
+	int fd = create_in(spool, place);
+	int err = fd < 0 ? fd : fr_copy_file(spool->fd, fd, spool->drain.commit.header.size);
 
-	if (err && spool->place == FR_HOME) {
-		spool->place = FR_SHADOW;
-		spool->fd = create_in(spool, FR_SHADOW);
-		err = FR_MIN(spool->fd, 0);
-	}
 	if (!err)
-		err = fr_copy_file(old, spool->fd, spool->drain.commit.header.size);
-	close(old);
+		err = fr_chunk_write_header(fd, &spool->drain.commit.header);
+	if (err) {
+		fr_close(fd);
+		if (fd >= 0)
+			remove_from(spool, place);
+		return err;
+	}
+	if (place != spool->place)
+		remove_from(spool, spool->place);
+	close(spool->fd);
+	spool->fd = fd;
+	spool->place = place;
+	return 0;
+}
+
+static int finish_file(const struct fr_spool *spool, bool final)
+{
+	const struct fr_commit *commit = &spool->drain.commit;
+	int dir = fr_site_open(spool->site, (enum fr_dir)spool->place);
+	int err = fr_chunk_seal(dir, spool->fd, commit->chunk, &commit->header, final,
+				fr_identity_steady_now(&spool->site->identity));
+
+	fr_close(dir);
 	return err;
 }
 
-static bool was_removed(const struct fr_spool *spool)
+/* The chunk goes elsewhere if a cleaner has removed it, or if its disk takes no more writes. */
+static int seal_file(struct fr_spool *spool, bool final)
 {
+	enum fr_place other = spool->place == FR_HOME ? FR_SHADOW : FR_HOME;
 	struct stat status;
+	int err = 0;
 
-	return spool->fd >= 0 && fstat(spool->fd, &status) == 0 && !status.st_nlink;
+	if (fstat(spool->fd, &status) == 0 && !status.st_nlink)
+		err = move_to(spool, spool->place);
+	if (!err)
+		err = finish_file(spool, final);
+	if (err && !spool->site->identity.memory_only && move_to(spool, other) == 0)
+		err = finish_file(spool, final);
+	return err;
 }
 
-void fr_spool_seal(struct fr_spool *spool, bool final, int64_t wall_offset)
+int fr_spool_seal(struct fr_spool *spool, bool final, int64_t wall_offset)
 {
 	struct fr_commit *commit = &spool->drain.commit;
 	uint64_t number = commit->chunk;
 	int64_t size = (int64_t)commit->header.size;
-	bool any = size > 0;
-	int dir;
+	int err = is_frozen(spool) ? -ECANCELED : size ? seal_file(spool, final) : 0;
 
-	if (is_frozen(spool))
-		return;
-	if (any && was_removed(spool))
-		restore(spool);
-	dir = spool->fd < 0 ? -1 : fr_site_open(spool->site, (enum fr_dir)spool->place);
-	if (any && spool->fd >= 0) {
-		/* If this fails the chunk stays "open", and is stored from there all the same. */
-		fr_chunk_seal(dir, spool->fd, number, &commit->header, final,
-			      fr_identity_steady_now(&spool->site->identity));
-	} else if (dir >= 0) {
-		unlinkat(dir, fr_chunk_name(number, FR_OPEN).text, 0);
-	}
-	fr_close(dir);
+	/* Until its header is on file, only the commit record knows the chunk's length. */
+	spool->must_seal = err != 0;
+	if (err)
+		return err;
+	if (!size && spool->fd >= 0)
+		remove_from(spool, spool->place);
 	fr_close(spool->fd);
 	spool->fd = -1;
 	FR_HOOK("spool.sealed");
 	fr_drain_end_chunk(&spool->drain, wall_offset);
 	atomic_fetch_add(&spool->backlog, size);
-	if (any)
+	if (size)
 		atomic_store_explicit(&spool->sealed, number, memory_order_release);
+	return 0;
 }
 
 static int write_batch(struct fr_spool *spool)
@@ -132,17 +161,19 @@ static int drain_pass(struct fr_spool *spool, bool everything, bool *disk_failed
 
 	fr_drain_begin(drain, everything);
 	while (!is_frozen(spool)) {
-		uint64_t room = spool->chunk_size - FR_MIN(commit->header.size, spool->chunk_size);
-		int result = fr_drain_next(drain, FR_MIN(BATCH_SIZE, room + 1));
+		int result = spool->must_seal || commit->header.size >= spool->chunk_size
+				     ? fr_spool_seal(spool, false, commit->wall_offset)
+				     : 0;
 
+		if (!result)
+			result = fr_drain_next(
+				drain, FR_MIN(BATCH_SIZE, spool->chunk_size - commit->header.size));
 		if (result <= 0)
 			return result;
 		result = write_batch(spool);
 		*disk_failed = result && result != -ECANCELED && spool->place == FR_HOME;
 		if (result)
 			return result;
-		if (commit->header.size >= spool->chunk_size)
-			fr_spool_seal(spool, false, commit->wall_offset);
 	}
 	return -ECANCELED;
 }

@@ -18,6 +18,7 @@ struct fr_spool {
 	const struct fr_site *site;
 	uint64_t chunk_size;
 
+	bool must_seal;
 	int fd; /* the open chunk, or -1 */
 	enum fr_place place;
 	int64_t opened; /* on CLOCK_MONOTONIC */
@@ -44,7 +45,8 @@ void fr_spool_close(struct fr_spool *spool);
  * events stay in the arena. */
 int fr_spool_flush(struct fr_spool *spool, bool everything);
 
-/* Seals the open chunk, if there is one. The next one follows the wall clock of `wall_offset`. */
-void fr_spool_seal(struct fr_spool *spool, bool final, int64_t wall_offset);
+/* Seals the open chunk, if there is one. The next one follows the wall clock of `wall_offset`.
+ * After a failure nothing more is written until a later try succeeds. */
+int fr_spool_seal(struct fr_spool *spool, bool final, int64_t wall_offset);
 
 #endif

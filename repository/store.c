@@ -100,6 +100,16 @@ static int64_t compress(const struct fr_bytes *chunk, int fd)
 	return err ? err : end;
 }
 
+/* All of them, since a failing disk may have kept a name that could not be removed then. */
+static void remove_earlier(const struct fr_folder *folder, uint64_t number, enum fr_place place)
+{
+	for (int at = 0; at <= (int)place; at++)
+		for (int stage = 0; stage < (at < (int)place ? FR_STAGES : FR_STORED); stage++)
+			if (folder->dirs[at] >= 0)
+				unlinkat(folder->dirs[at],
+					 fr_chunk_name(number, (enum fr_stage)stage).text, 0);
+}
+
 int64_t fr_chunk_store(const struct fr_folder *folder, uint64_t number,
 		       const struct fr_chunk_file *file, const struct fr_bytes *chunk,
 		       enum fr_place place, mode_t mode)
@@ -125,7 +135,6 @@ int64_t fr_chunk_store(const struct fr_folder *folder, uint64_t number,
 	FR_HOOK("store.renamed");
 	/* Some file systems cannot sync a directory; both files are whole in any case. */
 	fsync(dir);
-	if (file->place != place || file->stage != FR_STORED)
-		unlinkat(folder->dirs[file->place], fr_chunk_name(number, file->stage).text, 0);
+	remove_earlier(folder, number, place);
 	return size;
 }

@@ -9,6 +9,8 @@ unit_libs = libhooked.la $(CMOCKA_LIBS)
 # For a plugin that tests load: libtool builds a shared object only if given an -rpath.
 plugin_ldflags = $(AM_LDFLAGS) -module -shared -avoid-version -rpath /nowhere
 
+EXTRA_DIST += %D%/report
+
 TEST_EXTENSIONS = .py
 PY_LOG_COMPILER = python3 -B
 AM_TESTS_ENVIRONMENT = export BUILD_DIR='$(abs_top_builddir)' SOURCE_DIR='$(abs_top_srcdir)' \

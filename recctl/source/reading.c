@@ -152,7 +152,7 @@ int reading_next(struct reading *reading, const struct scope *scope, struct fr_b
 		fr_folder_pin(&reading->folder);
 		fr_chunk_numbers(&reading->folder, FR_OPEN, &reading->numbers);
 		if (reading->numbers.failed)
-			out_of_memory();
+			return -EIO;
 	}
 	result = next_file(reading, chunk);
 	if (result)

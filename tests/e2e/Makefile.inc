@@ -1,8 +1,10 @@
 # The slowest first, since they run side by side.
 e2e_tests = %D%/test_faults.py %D%/test_kill.py %D%/test_storage.py %D%/test_repository.py \
-	%D%/test_events.py %D%/test_crash.py %D%/test_service.py %D%/test_process.py
+	%D%/test_events.py %D%/test_crash.py %D%/test_service.py %D%/test_process.py \
+	%D%/test_library.py
 TESTS += $(e2e_tests)
-EXTRA_DIST += $(e2e_tests) %D%/soak.py %D%/support.py %D%/judge/Judge.java
+EXTRA_DIST += $(e2e_tests) %D%/soak.py %D%/support.py %D%/judge/Judge.java \
+	%D%/outside/events.h %D%/outside/main.cc %D%/outside/part.c
 
 # The calls that host/faults.c can make fail.
 host_wraps = --wrap=open,--wrap=openat,--wrap=pwrite,--wrap=rename,--wrap=renameat,--wrap=fsync

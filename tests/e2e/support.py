@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import functools
+import glob
 import json
 import os
 import pathlib
@@ -21,7 +22,6 @@ SOURCE = pathlib.Path(os.environ["SOURCE_DIR"])
 SANITIZER = os.environ.get("SANITIZER", "")
 RECCTL = BUILD / "recctl/recctl"
 HOST = BUILD / "tests/e2e/host/host"
-SHM = pathlib.Path("/dev/shm")
 NOBODY = 65534
 PATIENCE = int(os.environ.get("PATIENCE", 120))  # Seconds until a hang is a failure.
 QUICK_JVM = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8"]
@@ -200,7 +200,8 @@ class Case(unittest.TestCase):
     def shadows(self):
         """What this test's recordings have in shared memory."""
         found = set()
-        for identity in SHM.glob("flightrec-*/*/*"):
+        # Unlike Path.glob(), this does not mind directories that vanish meanwhile.
+        for identity in map(pathlib.Path, glob.glob("/dev/shm/flightrec-*/*/*")):
             with contextlib.suppress(OSError):
                 if identity.name.isalpha() and identity.stat().st_size < 1 << 16 \
                         and bytes(self.tmp) in identity.read_bytes():

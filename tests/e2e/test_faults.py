@@ -23,14 +23,15 @@ class Sweep(Case):
         host("here", 30)
         dumped = host.attempt("dump", "now.jfr")[0] == 0
         host("here", 30)
-        host.attempt("stop")
+        _, farewell = host.attempt("stop")
         calls = int(host("fail", kind, 0, 0))
         host.finish()
 
         self.assertEqual((self.tmp / "now.jfr").exists(), dumped)
         if dumped:
             self.assertEqual(Verdict(self.tmp / "now.jfr", strict=False).runs, {1: [[0, 30]]})
-        if code == 0:
+        # With neither a file for the arena nor any for a chunk, all that it can do is say so.
+        if code == 0 and "are lost" not in farewell:
             self.recctl("dump", self.repo, "-o", "all.jfr")
             self.assert_whole(Verdict(self.tmp / "all.jfr", strict=False))
             self.assertEqual(Verdict(*self.chunks(), strict=False).numbered, 60)
@@ -141,7 +142,8 @@ class SmallDisks(Case):
     def test_a_disk_that_is_read_only_at_the_start_is_used_once_it_can_be(self):
         host = self.with_small("8m", "dir={small}/rec,flush=10ms,chunk-size=128KiB", ",ro")
         self.assert_returns_to_disk(host, "Read-only", lambda: subprocess.run(
-            ["nsenter", "-mt", str(host.pid), "mount", "-o", "remount,rw", self.small], check=True))
+            ["nsenter", "--mount", f"--target={host.pid}", "mount", "-o", "remount,rw", self.small],
+            check=True))
 
     def test_shared_memory_that_fills_later_raises_no_sigbus(self):
         host = self.with_small("20m", "dir={repo},arena={small}")

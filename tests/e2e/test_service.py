@@ -77,15 +77,17 @@ class Starting(Case):
     def test_the_default_directory_follows_systemd_and_then_xdg(self):
         places = {"STATE_DIRECTORY": f"{self.tmp}/a:/other", "XDG_STATE_HOME": f"{self.tmp}/b",
                   "HOME": f"{self.tmp}/c"}
+        name = f"shop-{os.getpid()}"
+        (self.tmp / name).symlink_to(HOST)
         for variable, path in [("STATE_DIRECTORY", "a"), ("XDG_STATE_HOME", "b"),
                                ("HOME", "c/.local/state")]:
-            host = self.launch(environment=places)
+            host = self.launch(environment=places, program=self.tmp / name)
             host("start")
             host("kinds")
             host.finish()
-            self.assertTrue((self.tmp / path / "flightrec/host/index.db").exists(), variable)
+            self.assertTrue((self.tmp / path / "flightrec" / name / "index.db").exists())
             self.assertIn("test.Kinds",
-                          self.recctl("summary", "host", env={**ENVIRONMENT, **places}).stdout)
+                          self.recctl("summary", name, env={**ENVIRONMENT, **places}).stdout)
             places[variable] = ""
 
     def test_a_start_that_records_nothing_leaves_nothing(self):

@@ -1,0 +1,19 @@
+unit_tests = %D%/test_buffers %D%/test_calibration %D%/test_lock %D%/test_settings
+check_PROGRAMS += $(unit_tests)
+TESTS += $(unit_tests)
+
+%C%_test_buffers_SOURCES = %D%/test_buffers.c %D%/unit.h
+%C%_test_buffers_CFLAGS = $(test_cflags)
+%C%_test_buffers_LDADD = $(unit_libs)
+
+%C%_test_calibration_SOURCES = %D%/test_calibration.c %D%/unit.h
+%C%_test_calibration_CFLAGS = $(test_cflags)
+%C%_test_calibration_LDADD = $(unit_libs)
+
+%C%_test_lock_SOURCES = %D%/test_lock.c %D%/unit.h
+%C%_test_lock_CFLAGS = $(test_cflags)
+%C%_test_lock_LDADD = $(unit_libs)
+
+%C%_test_settings_SOURCES = %D%/test_settings.c %D%/unit.h
+%C%_test_settings_CFLAGS = $(test_cflags)
+%C%_test_settings_LDADD = $(unit_libs)

@@ -61,9 +61,9 @@ UNCHECKED void corrupt_heap(void)
 {
 	volatile size_t *volatile block = malloc(8000), *volatile after = malloc(8000);
 
-	(void)after;
 	block[8000 / sizeof(size_t) + 1] = (size_t)-16 | 1;
 	free((void *)block);
+	free((void *)after);
 }
 
 static void *overflow_in_thread(void *unused)

@@ -5,7 +5,7 @@ check_PROGRAMS += %D%/test_reader %D%/test_damage %D%/test_recctl %D%/make_sampl
 TESTS += %D%/test_reader %D%/test_damage %D%/test_recctl tests/e2e/test_reading.py
 EXTRA_DIST += tests/e2e/test_reading.py tests/e2e/reading/Record.java
 
-%C%_test_reader_SOURCES = %D%/test_reader.c %D%/unit.h $(jfr_builder)
+%C%_test_reader_SOURCES = %D%/test_reader.c $(jfr_builder)
 %C%_test_reader_CFLAGS = $(test_cflags)
 %C%_test_reader_LDADD = $(unit_libs)
 

@@ -4,7 +4,7 @@
 #include "repository/jfr/metadata.h"
 #include "repository/jfr/stream.h"
 #include "tests/unit/jfr/sample.h"
-#include "tests/unit/jfr/unit.h"
+#include "tests/unit/unit.h"
 
 #include <errno.h>
 #include <lz4frame.h>

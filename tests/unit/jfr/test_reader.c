@@ -1,7 +1,7 @@
 /* tests/unit/jfr/test_reader.c - what the writer writes, the reader reads. */
 #include "repository/jfr/reader.h"
 #include "tests/unit/jfr/builder.h"
-#include "tests/unit/jfr/unit.h"
+#include "tests/unit/unit.h"
 
 #include <errno.h>
 

@@ -6,7 +6,7 @@
 #include "repository/jfr/reader.h"
 #include "storage/distance.h"
 #include "storage/error.h"
-#include "tests/unit/jfr/unit.h"
+#include "tests/unit/unit.h"
 
 #include <errno.h>
 #include <math.h>

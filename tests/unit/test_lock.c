@@ -1,0 +1,101 @@
+/* tests/unit/test_lock.c - the rotation lock and the post box. */
+#include "tests/unit/unit.h"
+
+#include "recorder/lock.h"
+#include "storage/clock.h"
+#include "storage/postbox.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+#define ROUNDS 20000
+#define FOR_EVER (1000 * FR_SECOND)
+
+static struct fr_lock lock;
+static struct fr_postbox there, back;
+static long guarded;
+
+static void *try_briefly(void *result)
+{
+	*(int *)result = fr_lock(&lock, FR_MILLISECOND);
+	return NULL;
+}
+
+static void the_owner_is_refused_and_another_thread_gives_up(void **state)
+{
+	pthread_t thread;
+	int result = 0;
+
+	(void)state;
+	assert_int_equal(fr_lock(&lock, 0), 0);
+	assert_int_equal(fr_lock(&lock, FOR_EVER), -EDEADLK);
+	pthread_create(&thread, NULL, try_briefly, &result);
+	pthread_join(thread, NULL);
+	assert_int_equal(result, -ETIMEDOUT);
+	fr_unlock(&lock);
+	assert_int_equal(fr_lock(&lock, 0), 0);
+	fr_unlock(&lock);
+}
+
+static void *count_under_lock(void *unused)
+{
+	for (int i = 0; i < ROUNDS && fr_lock(&lock, FOR_EVER) == 0; i++) {
+		guarded++;
+		fr_unlock(&lock);
+	}
+	return unused;
+}
+
+static void one_thread_holds_it_at_a_time(void **state)
+{
+	pthread_t threads[4];
+
+	(void)state;
+	for (int i = 0; i < 4; i++)
+		pthread_create(&threads[i], NULL, count_under_lock, NULL);
+	for (int i = 0; i < 4; i++)
+		pthread_join(threads[i], NULL);
+	assert_int_equal(guarded, 4 * ROUNDS);
+}
+
+static uint32_t take(struct fr_postbox *box)
+{
+	uint32_t requests;
+
+	while (!(requests = fr_postbox_take(box, INT64_MAX)))
+		;
+	return requests;
+}
+
+static void *echo(void *unused)
+{
+	for (int i = 0; i < ROUNDS; i++)
+		fr_post(&back, take(&there));
+	return unused;
+}
+
+/* A lost wake-up leaves both threads asleep for good. */
+static void no_post_is_slept_through(void **state)
+{
+	pthread_t thread;
+
+	(void)state;
+	pthread_create(&thread, NULL, echo, NULL);
+	for (int i = 0; i < ROUNDS; i++) {
+		fr_post(&there, 1u << i % 31);
+		assert_int_equal(take(&back), 1u << i % 31);
+	}
+	pthread_join(thread, NULL);
+	assert_int_equal(fr_postbox_take(&back, 0), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_owner_is_refused_and_another_thread_gives_up),
+		cmocka_unit_test(one_thread_holds_it_at_a_time),
+		cmocka_unit_test(no_post_is_slept_through),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
