@@ -191,7 +191,8 @@ FREC_API_ void frec_end(frec_event *event, frec_ticks began, const frec_value *v
 	}
 /* An event's first byte says whether it is enabled. Relaxed: the library checks again. */
 #define FREC_ON_(handle) \
-	(frec_event_##handle##_ && __atomic_load_n(FREC_BYTE_(frec_event_##handle##_), __ATOMIC_RELAXED))
+	(frec_event_##handle##_ && \
+	 __atomic_load_n(FREC_BYTE_(frec_event_##handle##_), __ATOMIC_RELAXED))
 #endif
 
 #define FREC_PUT_(member, value) (frec_next++)->member = (value);

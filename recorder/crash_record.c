@@ -127,14 +127,13 @@ const struct fr_crash *fr_crash_confirm(const struct fr_arena *arena, const sigi
 	static struct fr_crash copy;
 	struct fr_crash_record *record = arena->crash;
 	uint64_t word = atomic_load(&record->word);
+	bool earlier = is_being_handled(word, blocked) && fr_crash_read(arena) &&
+		       atomic_compare_exchange_strong(&record->word, &word,
+						      word - FR_CRASH_PROVISIONAL + FR_CRASH_FATAL);
 
-	if (is_being_handled(word, blocked) && fr_crash_read(arena) &&
-	    atomic_compare_exchange_strong(&record->word, &word,
-					   word - FR_CRASH_PROVISIONAL + FR_CRASH_FATAL))
-		copy = record->crash;
-	else if (!info)
+	if (!earlier && !info)
 		return NULL;
-	else if (leave_record(arena, info, context, FR_CRASH_FATAL))
+	if (earlier || leave_record(arena, info, context, FR_CRASH_FATAL))
 		copy = record->crash;
 	else
 		describe(&copy, arena, info, context);

@@ -94,10 +94,11 @@ int fr_service_enter(int *cancel_state, struct fr_recorder **recorder)
 {
 	int err = fr_lock(&fr_service.lock, LOCK_PATIENCE);
 
-	if (err)
-		return fr_fail(err, err == -EDEADLK
-					    ? "this thread is already in a call to flightrec"
-					    : "another thread's call to flightrec does not end");
+	if (err) {
+		fr_fail(err, err == -EDEADLK ? "this thread is already in a call to flightrec"
+					     : "another thread's call to flightrec does not end");
+		return err;
+	}
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, cancel_state);
 	if (!recorder)
 		return 0;
@@ -105,7 +106,8 @@ int fr_service_enter(int *cancel_state, struct fr_recorder **recorder)
 	if (*recorder)
 		return 0;
 	fr_service_leave(*cancel_state);
-	return fr_fail(-ESRCH, "nothing is recording; frec_start() comes first");
+	fr_fail(-ESRCH, "nothing is recording; frec_start() comes first");
+	return -ESRCH;
 }
 
 static void publish_settings(struct fr_recorder *recorder, const struct fr_settings *settings)

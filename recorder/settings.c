@@ -82,7 +82,7 @@ static char *take_pair(char *key, char **value)
 /* `name` is a whole key, or the part of one from its last dot. */
 static const struct fr_key_row *find_row(const char *key, const char *name)
 {
-	const struct fr_key_row *nearest = fr_key_rows;
+	const char *nearest = "";
 	size_t least = SIZE_MAX;
 	char plain[32];
 
@@ -96,7 +96,7 @@ static const struct fr_key_row *find_row(const char *key, const char *name)
 			return row;
 		if (distance < least && (*name != '.' || *row->name == '.')) {
 			least = distance;
-			nearest = row;
+			nearest = row->name;
 		}
 	}
 	if (name != key && !strncasecmp(name, ".enable", strlen(".enable"))) {
@@ -107,8 +107,8 @@ static const struct fr_key_row *find_row(const char *key, const char *name)
 		return NULL;
 	}
 	fr_fail(-EINVAL, "there is no setting '%.200s'; the nearest is '%.*s%s%s'", key,
-		(int)FR_MIN(name - key, 200), key,
-		name == key && *nearest->name == '.' ? "EVENT" : "", nearest->name);
+		(int)FR_MIN(name - key, 200), key, name == key && *nearest == '.' ? "EVENT" : "",
+		nearest);
 	return NULL;
 }
 

@@ -53,7 +53,7 @@ int fr_chunk_find(const struct fr_folder *folder, uint64_t number, enum fr_stage
 
 bool fr_chunk_exists(const struct fr_folder *folder, uint64_t number, enum fr_stage from)
 {
-	struct fr_chunk_file file;
+	struct fr_chunk_file file = { .fd = -1 };
 	int err = fr_chunk_find(folder, number, from, &file);
 
 	fr_close(file.fd);

@@ -87,7 +87,8 @@ static const struct declaration built_in[] = {
 	  FIELDS({ "method", POOLED(METHOD) }, { "lineNumber", OF(INT) },
 		 { "bytecodeIndex", OF(INT) }, { "type", POOLED(FRAME_TYPE) }) },
 	{ FR_ID_STACK_TRACE, PLAIN, "jdk.types.StackTrace",
-	  FIELDS({ "truncated", OF(BOOLEAN) }, { "frames", { FR_ID_STACK_FRAME, .array = true } }) },
+	  FIELDS({ "truncated", OF(BOOLEAN) },
+		 { "frames", { FR_ID_STACK_FRAME, .array = true } }) },
 
 	{ FR_ID_RECORDING, EVENT, "flightrec.Recording",
 	  FIELDS(START, { "id", OF(STRING) }, { "service", OF(STRING) }, { "host", OF(STRING) },

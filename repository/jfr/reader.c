@@ -8,8 +8,18 @@
 
 #define STATE_REWRITING 255
 
+/* A schema is hundreds of small pieces. For the fuzzers each gets its own, so that overruns show.
+ */
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+#define BLOCK_WORDS 0
+#else
+#define BLOCK_WORDS 4096
+#endif
+
 struct fr_jfr_block {
 	struct fr_jfr_block *next;
+	size_t used;
+	size_t size;
 	uint64_t data[];
 };
 
@@ -34,15 +44,23 @@ int fr_jfr_out_of_memory(struct fr_jfr_chunk *chunk)
 
 void *fr_jfr_alloc(struct fr_jfr_chunk *chunk, size_t count, size_t size)
 {
-	struct fr_jfr_block *block = calloc(1, sizeof(*block) + count * size);
+	struct fr_jfr_block *block = chunk->blocks;
+	size_t words = (count * size + 7) / 8;
 
-	if (!block) {
-		fr_jfr_out_of_memory(chunk);
-		return NULL;
+	if (!block || words > block->size - block->used) {
+		size_t room = words > BLOCK_WORDS / 4 ? words : BLOCK_WORDS;
+
+		block = calloc(1, sizeof(*block) + 8 * room);
+		if (!block) {
+			fr_jfr_out_of_memory(chunk);
+			return NULL;
+		}
+		block->size = room;
+		block->next = chunk->blocks;
+		chunk->blocks = block;
 	}
-	block->next = chunk->blocks;
-	chunk->blocks = block;
-	return block->data;
+	block->used += words;
+	return block->data + block->used - words;
 }
 
 int64_t fr_jfr_scale(int64_t value, uint64_t multiplier, uint64_t divisor)

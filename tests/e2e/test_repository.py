@@ -235,7 +235,8 @@ class Commands(Case):
             verdict = self.dump(source)
             self.assertEqual(verdict.numbered, count, source)
             for tables in source, self.last_dump:
-                self.assertEqual(self.value("SELECT sum(events) FROM chunks", tables), verdict.total)
+                self.assertEqual(self.value("SELECT sum(events) FROM chunks", tables),
+                                 verdict.total)
                 self.assertEqual(self.value("SELECT sum(count) FROM chunk_events", tables),
                                  verdict.total)
 

@@ -29,7 +29,7 @@ UNCHECKED int overflow_stack(int depth) /* NOLINT(misc-no-recursion) */
 	volatile char frame[512];
 
 	frame[depth % 512] = 1;
-	return wild ? overflow_stack(depth + 1) + frame[0] : 0;
+	return wild ? overflow_stack(depth + 1) + frame[depth % 512] : 0;
 }
 
 UNCHECKED void read_past_file(void)

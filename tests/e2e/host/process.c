@@ -98,7 +98,7 @@ static long odd_child(char **words)
 	if (child != 0)
 		return reap(child);
 	signalled_lane = lane_open();
-	signal(SIGUSR2, emit_in_handler);
+	sigaction(SIGUSR2, &(struct sigaction){ .sa_handler = emit_in_handler }, NULL);
 	raise(SIGUSR2);
 	if (is(words[0], "raw"))
 		_exit(0);

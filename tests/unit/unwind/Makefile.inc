@@ -56,7 +56,8 @@ CLEANFILES += $(unwind_plugins)
 %D%/plugin_plain_two.so: %D%/plugin.c
 	$(AM_V_CCLD)$(unwind_link) -Wl,--build-id=none $(unwind_second_build)
 %D%/plugin_lld.so: %D%/plugin.c
-	$(AM_V_CCLD)$(unwind_link) -Wl,--build-id -fuse-ld=lld || echo "without lld, its test is skipped"
+	$(AM_V_CCLD)$(unwind_link) -Wl,--build-id -fuse-ld=lld || \
+		echo "without lld, its test is skipped"
 
 EXTRA_PROGRAMS += %D%/bench_walk
 CLEANFILES += %D%/bench_walk
