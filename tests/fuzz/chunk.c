@@ -80,6 +80,52 @@ void fuzz_one(const uint8_t *data, size_t size)
 	repair(data, size);
 }
 
+/* What only other writers have: narrow numbers, arrays, UTF-16, and constants in a circle. */
+static void seed_foreign(struct builder *builder)
+{
+	enum {
+		A_PERCENT = T_FIRST_FREE,
+		T_NODE,
+		T_EVENT
+	};
+	static const struct type_spec types[] = {
+		{ .id = A_PERCENT, .name = "jdk.jfr.Percentage", .role = ANNOTATION },
+		{ T_NODE,
+		  "Node",
+		  VALUE,
+		  { FIELD("left", T_NODE, POOLED), FIELD("right", T_NODE, POOLED),
+		    FIELD("name", T_STRING) } },
+		{ T_EVENT,
+		  "other.Event",
+		  EVENT,
+		  { START_TIME, DURATION, FIELD("byte", T_BYTE), FIELD("short", T_SHORT),
+		    FIELD("char", T_CHAR), FIELD("ints", T_INT, ARRAY),
+		    FIELD("nodes", T_NODE, ARRAY), FIELD("text", T_STRING),
+		    FIELD("wait", T_LONG, .annotation = A_TIMESPAN, .value = "SECONDS"),
+		    FIELD("share", T_FLOAT, .annotation = A_PERCENT) } },
+	};
+	struct fr_jfr_pool nodes = { .type = T_NODE };
+	struct fr_bytes *out = &builder->out;
+	size_t start;
+
+	builder_begin(builder, FR_SECOND, 0);
+	builder->header.ticks_per_second = 2400000000;
+	start = fr_jfr_begin_record(out, T_EVENT);
+	ADD(out, 1000, 10, 1, 2, 'c');
+	ADD(out, 2, 7, 8);
+	ADD(out, 1, 1, 2, FR_JFR_LATIN1, 1, 'l');
+	ADD(out, FR_JFR_UTF16, 4, 0xd83d, 0xde00, 0xd800, 'x');
+	ADD(out, INT64_MAX);
+	add_big_endian(out, 0x3f000000, sizeof(float));
+	fr_jfr_end_record(out, start);
+	ADD(fr_jfr_add_constant(&nodes, 1), 2, 0, FR_JFR_EMPTY);
+	ADD(fr_jfr_add_constant(&nodes, 2), 1, 0, FR_JFR_NULL);
+	builder_checkpoint(builder, &nodes, 1);
+	builder_finish(builder, types, FR_COUNT(types));
+	REQUIRE(require_sound_chunk(out->data, out->size) == 1);
+	fuzz_seed(out->data, out->size);
+}
+
 void fuzz_start(void)
 {
 	static const struct sample samples[] = { { "one", 100, 1700000000, 1, 4 },
@@ -97,4 +143,5 @@ void fuzz_start(void)
 		fuzz_seed(joined.data, joined.size);
 	}
 	fr_bytes_free(&joined);
+	seed_foreign(&builder);
 }

@@ -13,12 +13,13 @@
 
 /* No 32-bit offset reaches past it. */
 #define GUARD_SIZE (4096 * FR_MIB)
-#define EVENTS_PER_ROUND 4
+#define EVENTS_PER_ROUND 5
 
 FREC_EVENT(numbers, "fuzz.Numbers", FREC_TIMED, FREC_BOOL(b), FREC_I32(i), FREC_I64(l), FREC_U32(u),
 	   FREC_U64(w), FREC_F64(f), FREC_SIZE(size), FREC_NANOS(wait), FREC_ADDR(at));
 FREC_EVENT(strings, "fuzz.Strings", FREC_INSTANT, FREC_STR(text), FREC_STRN(part), FREC_LABEL(tag));
 FREC_EVENT(traced, "fuzz.Traced", FREC_INSTANT | FREC_STACK, FREC_LABEL(tag));
+FREC_EVENT(integers, "fuzz.Integers", FREC_INSTANT, FREC_I32(i), FREC_U64(w));
 FREC_EVENT(bare, "fuzz.Bare", FREC_INSTANT);
 FREC_EVENT(limited, "fuzz.Limited", FREC_INSTANT);
 
@@ -51,6 +52,7 @@ static void emit_rounds(unsigned rounds)
 			 4096, 1000, texts);
 		FREC_EMIT(strings, text, "counted", i % 8, text);
 		FREC_EMIT(traced, "label");
+		FREC_EMIT(integers, -1, i);
 		FREC_EMIT(bare);
 	}
 }

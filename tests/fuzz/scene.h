@@ -12,7 +12,7 @@
 #include "repository/salvage.h"
 
 /* The events that were emitted and not drained, and those counted as lost. */
-#define SCENE_EVENTS 36
+#define SCENE_EVENTS 40
 #define SCENE_LOST 5
 
 struct scene {

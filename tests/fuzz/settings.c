@@ -57,6 +57,19 @@ void fuzz_one(const uint8_t *data, size_t size)
 	free(text);
 }
 
+/* As many rules as there may be, and a path as long. */
+static void seed_limits(void)
+{
+	static char text[FR_SETTINGS_MAX];
+	int length = 0;
+
+	for (int i = 0; i < FR_RULES_MAX; i++)
+		length += sprintf(text + length, "e%d.rate=%d,", i, FR_RATE_MAX);
+	fuzz_seed(text, (size_t)length);
+	length = sprintf(text, "dir=%0*d", FR_PATH_SETTING_MAX, 0);
+	fuzz_seed(text, (size_t)length);
+}
+
 void fuzz_start(void)
 {
 	static const char *const values[] = {
@@ -68,6 +81,7 @@ void fuzz_start(void)
 	defaults = write_out(&settings);
 	fuzz_seed(defaults, strlen(defaults));
 	free(defaults);
+	seed_limits();
 	for (const struct fr_key_row *row = fr_key_rows; row->name; row++) {
 		for (size_t i = 0; i < FR_COUNT(values); i++) {
 			snprintf(pair, sizeof(pair), "%s%s=%s,", *row->name == '.' ? "app.*" : "",
