@@ -128,7 +128,7 @@ void fuzz_start(void)
 	struct fr_bytes *chunks[] = { &scene.tail, &scene.chunk };
 
 	scene_build(&scene);
-	folder = (struct fr_folder){ { fuzz_dir(), fuzz_dir() } };
+	folder = (struct fr_folder){ { [FR_SHADOW] = -1, [FR_HOME] = fuzz_dir() } };
 	plain = fr_create_at(fuzz_dir(), fr_chunk_name(PLAIN, FR_SEALED).text, 0600);
 	dump = fuzz_memory_file();
 	seed_as_stored(&scene.tail);
