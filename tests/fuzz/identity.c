@@ -60,4 +60,8 @@ void fuzz_start(void)
 	file = fr_open_file_at(fuzz_dir(), fr_state_names[FR_LIVE], O_RDWR);
 	fuzz_load(file, &written);
 	fuzz_seed(written.data, written.size);
+	/* Texts without an end, which mutation would take long to make. */
+	memset(written.data + offsetof(struct fr_identity, parent), 'x',
+	       written.size - offsetof(struct fr_identity, parent));
+	fuzz_seed(written.data, written.size);
 }

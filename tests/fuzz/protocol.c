@@ -55,6 +55,8 @@ void fuzz_start(void)
 		"index\n",	    "set flush=5ms,app.*.rate=10/s",
 		"set memory=2MiB",  "set dir=\"/a,b\"",
 		"0\nstate\tlive\n", "22\nthere is no such setting",
+		"-22\n",
+		"4294967295\n",
 	};
 	static char longest[FR_REQUEST_MAX + 1] = "set";
 
