@@ -51,10 +51,14 @@ void fuzz_one(const uint8_t *data, size_t size)
 void fuzz_start(void)
 {
 	static const char *const packets[] = {
-		"status ",	    "seal ",
-		"index\n",	    "set flush=5ms,app.*.rate=10/s",
-		"set memory=2MiB",  "set dir=\"/a,b\"",
-		"0\nstate\tlive\n", "22\nthere is no such setting",
+		"status ",
+		"seal ",
+		"index\n",
+		"set flush=5ms,app.*.rate=10/s",
+		"set memory=2MiB",
+		"set dir=\"/a,b\"",
+		"0\nstate\tlive\n",
+		"22\nthere is no such setting",
 		"-22\n",
 		"4294967295\n",
 	};
