@@ -5,5 +5,5 @@ noinst_PROGRAMS += %D%/examples/shop
 %C%_examples_shop_LDADD = libflightrec.la $(SQLITE_LIBS)
 
 EXTRA_DIST += README.md %D%/examples/demo %D%/api.md %D%/architecture.md %D%/events.md \
-	%D%/formats.md %D%/hosting.md %D%/index.md %D%/recctl.md %D%/settings.md %D%/stacks.md \
-	%D%/survival.md
+	%D%/formats.md %D%/hosting.md %D%/index.md %D%/performance.md %D%/recctl.md \
+	%D%/settings.md %D%/stacks.md %D%/survival.md

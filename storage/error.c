@@ -15,9 +15,18 @@ static pthread_once_t key_once = PTHREAD_ONCE_INIT;
 static pthread_key_t key;
 static bool have_key;
 
+/* In place of a buffer that could not be had. */
+static char no_memory[] = "out of memory";
+
+static void free_sentence(void *kept)
+{
+	if (kept != no_memory)
+		free(kept);
+}
+
 static void make_key(void)
 {
-	have_key = pthread_key_create(&key, free) == 0;
+	have_key = pthread_key_create(&key, free_sentence) == 0;
 }
 
 static char *sentence(void)
@@ -33,17 +42,24 @@ static void set_sentence(const char *cause, const char *format, va_list argument
 	char *kept = sentence(), *start, *whole;
 	int length;
 
-	if (!kept && have_key && (kept = calloc(1, FR_ERROR_MAX)) &&
-	    pthread_setspecific(key, kept)) {
-		free(kept);
+	if (!have_key)
+		return;
+	if (!kept || kept == no_memory) {
+		kept = calloc(1, FR_ERROR_MAX);
+		if (pthread_setspecific(key, kept ? kept : no_memory) || !kept) {
+			free(kept);
+			return;
+		}
+	}
+	length = vasprintf(&start, format, arguments);
+	if (length >= 0) {
+		length = asprintf(&whole, "%s%s%s", start, *cause ? ": " : "", cause);
+		free(start);
+	}
+	if (length < 0) {
+		memcpy(kept, no_memory, sizeof(no_memory));
 		return;
 	}
-	if (!kept || vasprintf(&start, format, arguments) < 0)
-		return;
-	length = asprintf(&whole, "%s%s%s", start, *cause ? ": " : "", cause);
-	free(start);
-	if (length < 0)
-		return;
 	if (length < FR_ERROR_MAX)
 		memcpy(kept, whole, (size_t)length + 1);
 	else

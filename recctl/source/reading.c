@@ -9,11 +9,12 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define SHORT_PATIENCE (50 * FR_MILLISECOND)
-#define SNAPSHOT_TRIES 5
+#define TRIES 20
 
 static int salvage_in_memory(struct reading *reading, const struct fr_arena *arena)
 {
@@ -40,46 +41,88 @@ static int salvage_in_memory(struct reading *reading, const struct fr_arena *are
 	return 0;
 }
 
-static void read_arena(struct reading *reading, const struct scope *scope)
+static int read_arena(struct reading *reading, const struct scope *scope)
 {
-	const struct fr_found *recording = &reading->recording;
-	struct fr_folder folder = scope_folder(scope, recording);
+	struct fr_folder folder = scope_folder(scope, &reading->recording);
 	struct fr_arena arena;
-	int err = -EAGAIN;
+	int err = fr_snapshot_take(&folder, reading->recording.alive, &arena);
 
-	for (int i = 0; i < SNAPSHOT_TRIES && err == -EAGAIN; i++)
-		err = fr_snapshot_take(&folder, recording->alive, &arena);
 	if (!err)
 		err = salvage_in_memory(reading, &arena);
 	fr_snapshot_free(&arena);
 	fr_folder_close(&folder);
-	if (!err || (err == -ENOENT && !recording->alive))
-		return;
-	reading->trouble = true;
-	report(0, "the last events of process %d are missing: %sits arena cannot be read: %s",
-	       recording->identity.pid, recording->alive ? "it does not answer, and " : "",
-	       err == -EBADMSG || err == -EINVAL ? "it is damaged" : strerror(-err));
+	return err;
+}
+
+/* Only saves waiting for an answer, so a pid from another namespace does no harm. */
+static bool looks_stopped(pid_t pid)
+{
+	char path[32], line[128] = "";
+	const char *state;
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd >= 0)
+		fr_read_at(fd, line, sizeof(line) - 1, 0);
+	fr_close(fd);
+	state = strrchr(line, ')');
+	return state && (!strncmp(state, ") T", 3) || !strncmp(state, ") t", 3));
+}
+
+/* A process that is too busy to answer is too busy to be copied, so the two take turns. */
+static int reach_live(struct reading *reading, const struct scope *scope, int64_t *patience)
+{
+	const struct fr_found *recording = &reading->recording;
+	int err = -EAGAIN;
+
+	if (looks_stopped(recording->identity.pid) && !read_arena(reading, scope))
+		return 0;
+	for (int i = 0; i < TRIES && err == -EAGAIN; i++) {
+		const char *text;
+
+		err = scope_ask(scope, recording, FR_VERB_SEAL, "",
+				i ? READING_PATIENCE : *patience, &text);
+		if (!err) {
+			reading->last = strtoull(text, NULL, 10);
+			return 0;
+		}
+		if (err == -ETIMEDOUT)
+			*patience = SHORT_PATIENCE;
+		err = read_arena(reading, scope);
+	}
+	return err;
+}
+
+/* One that has ended meanwhile took its arena with it, and left its events in chunks. */
+static bool is_still_recording(const struct reading *reading, const struct scope *scope)
+{
+	struct fr_folder folder = scope_folder(scope, &reading->recording);
+	struct fr_found now;
+
+	fr_survey_one(folder.dirs[folder.dirs[FR_HOME] >= 0 ? FR_HOME : FR_SHADOW],
+		      reading->recording.identity.id, FR_HOME, &now);
+	fr_folder_close(&folder);
+	return now.known && now.alive && now.state == FR_LIVE;
 }
 
 void reading_open(struct reading *reading, const struct scope *scope,
 		  const struct fr_found *recording, int64_t *patience)
 {
-	const char *text = NULL;
-	int err = -ESRCH;
+	int err;
 
 	*reading = (struct reading){
 		.recording = *recording, .folder = { { -1, -1 } }, .last = UINT64_MAX, .tail = -1
 	};
 	if (recording->state != FR_LIVE || !recording->known)
 		return;
-	if (recording->alive)
-		err = scope_ask(scope, recording, FR_VERB_SEAL, "", *patience, &text);
-	if (err == -ETIMEDOUT)
-		*patience = SHORT_PATIENCE;
-	if (!err && text)
-		reading->last = strtoull(text, NULL, 10);
-	else
-		read_arena(reading, scope);
+	err = recording->alive ? reach_live(reading, scope, patience) : read_arena(reading, scope);
+	if (!err || (err == -ENOENT && !is_still_recording(reading, scope)))
+		return;
+	reading->trouble = true;
+	report(0, "the last events of process %d are missing: %sits arena cannot be read: %s",
+	       recording->identity.pid, recording->alive ? "it does not answer, and " : "",
+	       err == -EBADMSG || err == -EINVAL ? "it is damaged" : strerror(-err));
 }
 
 static int load(const struct fr_folder *folder, uint64_t number, bool repair,

@@ -11,6 +11,10 @@
 
 #include "recctl/source/scope.h"
 #include "repository/jfr/format.h"
+#include "storage/clock.h"
+
+/* A little more than a process gives its own recorder thread. */
+#define READING_PATIENCE (1200 * FR_MILLISECOND)
 
 struct reading {
 	struct fr_found recording;

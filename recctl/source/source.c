@@ -14,8 +14,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A little more than a process gives its own recorder thread. */
-#define PATIENCE (1200 * FR_MILLISECOND)
 #define FOLLOW_EVERY (100 * FR_MILLISECOND)
 
 struct source {
@@ -58,7 +56,7 @@ static void note_recovery(void *context, const struct fr_recovered *recovered)
 /* All at once, so that every live process is read up to the same moment. */
 static void open_readings(struct source *source)
 {
-	int64_t patience = PATIENCE;
+	int64_t patience = READING_PATIENCE;
 	struct reading reading;
 
 	owner_become(source->scope.owner);

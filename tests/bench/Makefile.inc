@@ -5,7 +5,7 @@ CLEANFILES += %D%/bench
 %C%_bench_LDFLAGS = $(AM_LDFLAGS) -no-install
 %C%_bench_LDADD = libflightrec.la
 
-# BENCH names some of: idle emit disabled stack sustained dump threads scale
+# BENCH names some of: idle emit disabled stack sustained dump frozen threads scale
 .PHONY: bench
 bench: %D%/bench recctl/recctl
 	%D%/bench recctl/recctl '$(abs_top_builddir)' $(BENCH)

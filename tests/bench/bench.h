@@ -51,6 +51,7 @@ void bench_disabled(void);
 void bench_stack(void);
 void bench_sustained(void);
 void bench_dump(void);
+void bench_frozen(void);
 void bench_idle(void);
 void bench_threads(void);
 void bench_scale(void);

@@ -130,7 +130,8 @@ int main(int argc, char **argv)
 		{ "idle", bench_idle },		  { "emit", bench_emit },
 		{ "disabled", bench_disabled },	  { "stack", bench_stack },
 		{ "sustained", bench_sustained }, { "dump", bench_dump },
-		{ "threads", bench_threads },	  { "scale", bench_scale },
+		{ "frozen", bench_frozen },	  { "threads", bench_threads },
+		{ "scale", bench_scale },
 	};
 
 	if (argc < 3)

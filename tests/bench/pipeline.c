@@ -3,9 +3,11 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -64,7 +66,7 @@ void bench_dump(void)
 	double seconds[5];
 
 	begin_recording("");
-	emit_at(5 * MILLION, 7 * MILLION);
+	emit_at(5 * MILLION, 6 * MILLION);
 	while (ask("SELECT sum(stored_bytes) AS n FROM chunks") < 100 * MILLION)
 		emit_at(5 * MILLION, MILLION / 10);
 	snprintf(pid, sizeof(pid), "%d", getpid());
@@ -79,6 +81,30 @@ void bench_dump(void)
 	row("recctl dump of 100 MB of chunks", "1 s", "%.2f s (%.0f MB stored, %.0f MB written)",
 	    median(seconds, 5), (double)ask("SELECT sum(stored_bytes) AS n FROM chunks") / 1e6,
 	    (double)ask("SELECT sum(bytes) AS n FROM chunks") / 1e6);
+	end_recording();
+}
+
+void bench_frozen(void)
+{
+	char pid[16];
+	int64_t began;
+	pid_t child;
+	int status;
+
+	begin_recording("");
+	child = fork();
+	if (child == 0) {
+		emit_at(5 * MILLION, 7 * MILLION);
+		raise(SIGSTOP);
+		exit(0);
+	}
+	waitpid(child, &status, WUNTRACED);
+	snprintf(pid, sizeof(pid), "%d", child);
+	began = now();
+	run((const char *[]){ recctl, "dump", pid, "-o", "/dev/null", NULL });
+	row("  of a stopped process", "2 s", "%.2f s", (double)(now() - began) / 1e9);
+	kill(child, SIGCONT);
+	waitpid(child, &status, 0);
 	end_recording();
 }
 

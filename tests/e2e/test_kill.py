@@ -45,7 +45,8 @@ class Kills(Case):
             for passes in 0, 3:
                 with self.subTest(point=point, passes=passes):
                     self.afresh()
-                    host = self.start(BUSY)
+                    # A chunk that fills up is sealed without the steps of a rotation.
+                    host = self.start(BUSY + ",chunk-size=64MiB" * ("rotation" in point))
                     host("here", 1)
                     host.send("hook", point, "kill", passes)
                     host.send("begin", 2, -1, "unique", 1000)

@@ -154,6 +154,18 @@ class Descriptors(Case):
         self.assertEqual({path.stat().st_size for path in theirs.iterdir()}, {0})
         self.assertEqual((self.states(), self.shadows()), (["stopped"], []))
 
+    @unsanitized("the recorder shares its descriptors under it", "thread")
+    def test_the_hosts_own_use_of_the_index_does_not_drop_our_lock(self):
+        host = self.start("flush=1ms,chunk-age=1ms")
+        self.query("SELECT 1")
+        host("hook", "index.committing", "pause")
+        host("here", 10)
+        host("await", "index.committing")
+        host("open-and-close", self.repo / "index.db")
+        self.assertIn("locked", subprocess.run(["sqlite3", self.repo / "index.db",
+                                                "BEGIN IMMEDIATE"], capture_output=True,
+                                               text=True).stderr)
+
     def test_the_recorder_keeps_none_of_the_hosts_descriptors_open(self):
         host = self.start()
         for name, task in host.threads().items():

@@ -82,8 +82,9 @@ class Case(unittest.TestCase):
 
 class Usage(Case):
     def test_every_command_has_help_with_examples(self):
-        commands = re.findall(r"^  ([a-z]+) ", self.text("--help"), re.M)
-        self.assertIn("print", commands)
+        commands = re.findall(r"^  ([a-z]+) ", self.text("--help").split("Examples:")[0], re.M)
+        self.assertLessEqual({"dump", "ps", "status", "set", "summary", "print", "query", "index",
+                              "recover", "doctor"}, set(commands))
         for command in commands:
             text = self.text("help", command)
             self.assertEqual(text, self.text(command, "--help"))
@@ -113,6 +114,18 @@ class Usage(Case):
         for command in "print", "summary", "dump":
             self.assertIn("not a JFR recording", self.error(command, "in.jfr", status=1))
         self.assertEqual(self.files(), ["in.jfr"])
+
+    @unittest.skipIf(os.environ.get("SANITIZER"), "it needs its address space")
+    def test_a_huge_stated_size_is_refused_under_a_memory_cap(self):
+        def cap():
+            resource.setrlimit(resource.RLIMIT_AS, (64 << 20, 64 << 20))
+
+        chunk = sample(chunks=1)
+        for size in 2**31 - 1, 2**31, 2**62:
+            self.write(chunk[:8] + struct.pack(">Q", size) + chunk[16:])
+            self.assertNotIn("memory", self.error("summary", "in.jfr", status=1, preexec_fn=cap))
+        self.write(chunk)
+        self.text("summary", "in.jfr", preexec_fn=cap)
 
     def test_a_closed_pipe_is_quiet_and_a_full_disk_is_not(self):
         for arguments in ["print"], ["summary"], ["dump", "-o", "-"], ["print", "--help"]:

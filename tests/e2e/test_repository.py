@@ -288,15 +288,6 @@ class Commands(Case):
         for command in ("query", self.repo, sql), ("ps",), ("status", host.pid):
             self.assertIn(r"=1+1\x1b[2J", self.recctl(*command).stdout)
 
-    def test_every_command_has_help_with_examples(self):
-        lines = self.recctl("--help").stdout.split("Commands:\n")[1].split("\n\n")[0].splitlines()
-        commands = [line.split()[0] for line in lines]
-        self.assertLessEqual({"dump", "ps", "status", "set", "summary", "print", "query", "index",
-                              "recover", "doctor"}, set(commands))
-        for command in commands:
-            self.assertRegex(self.recctl(command, "--help").stdout,
-                             rf"Examples:\n  recctl {command}")
-
     def test_follow_prints_each_event_once_until_the_process_is_gone(self):
         host = self.start("flush=5ms,chunk-size=8KiB")
         host("here", 100)

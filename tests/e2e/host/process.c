@@ -119,6 +119,12 @@ static long reopen(char **words)
 	return 0;
 }
 
+/* As another copy of SQLite would. Closing a file drops all of a process's locks on it. */
+static long open_and_close(char **words)
+{
+	return checked(close(open(words[0], O_RDONLY | O_CLOEXEC)));
+}
+
 /* drop UID [ROOT] */
 static long drop(char **words)
 {
@@ -222,6 +228,7 @@ const struct command process_commands[] = {
 	{ "children", children },
 	{ "odd-child", odd_child },
 	{ "reopen", reopen },
+	{ "open-and-close", open_and_close },
 	{ "drop", drop },
 	{ "dumpable", dumpable },
 	{ "umask", set_umask },
