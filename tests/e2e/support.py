@@ -171,7 +171,11 @@ class Host:
         return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(field))
 
     def threads(self):
-        return {(task / "comm").read_text().strip(): task for task in self.proc("task").iterdir()}
+        found = {}
+        for task in self.proc("task").iterdir():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                found[(task / "comm").read_text().strip()] = task
+        return found
 
     def close(self):
         # Its children are in its group. Once it has been reaped, they end with their input.

@@ -7,8 +7,8 @@ import signal
 import subprocess
 import unittest
 
-from support import (NOBODY, SANITIZER, SOURCE, Case, Verdict, as_root, eventually, unsanitized,
-                     with_namespaces)
+from support import (ENVIRONMENT, NOBODY, SANITIZER, SOURCE, Case, Verdict, as_root, eventually,
+                     unsanitized, with_namespaces)
 
 # It cannot follow a thread that is started in the child of a threaded process.
 forks = unsanitized("it does not support this", "thread")
@@ -16,6 +16,14 @@ forks = unsanitized("it does not support this", "thread")
 
 @forks
 class Forks(Case):
+    def start(self, settings=""):
+        # A child has the memory of its parent's other threads, and would report it as leaked.
+        host = super().start(settings, environment={
+            "ASAN_OPTIONS": ENVIRONMENT["ASAN_OPTIONS"] + ":detect_leaks=0"})
+        if SANITIZER:
+            self.query("SELECT 1")  # Its allocator must be idle at a fork.
+        return host
+
     def recordings(self):
         return self.query("SELECT id, parent_id, pid, state FROM recordings ORDER BY id")
 

@@ -25,12 +25,8 @@ class Starting(Case):
             self.assertLess(code, 0)
             self.assertIn(cause, text)
         self.assertFalse(self.repo.exists())
-        self.assertEqual((len(host.threads()), host("evaluations")), (1 + self.own_threads(), "0"))
+        self.assertEqual((set(host.threads()), host("evaluations")), ({"host"}, "0"))
         host.finish()
-
-    def own_threads(self):
-        """A sanitizer may have some."""
-        return len(self.launch().threads()) - 1
 
     def test_a_directory_that_cannot_be_written_is_named_and_the_host_runs_on(self):
         (self.tmp / "file").touch()
@@ -113,7 +109,7 @@ class Stopping(Case):
         host("here", 100)
         host("stop")
         self.assertEqual(self.shadows(), [])
-        before = (len(host.threads()), len(list(host.proc("fd").iterdir())))
+        descriptors = len(list(host.proc("fd").iterdir()))
         host("here", 100)
         for run in range(3):
             self.repo = self.tmp / f"run-{run}"
@@ -127,8 +123,8 @@ class Stopping(Case):
                              (1, 1))
             self.assertNotIn("flightrec.Throttled", verdict.counts)
             self.assertEqual(self.states(), ["stopped"])
-        eventually(lambda: len(host.threads()) == before[0])
-        self.assertEqual(len(list(host.proc("fd").iterdir())), before[1])
+        eventually(lambda: not any(name.startswith("frec-") for name in host.threads()))
+        self.assertEqual(len(list(host.proc("fd").iterdir())), descriptors)
         self.assertNotIn("flightrec-2", host.proc("maps").read_text())
 
     def test_threads_may_emit_through_stops_and_starts(self):
