@@ -149,10 +149,11 @@ static void ensure_a_chunk(struct loop *loop)
 static void order_dump(struct loop *loop, const char *kind, int64_t cause)
 {
 	struct fr_recorder *recorder = loop->recorder;
+	int64_t sealed_at = loop->spool->drain.commit.header.start_ns - wall_offset(loop);
 
 	recorder->dump = (struct fr_history){
 		.last = atomic_load(&loop->spool->sealed),
-		.span = fr_now() - cause + fr_limit(recorder, FR_KEY_DUMP_BEFORE) + 1,
+		.span = FR_MAX(sealed_at - cause, 0) + fr_limit(recorder, FR_KEY_DUMP_BEFORE) + 1,
 		/* A larger one would push out all the chunks, and then itself. */
 		.bytes = (uint64_t)fr_limit(recorder, FR_KEY_MAX_SIZE) / 2,
 	};

@@ -88,7 +88,7 @@ static bool open_path(struct fr_elf_file *file, const char *path, const struct f
 	file->fd = (int)syscall(SYS_openat, (long)AT_FDCWD, path, flags);
 	if (file->fd < 0)
 		return false;
-	if (!fstat(file->fd, &status) && S_ISREG(status.st_mode)) {
+	if (!syscall(SYS_fstat, (long)file->fd, &status) && S_ISREG(status.st_mode)) {
 		file->size = (uint64_t)status.st_size;
 		file->stamp = stamp_of(&status);
 		if (is_module(file, module))
@@ -127,7 +127,8 @@ bool fr_elf_close(struct fr_elf_file *file)
 
 	if (file->memory)
 		return true;
-	unchanged = !fstat(file->fd, &status) && stamp_of(&status) == file->stamp;
+	unchanged =
+		!syscall(SYS_fstat, (long)file->fd, &status) && stamp_of(&status) == file->stamp;
 	syscall(SYS_close, (long)file->fd);
 	return unchanged;
 }

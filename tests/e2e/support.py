@@ -151,6 +151,7 @@ class Host:
         return self.wait()
 
     def finish(self):
+        self.attempt("stop")  # It has more patience with a slow disk than exit has.
         status = self.end("exit", 0)
         if status or self.stderr():
             raise AssertionError(f"the host ended with {status}: {self.stderr()}")

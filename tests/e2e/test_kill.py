@@ -8,7 +8,7 @@ import struct
 import time
 import unittest
 
-from support import RECCTL, Case, Verdict, eventually, with_namespaces
+from support import RECCTL, Case, Verdict, eventually, unsanitized, with_namespaces
 
 BUSY = "memory=32MiB,flush=2ms,chunk-age=10ms,chunk-size=64KiB"
 KILLS = int(os.environ.get("KILLS", 25))
@@ -107,6 +107,7 @@ class Kills(Case):
         self.assertRegex(self.recctl("recover", self.repo).stdout, r"^2\S+ \(pid \d+\): unclean\n$")
         self.assertIn("Nothing", self.recctl("recover", self.repo).stdout)
 
+    @unsanitized("it writes a file of its own", "thread")
     def test_a_recovery_that_cannot_write_keeps_the_arena(self):
         self.killed("arena=/no/such/place")
         self.recctl("--fsize=0", RECCTL, "recover", self.repo, program="prlimit", status=1)

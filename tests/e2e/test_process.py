@@ -79,7 +79,7 @@ class Forks(Case):
 
     @unsanitized("its allocator is not safe across fork")
     def test_children_forked_while_all_is_busy_inherit_no_lock(self):
-        host = self.start("memory=8MiB,flush=1ms,chunk-age=1ms,dump-cooldown=0,dump-after=0")
+        host = self.start("memory=32MiB,flush=1ms,chunk-age=1ms,dump-cooldown=0,dump-after=0")
         host("begin", 2, -1, "unique", 20_000)
         for _ in range(8):
             host("trigger")

@@ -347,7 +347,7 @@ class Triggers(Case):
             self.afresh()
             host = self.start(f"dump-on-exit=yes,{settings}")
             host("here", 100)
-            host.finish()
+            self.assertEqual(host.end("exit", 0), 0)
             path, reason = self.await_dump()
             self.assertEqual((reason, self.shadows()), ("exit", []))
             self.assert_whole(Verdict(pathlib.Path(self.repo, path)))

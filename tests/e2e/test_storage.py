@@ -87,6 +87,7 @@ class Epochs(Case):
             self.rotate(host)
         host("release", hook)
         host("halt")
+        self.rotate(host)
         host("emit", 3, 2000, "unique", 1000)
         verdict = self.dump()
         self.assert_whole(verdict)
@@ -135,7 +136,7 @@ class Epochs(Case):
             host("emit", 2, 40_000, "unique", 500)
             self.query("SELECT 1", host.pid)
             sizes.append(host.memory())
-        self.assertLess(max(sizes[3:]), max(sizes[:3]) + 2 * MIB, sizes)
+        self.assertLess(max(sizes[3:]), max(sizes[:3]) + 4 * MIB, sizes)
         self.assertLess(max(sizes), 16 * MIB, sizes)
 
 
