@@ -8,8 +8,8 @@ import socket
 import subprocess
 import unittest
 
-from support import (ENVIRONMENT, NOBODY, PATIENCE, RECCTL, HOST, Case, Verdict, as_nobody,
-                     as_root, eventually, unsanitized)
+from support import (ENVIRONMENT, HOST, NOBODY, PATIENCE, RECCTL, SANITIZER, Case, Verdict,
+                     as_nobody, as_root, eventually, unsanitized)
 
 
 class Starting(Case):
@@ -163,7 +163,8 @@ class Stopping(Case):
         for _ in range(5):
             self.afresh()
             host = self.start("memory=64MiB,flush=1ms,chunk-age=1ms")
-            host("begin", 3, -1, "unique", 1000)
+            # No faster than the drain, or exit would run out of patience with the backlog.
+            host("begin", 3, -1, "mixed", 50_000 if SANITIZER else 2000)
             eventually(self.chunks)
             self.assertEqual(host.end("exit", 5), 5, host.stderr())
             self.assertEqual(self.states(), ["stopped"])
