@@ -142,7 +142,9 @@ static int load(int fd, struct fr_identity *identity)
 	TERMINATE(identity->boot_id);
 	TERMINATE(identity->repository);
 	TERMINATE(identity->arenas);
-	return size == sizeof(*identity) && fr_is_id(identity->id) ? 0 : -EBADMSG;
+	if (size != sizeof(*identity) || identity->pid < 0 || !fr_is_id(identity->id))
+		return -EBADMSG;
+	return 0;
 }
 
 int fr_identity_read(int dir, struct fr_identity *identity, bool *alive)
