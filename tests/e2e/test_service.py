@@ -195,8 +195,11 @@ class Hosting(Case):
     def test_our_threads_block_every_signal_but_faults(self):
         host = self.start()
         faults = {signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE}
-        for name in "frec-recorder", "frec-keeper", "frec-control":
-            status = (eventually(lambda: host.threads().get(name)) / "status").read_text()
+        ours = {"frec-recorder", "frec-keeper", "frec-control"}
+        # Until a thread runs it has its parent's name, and glibc blocks the faults too.
+        eventually(lambda: ours <= host.threads().keys())
+        for name in ours:
+            status = (host.threads()[name] / "status").read_text()
             mask = int(status.split("SigBlk:")[1].split()[0], 16)
             open_to = {number for number in signal.valid_signals() if not mask >> number - 1 & 1}
             self.assertEqual(open_to - {signal.SIGKILL, signal.SIGSTOP, signal.SIGTRAP,
