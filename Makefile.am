@@ -1,6 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/include $(SQLITE_CFLAGS) $(LZ4_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/include $(SQLITE_CFLAGS) $(LZ4_CFLAGS) \
+	$(DW_CFLAGS) $(ZLIB_CFLAGS) $(PROTOBUF_CFLAGS)
 WARNINGS = -Wall -Wextra -Wshadow $(WERROR)
 # -fno-plt binds every call at load, so that a signal handler never enters the lazy resolver.
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -fno-semantic-interposition -fno-plt \
@@ -19,6 +20,8 @@ check_DATA =
 EXTRA_PROGRAMS =
 TESTS =
 CLEANFILES =
+BUILT_SOURCES =
+pkglib_LTLIBRARIES =
 EXTRA_DIST = LICENSE quickstart libflightrec.map
 
 include_HEADERS = include/flightrec.h

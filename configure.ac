@@ -26,6 +26,12 @@ PKG_CHECK_MODULES([LZ4], [liblz4 >= 1.9], [],
 	[AC_MSG_ERROR([LZ4 is missing: install liblz4-dev])])
 AC_CHECK_LIB([iberty], [rust_demangle_callback], [AC_SUBST([DEMANGLE_LIBS], [-liberty])],
 	[AC_MSG_ERROR([the demangler is missing: install libiberty-dev])])
+PKG_CHECK_MODULES([DW], [libdw], [], [AC_MSG_ERROR([libdw is missing: install libdw-dev])])
+PKG_CHECK_MODULES([ZLIB], [zlib], [], [AC_MSG_ERROR([zlib is missing: install zlib1g-dev])])
+PKG_CHECK_MODULES([PROTOBUF], [libprotobuf-c], [],
+	[AC_MSG_ERROR([protobuf-c is missing: install libprotobuf-c-dev])])
+AC_CHECK_PROG([PROTOC_C], [protoc-c], [protoc-c])
+AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is missing: install protobuf-c-compiler])])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [],
 	[AC_MSG_WARN([cmocka is missing: install libcmocka-dev to run the tests])])
 

@@ -6,16 +6,21 @@ recctl_recctl_LDADD = librecctl.la libcore.la
 noinst_LTLIBRARIES += librecctl.la
 librecctl_la_SOURCES = \
 	%D%/commands/command.c %D%/commands/command.h \
+	%D%/commands/diff.c \
 	%D%/commands/doctor.c \
 	%D%/commands/dump.c \
+	%D%/commands/export.c \
 	%D%/commands/index.c \
 	%D%/commands/live.c %D%/commands/live.h \
 	%D%/commands/print.c \
 	%D%/commands/ps.c \
 	%D%/commands/query.c \
+	%D%/commands/run.c \
+	%D%/commands/scrub.c \
 	%D%/commands/set.c \
 	%D%/commands/status.c \
 	%D%/commands/summary.c \
+	%D%/commands/view.c \
 	%D%/names.c %D%/names.h \
 	%D%/output/escape.c %D%/output/escape.h \
 	%D%/output/event_json.c \
@@ -36,5 +41,9 @@ librecctl_la_SOURCES = \
 	%D%/source/processes.c %D%/source/processes.h \
 	%D%/source/reading.c %D%/source/reading.h \
 	%D%/source/scope.c %D%/source/scope.h \
-	%D%/source/source.c %D%/source/source.h \
-	%D%/sql/tables.c %D%/sql/tables.h
+	%D%/source/source.c %D%/source/source.h
+librecctl_la_LIBADD = $(DW_LIBS) $(ZLIB_LIBS) $(PROTOBUF_LIBS) -lm
+
+include %D%/sql/Makefile.inc
+include %D%/profile/Makefile.inc
+include %D%/export/Makefile.inc

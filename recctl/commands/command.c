@@ -120,10 +120,27 @@ static int check_operands(const struct call *call)
 	return point_to_help(command);
 }
 
+static int take_value(struct call *call, int index, const char *value)
+{
+	const struct flag *flag = &call->command->flags[index];
+	const char **values = call->values[index];
+	int count = 0;
+
+	while (value && values[count])
+		count++;
+	if (count && !flag->repeats)
+		return report(STATUS_USAGE, "--%s is given twice", flag->name);
+	if (count == REPEATS_MAX)
+		return report(STATUS_USAGE, "--%s is given more than %d times", flag->name,
+			      REPEATS_MAX);
+	values[count] = value ? value : "";
+	return STATUS_OK;
+}
+
 int command_run(const struct command *command, int argc, char **argv)
 {
 	struct option options[FLAGS_MAX + 2] = { { "help", no_argument, NULL, 'h' } };
-	char letters[2 * FLAGS_MAX + 3] = ":h", *letter = letters + 2;
+	char letters[2 * FLAGS_MAX + 4], *letter = stpcpy(letters, command->wraps ? "+:h" : ":h");
 	struct call call = { .command = command };
 	int option, status;
 
@@ -147,10 +164,9 @@ int command_run(const struct command *command, int argc, char **argv)
 			report(0, "%s needs a value", argv[optind - 1]);
 			return point_to_help(command);
 		}
-		if (call.values[index] && optarg)
-			return report(STATUS_USAGE, "--%s is given twice",
-				      command->flags[index].name);
-		call.values[index] = optarg ? optarg : "";
+		status = take_value(&call, index, optarg);
+		if (status)
+			return status;
 	}
 	call.operands = argv + optind;
 	call.operand_count = argc - optind;
@@ -158,11 +174,17 @@ int command_run(const struct command *command, int argc, char **argv)
 	return status ? status : command->run(&call);
 }
 
-const char *call_flag(const struct call *call, const char *name)
+const char *const *call_flags(const struct call *call, const char *name)
 {
+	static const char *const none[] = { NULL };
 	int index = flag_named(call->command, name);
 
-	return index < 0 ? NULL : call->values[index];
+	return index < 0 ? none : call->values[index];
+}
+
+const char *call_flag(const struct call *call, const char *name)
+{
+	return *call_flags(call, name);
 }
 
 int call_range(const struct call *call, struct range *range)

@@ -12,29 +12,31 @@
 #include "recctl/range.h"
 #include "recctl/report.h"
 
-#define FLAGS_MAX 8
+#define FLAGS_MAX 16
+#define REPEATS_MAX 64
 
 struct flag {
 	const char *name;
 	char letter;	   /* or 0 */
 	const char *value; /* what the help calls it; NULL for a switch */
 	const char *help;
+	bool repeats; /* may be given several times */
 };
 
-#define FLAG_SINCE                                               \
-	{                                                        \
-		"since", 0, "T", "leave out what ended before T" \
+#define FLAG_SINCE                                                                     \
+	{                                                                              \
+		.name = "since", .value = "T", .help = "leave out what ended before T" \
 	}
-#define FLAG_UNTIL                                                    \
-	{                                                             \
-		"until", 0, "T", "leave out what began at T or later" \
+#define FLAG_UNTIL                                                                          \
+	{                                                                                   \
+		.name = "until", .value = "T", .help = "leave out what began at T or later" \
 	}
 
 struct call {
 	const struct command *command;
 	char **operands;
 	int operand_count;
-	const char *values[FLAGS_MAX];
+	const char *values[FLAGS_MAX][REPEATS_MAX + 1]; /* each list ends with NULL */
 };
 
 struct command {
@@ -42,16 +44,18 @@ struct command {
 	const char *operands; /* as in the usage line */
 	int operands_min;
 	int operands_max;
-	const char *purpose;	 /* one line, without its end */
-	const char *details;	 /* whole lines */
+	bool wraps;	     /* its operands are another command, whose options are left alone */
+	const char *purpose; /* one line, without its end */
+	const char *details; /* whole lines */
 	void (*more_help)(void); /* after the details; may be NULL */
 	const char *examples;	 /* whole lines, indented */
 	struct flag flags[FLAGS_MAX];
 	int (*run)(const struct call *call); /* returns the exit status */
 };
 
-extern const struct command doctor_command, dump_command, index_command, print_command, ps_command,
-	query_command, recover_command, set_command, status_command, summary_command;
+extern const struct command diff_command, doctor_command, dump_command, export_command,
+	index_command, print_command, ps_command, query_command, recover_command, run_command,
+	scrub_command, set_command, status_command, summary_command, view_command;
 
 /* Takes the arguments from the command's name on, and returns the exit status. */
 int command_run(const struct command *command, int argc, char **argv);
@@ -59,6 +63,9 @@ void command_help(const struct command *command);
 
 /* The flag's value, "" for a switch, or NULL if it was not given. */
 const char *call_flag(const struct call *call, const char *name);
+
+/* Every value of a flag that repeats, and then NULL. */
+const char *const *call_flags(const struct call *call, const char *name);
 
 /* Reads --since and --until. Returns an exit status. */
 int call_range(const struct call *call, struct range *range);

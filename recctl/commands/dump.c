@@ -150,7 +150,7 @@ const struct command dump_command = {
 		    "  recctl dump /var/lib/app/rec --since 14:03 --until 14:05 -o incident.jfr\n"
 		    "  recctl dump app -o - | gzip >app.jfr.gz\n",
 	.flags = {
-		{ "output", 'o', "FILE", "where to write; - is standard output" },
+		{ .name = "output", .letter = 'o', .value = "FILE", .help = "where to write; - is standard output" },
 		FLAG_SINCE,
 		FLAG_UNTIL,
 	},

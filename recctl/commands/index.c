@@ -115,7 +115,7 @@ const struct command index_command = {
 		"The index is a cache: a missing or damaged one is rebuilt, with the same ids.\n",
 	.examples = "  recctl index /var/lib/app/rec\n"
 		    "  recctl index /var/lib/app/rec --rebuild\n",
-	.flags = { { "rebuild", 0, NULL, "read every chunk again" } },
+	.flags = { { .name = "rebuild", .help = "read every chunk again" } },
 	.run = run_index,
 };
 

@@ -241,12 +241,12 @@ const struct command print_command = {
 		    "  recctl print app --events 'app.*,Loss' --since 14:03 --until 14:05\n"
 		    "  recctl print app.jfr --json | jq 'select(.duration_ns > 1e8) | .fields'\n",
 	.flags = {
-		{ "json", 0, NULL, "one JSON object for each event, with raw values" },
-		{ "events", 0, "PATTERN", "only these types, as in app.Request,Loss,jdk.*" },
+		{ .name = "json", .help = "one JSON object for each event, with raw values" },
+		{ .name = "events", .value = "PATTERN", .help = "only these types, as in app.Request,Loss,jdk.*" },
 		FLAG_SINCE,
 		FLAG_UNTIL,
-		{ "last", 0, "N", "only the newest N events" },
-		{ "follow", 'f', NULL, "after the last 10, print events as they are flushed" },
+		{ .name = "last", .value = "N", .help = "only the newest N events" },
+		{ .name = "follow", .letter = 'f', .help = "after the last 10, print events as they are flushed" },
 	},
 	.run = run,
 };

@@ -127,6 +127,8 @@ const struct command query_command = {
 		"  recctl query app \"SELECT path FROM chunks JOIN chunk_events ON id = chunk_id\n"
 		"                    WHERE type = 'app.Request' AND max_duration_ns > 1e9\"\n"
 		"  recctl query /var/lib/app/rec 'SELECT * FROM dumps' --format json\n",
-	.flags = { { "format", 0, "FORMAT", "table (the default), csv or json" } },
+	.flags = { { .name = "format",
+		     .value = "FORMAT",
+		     .help = "table (the default), csv or json" } },
 	.run = run,
 };

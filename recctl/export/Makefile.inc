@@ -1,0 +1,1 @@
+librecctl_la_SOURCES +=

@@ -1,0 +1,2 @@
+librecctl_la_SOURCES += \
+	%D%/tables.c %D%/tables.h
