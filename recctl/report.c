@@ -2,6 +2,7 @@
 #include "recctl/report.h"
 
 #include "recctl/output/escape.h"
+#include "recctl/output/terminal.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -16,6 +17,7 @@ static void say(const char *prefix, const char *format, va_list arguments)
 	put(&line, prefix);
 	put_escaped(&line, message, strlen(message), ESCAPE_PLAIN);
 	put_char(&line, '\n');
+	progress_clear();
 	fflush(stdout); /* Keeps the order where both streams go to one place. */
 	fwrite(line.data, 1, line.size, stderr);
 	fr_bytes_free(&line);

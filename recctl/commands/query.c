@@ -8,27 +8,12 @@
 #include "recctl/sql/tables.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
 #define TABLES                                                                                    \
 	"  recordings(id, service, host, pid, build_id, start_ns, end_ns, state, parent_id)\n"    \
 	"  chunks(id, recording_id, path, start_ns, end_ns, events, lost, bytes, stored_bytes)\n" \
 	"  chunk_events(chunk_id, type, count, total_duration_ns, max_duration_ns)\n"             \
 	"  dumps(id, recording_id, path, reason, time_ns)\n"
-
-static int parse_format(const char *text, enum table_format *format)
-{
-	static const char *const names[] = {
-		[TABLE_ALIGNED] = "table", [TABLE_CSV] = "csv", [TABLE_JSON] = "json"
-	};
-
-	for (size_t i = 0; i < FR_COUNT(names); i++) {
-		*format = (enum table_format)i;
-		if (!text || !strcasecmp(text, names[i]))
-			return STATUS_OK;
-	}
-	return report(STATUS_USAGE, "--format '%s': the formats are table, csv and json", text);
-}
 
 static void add_cell(struct table *table, sqlite3_stmt *row, int column)
 {
@@ -103,7 +88,7 @@ static int run(const struct call *call)
 {
 	enum table_format format;
 	struct tables tables;
-	int status = parse_format(call_flag(call, "format"), &format);
+	int status = table_parse_format(call_flag(call, "format"), &format);
 
 	if (!status)
 		status = tables_open(&tables, call->operands[0]);

@@ -3,17 +3,23 @@
 
 #include "recctl/output/escape.h"
 #include "recctl/output/human.h"
+#include "recctl/output/terminal.h"
 
+#include <stdarg.h>
 #include <stdlib.h>
 
 #define PAGE_BYTES (4 * FR_MIB)
 #define GAP 2
 /* One longer cell sticks out, and does not push every row off the screen. */
 #define WIDTH_MAX 120
+/* Text cut shorter than this says nothing. */
+#define WIDTH_MIN 10
+#define ELLIPSIS "\u2026"
 
 struct column {
 	size_t width;
 	bool numeric;
+	bool whole; /* never cut */
 };
 
 struct table {
@@ -22,15 +28,99 @@ struct table {
 	const char *const *names;
 	size_t column_count;
 	size_t next;	      /* the column of the next cell */
+	size_t screen;	      /* the terminal's width, or 0 */
 	bool has_rows;	      /* or the line of names */
+	bool paged;	      /* a page has been sent */
+	bool blocks;	      /* too wide to be a table */
 	struct fr_bytes text; /* when aligned, a page of cells, each ended by a NUL */
 	struct column columns[];
 };
+
+int table_parse_format(const char *text, enum table_format *format)
+{
+	static const char *const names[] = {
+		[TABLE_ALIGNED] = "table", [TABLE_CSV] = "csv", [TABLE_JSON] = "json"
+	};
+
+	for (size_t i = 0; i < FR_COUNT(names); i++) {
+		*format = (enum table_format)i;
+		if (!text || !strcasecmp(text, names[i]))
+			return STATUS_OK;
+	}
+	return report(STATUS_USAGE, "--format '%s': the formats are table, csv and json", text);
+}
+
+static void send(FILE *stream, struct fr_bytes *out)
+{
+	progress_clear();
+	output_send(stream, out);
+}
 
 static void put_spaces(struct fr_bytes *out, size_t count)
 {
 	memset(must(fr_bytes_room(out, count)), ' ', count);
 	out->size += count;
+}
+
+/* The bytes of the whole characters that fit in `room` columns, which become the columns left. */
+static size_t fitting(const char *text, size_t *room)
+{
+	size_t at = 0;
+
+	while (text[at]) {
+		size_t length = 1, width;
+
+		while ((text[at + length] & 0xc0) == 0x80)
+			length++;
+		width = display_width(text + at, length);
+		if (width > *room)
+			break;
+		*room -= width;
+		at += length;
+	}
+	return at;
+}
+
+/* Goes on over as many lines as it takes, each of which has `room` columns after `indent`. */
+static void put_folded(struct fr_bytes *out, const char *text, size_t indent, size_t room)
+{
+	do {
+		size_t left = room, length = fitting(text, &left);
+		const char *space = text[length] ? memrchr(text, ' ', length + 1) : NULL;
+
+		if (space && space > text)
+			length = (size_t)(space - text);
+		put_bytes(out, text, length);
+		put_char(out, '\n');
+		text += length + (text[length] == ' ');
+		put_spaces(out, *text ? indent : 0);
+	} while (*text);
+}
+
+void table_title(FILE *stream, enum table_format format, const char *text, ...)
+{
+	struct fr_bytes line = { 0 }, out = { 0 };
+	bool colour = terminal_has_colour(stream);
+	size_t screen = terminal_width(stream);
+	va_list arguments;
+	char *title;
+
+	if (format != TABLE_ALIGNED)
+		return;
+	va_start(arguments, text);
+	if (vasprintf(&title, text, arguments) < 0)
+		out_of_memory();
+	va_end(arguments);
+	put_escaped(&line, title, strlen(title), ESCAPE_PLAIN);
+	put_char(&line, '\0');
+	put(&out, colour ? COLOUR_BOLD : "");
+	put_folded(&out, (char *)line.data, 0, screen ? FR_MAX(screen, WIDTH_MIN) : SIZE_MAX);
+	out.size--;
+	put(&out, colour ? COLOUR_OFF "\n" : "\n");
+	send(stream, &out);
+	fr_bytes_free(&line);
+	fr_bytes_free(&out);
+	free(title);
 }
 
 static const char *put_aligned_row(const struct table *table, const char *cell,
@@ -40,25 +130,70 @@ static const char *put_aligned_row(const struct table *table, const char *cell,
 
 	for (size_t i = 0; i < table->column_count; i++) {
 		const struct column *column = &table->columns[i];
-		size_t length = strlen(cell), width = display_width(cell, length);
+		size_t length = strlen(cell), width = display_width(cell, length), shown = length;
 		size_t padding = column->width - FR_MIN(width, column->width);
 
+		if (table->screen && width > column->width) {
+			padding = column->width - 1;
+			shown = fitting(cell, &padding);
+		}
 		owed += column->numeric ? padding : 0;
 		if (length) {
 			put_spaces(out, owed);
-			put_bytes(out, cell, length);
+			put_bytes(out, cell, shown);
+			put(out, shown < length ? ELLIPSIS : "");
 			owed = 0;
 		}
 		owed += GAP + (column->numeric ? 0 : padding);
 		cell += length + 1;
 	}
-	put_char(out, '\n');
 	return cell;
+}
+
+static const char *put_block(const struct table *table, const char *cell, struct fr_bytes *out)
+{
+	size_t indent = 0;
+
+	for (size_t i = 0; i < table->column_count; i++)
+		indent = FR_MAX(indent, strlen(table->names[i]) + GAP);
+	indent = FR_MIN(indent, table->screen / 2);
+	for (size_t i = 0; i < table->column_count; i++, cell += strlen(cell) + 1) {
+		size_t start = out->size, left = indent - 1;
+
+		put_escaped(out, table->names[i], strlen(table->names[i]), ESCAPE_PLAIN);
+		put_char(out, '\0');
+		out->size = start + fitting((char *)out->data + start, &left);
+		put_spaces(out, *cell ? left + 1 : 0);
+		put_folded(out, cell, indent, table->screen - indent);
+	}
+	return cell;
+}
+
+/* Takes from the widest text until the line fits. Returns whether it does. */
+static bool fit(struct table *table)
+{
+	struct column *end = table->columns + table->column_count;
+	size_t total = GAP * (table->column_count - 1);
+
+	for (const struct column *column = table->columns; column < end; column++)
+		total += column->width;
+	for (; total > table->screen; total--) {
+		struct column *widest = NULL;
+
+		for (struct column *column = table->columns; column < end; column++)
+			if (!column->whole && column->width > (widest ? widest->width : WIDTH_MIN))
+				widest = column;
+		if (!widest)
+			return false;
+		widest->width--;
+	}
+	return true;
 }
 
 static void send_page(struct table *table)
 {
 	const char *start = (const char *)table->text.data, *end = start + table->text.size;
+	bool colour = terminal_has_colour(table->stream);
 	struct fr_bytes out = { 0 };
 	size_t cells = 0;
 
@@ -66,14 +201,22 @@ static void send_page(struct table *table)
 		struct column *column = &table->columns[cells++ % table->column_count];
 		size_t width = display_width(cell, strlen(cell));
 
-		column->width = FR_MAX(column->width, FR_MIN(width, WIDTH_MAX));
+		column->width = FR_MAX(column->width,
+				       FR_MIN(width, table->screen ? table->screen : WIDTH_MAX));
 	}
-	for (; cells >= table->column_count; cells -= table->column_count) {
-		start = put_aligned_row(table, start, &out);
+	table->blocks = table->blocks || (table->screen && !fit(table));
+	for (; cells >= table->column_count; cells -= table->column_count, table->paged = true) {
+		bool bold = colour && !table->paged;
+
+		put(&out, bold ? COLOUR_BOLD : "");
+		start = (table->blocks ? put_block : put_aligned_row)(table, start, &out);
+		put(&out, bold ? COLOUR_OFF "\n" : "\n");
+		if (table->blocks && !table->paged)
+			fr_bytes_clear(&out); /* Each block has the names. */
 		if (out.size >= OUTPUT_BATCH)
-			output_send(table->stream, &out);
+			send(table->stream, &out);
 	}
-	output_send(table->stream, &out);
+	send(table->stream, &out);
 	fr_bytes_free(&out);
 	fr_bytes_clear(&table->text);
 }
@@ -84,6 +227,7 @@ static struct fr_bytes *begin_cell(struct table *table, bool numeric)
 	struct fr_bytes *out = &table->text;
 
 	table->columns[table->next].numeric |= numeric;
+	table->columns[table->next].whole |= numeric;
 	if (table->format != TABLE_ALIGNED && table->next)
 		put_char(out, ',');
 	if (table->format == TABLE_JSON) {
@@ -110,7 +254,7 @@ static void end_cell(struct table *table)
 	}
 	put_char(&table->text, table->format == TABLE_JSON ? '}' : '\n');
 	if (table->text.size >= OUTPUT_BATCH)
-		output_send(table->stream, &table->text);
+		send(table->stream, &table->text);
 }
 
 struct table *table_open(FILE *stream, enum table_format format, const char *const *names,
@@ -122,6 +266,8 @@ struct table *table_open(FILE *stream, enum table_format format, const char *con
 	table->format = format;
 	table->names = names;
 	table->column_count = columns;
+	if (terminal_width(stream))
+		table->screen = FR_MAX(terminal_width(stream), WIDTH_MIN);
 	if (format == TABLE_JSON)
 		put_char(&table->text, '[');
 	else
@@ -136,7 +282,7 @@ void table_close(struct table *table)
 		send_page(table);
 	if (table->format == TABLE_JSON)
 		put(&table->text, table->has_rows ? "\n]\n" : "]\n");
-	output_send(table->stream, &table->text);
+	send(table->stream, &table->text);
 	fr_bytes_free(&table->text);
 	free(table);
 }
@@ -195,6 +341,12 @@ void table_integer(struct table *table, int64_t number)
 	end_cell(table);
 }
 
+void table_unsigned(struct table *table, uint64_t number)
+{
+	put_unsigned(begin_cell(table, true), number);
+	end_cell(table);
+}
+
 void table_real(struct table *table, double number)
 {
 	(table->format == TABLE_JSON ? put_json_real : put_real)(begin_cell(table, true), number,
@@ -204,6 +356,7 @@ void table_real(struct table *table, double number)
 
 void table_time(struct table *table, int64_t ns)
 {
+	table->columns[table->next].whole = true;
 	(table->format == TABLE_ALIGNED ? put_time : put_signed)(begin_cell(table, false), ns);
 	end_cell(table);
 }
@@ -217,5 +370,21 @@ void table_duration(struct table *table, int64_t ns)
 void table_size(struct table *table, uint64_t bytes)
 {
 	(table->format == TABLE_ALIGNED ? put_size : put_unsigned)(begin_cell(table, true), bytes);
+	end_cell(table);
+}
+
+void table_address(struct table *table, uint64_t address)
+{
+	(table->format == TABLE_ALIGNED ? put_hex : put_unsigned)(begin_cell(table, true), address);
+	end_cell(table);
+}
+
+void table_percent(struct table *table, double fraction)
+{
+	if (table->format != TABLE_ALIGNED) {
+		table_real(table, fraction);
+		return;
+	}
+	put_format(begin_cell(table, true), "%.1f%%", 100 * fraction);
 	end_cell(table);
 }

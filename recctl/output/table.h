@@ -3,6 +3,9 @@
  * Cells are given from left to right, and a row ends with its last column. Memory does not grow
  * with the rows: aligned text is measured a page at a time, and columns widen if they must.
  *
+ * On a terminal, aligned text is made to fit: the widest columns of text are cut, never a number
+ * or a time, and if that is not enough each row becomes a block with one line for each cell.
+ *
  * Threads: one.
  * Signals: not safe.
  */
@@ -21,6 +24,13 @@ enum table_format {
 
 struct table;
 
+/* Reads the value of --format; NULL means aligned. Returns an exit status. */
+int table_parse_format(const char *text, enum table_format *format);
+
+/* A line above a table, in bold on a terminal. CSV and JSON have no place for one. */
+void table_title(FILE *stream, enum table_format format, const char *text, ...)
+	__attribute__((format(printf, 3, 4)));
+
 /* There is at least one column. The names must outlive the table. */
 struct table *table_open(FILE *stream, enum table_format format, const char *const *names,
 			 size_t columns);
@@ -31,11 +41,14 @@ void table_null(struct table *table);
 void table_text(struct table *table, const char *text, size_t length);
 void table_string(struct table *table, const char *text); /* NULL is null */
 void table_integer(struct table *table, int64_t number);
+void table_unsigned(struct table *table, uint64_t number);
 void table_real(struct table *table, double number);
 
-/* In human units when aligned, else as integers. */
+/* In human units when aligned, else as plain numbers. */
 void table_time(struct table *table, int64_t ns);
 void table_duration(struct table *table, int64_t ns);
 void table_size(struct table *table, uint64_t bytes);
+void table_address(struct table *table, uint64_t address);
+void table_percent(struct table *table, double fraction); /* 1 is 100% */
 
 #endif

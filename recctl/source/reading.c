@@ -161,6 +161,16 @@ static int load_committed(struct reading *reading, struct fr_bytes *chunk)
 	return err;
 }
 
+static bool is_unwanted(struct reading *reading, uint64_t number)
+{
+	const uint64_t *unwanted = (const uint64_t *)reading->unwanted.data;
+	size_t count = reading->unwanted.size / sizeof(*unwanted);
+
+	while (reading->next_unwanted < count && unwanted[reading->next_unwanted] < number)
+		reading->next_unwanted++;
+	return reading->next_unwanted < count && unwanted[reading->next_unwanted] == number;
+}
+
 static int next_file(struct reading *reading, struct fr_bytes *chunk)
 {
 	const uint64_t *numbers = (const uint64_t *)reading->numbers.data;
@@ -169,11 +179,18 @@ static int next_file(struct reading *reading, struct fr_bytes *chunk)
 	       numbers[reading->next] <= reading->last) {
 		uint64_t number = numbers[reading->next++];
 		enum fr_stage stage = FR_SEALED;
-		int err = number == reading->last && reading->cut.size
-				  ? load_committed(reading, chunk)
-				  : load(&reading->folder, number, !reading->recording.alive, chunk,
-					 &stage);
+		int err;
 
+		if (is_unwanted(reading, number)) {
+			reading->number = reading->passed = number;
+			reading->size = UINT64_MAX;
+			continue;
+		}
+		if (number == reading->last && reading->cut.size)
+			err = load_committed(reading, chunk);
+		else
+			err = load(&reading->folder, number, !reading->recording.alive, chunk,
+				   &stage);
 		/* Retention took it, or it has not had its first flush. */
 		if (err == -ENOENT || (err == -EBADMSG && stage == FR_OPEN))
 			continue;
@@ -242,4 +259,5 @@ void reading_close(struct reading *reading)
 	fr_folder_close(&reading->folder);
 	fr_close(reading->tail);
 	fr_bytes_free(&reading->numbers);
+	fr_bytes_free(&reading->unwanted);
 }

@@ -20,7 +20,10 @@ struct reading {
 	struct fr_found recording;
 	struct fr_folder folder; /* open, and pinned, from the first chunk on */
 	struct fr_bytes numbers;
+	struct fr_bytes unwanted; /* the numbers of chunks to pass over, rising */
 	size_t next;
+	size_t next_unwanted;
+	uint64_t passed;	  /* the last one passed over */
 	uint64_t last;		  /* later chunks are not read */
 	struct fr_jfr_header cut; /* the last chunk's committed header, if its size is not 0 */
 	int tail;		  /* the salvaged chunk, or -1 */

@@ -2,9 +2,10 @@
 #include "recctl/source/source.h"
 
 #include "recctl/output/human.h"
-#include "recctl/range.h"
+#include "recctl/output/terminal.h"
 #include "recctl/report.h"
 #include "recctl/source/reading.h"
+#include "repository/index/index.h"
 #include "repository/jfr/stream.h"
 #include "storage/clock.h"
 #include "storage/error.h"
@@ -14,6 +15,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define INDEX_BUSY_MS 200
 #define FOLLOW_EVERY (100 * FR_MILLISECOND)
 
 struct source {
@@ -29,6 +31,7 @@ struct source {
 	struct fr_jfr_chunk chunk;
 	const char *where; /* that chunk's file or recording, and its place in that */
 	uint64_t position;
+	bool progress;
 	bool gave_any;
 	bool damaged;
 	bool failed;
@@ -93,6 +96,56 @@ int source_open(const char *name, struct source **out)
 	return STATUS_OK;
 }
 
+/* A row never changes, so an index that is behind, busy or broken only makes us read more. */
+void source_limit(struct source *source, const struct range *range)
+{
+	const struct scope *scope = &source->scope;
+	struct fr_database index;
+
+	if (range_is_all(range) || scope->is_file || scope->repository < 0)
+		return;
+	owner_become(scope->owner);
+	fr_database_open(&index, scope->repository, scope->path, FR_INDEX_FILE, false,
+			 INDEX_BUSY_MS);
+	for (size_t i = 0; i < reading_count(source); i++) {
+		struct reading *reading = &readings(source)[i];
+		sqlite3_stmt *row = fr_database_run(
+			&index,
+			"SELECT substr(id, length(?1) + 2) FROM chunks WHERE recording_id = ?1"
+			" AND (end_ns < ?2 OR start_ns >= ?3) ORDER BY id",
+			"tii", reading->recording.identity.id, range->since, range->until);
+
+		for (; row; row = fr_database_next(&index, row)) {
+			uint64_t number = (uint64_t)sqlite3_column_int64(row, 0);
+
+			put_bytes(&reading->unwanted, &number, sizeof(number));
+		}
+	}
+	fr_database_close(&index);
+	owner_leave();
+}
+
+void source_show_progress(struct source *source)
+{
+	source->progress = true;
+}
+
+static void show_progress(const struct source *source)
+{
+	const uint64_t steps = 1000; /* for each recording */
+	struct stat status;
+
+	if (source->current < reading_count(source)) {
+		const struct reading *reading = &readings(source)[source->current];
+		size_t chunks = FR_MAX(reading->numbers.size / sizeof(uint64_t), 1);
+
+		progress_show(steps * source->current + steps * reading->next / chunks,
+			      steps * reading_count(source));
+	} else if (source->stream && !fstat(source->fd, &status)) {
+		progress_show((uint64_t)lseek(source->fd, 0, SEEK_CUR), (uint64_t)status.st_size);
+	}
+}
+
 static void note_chunk_error(struct source *source, int err, const char *why)
 {
 	if (err == -ENOMEM)
@@ -144,7 +197,7 @@ static void note_gap(struct source *source, const struct reading *reading, uint6
 	const struct fr_jfr_header *header = &source->chunk.header;
 	struct fr_bytes span = { 0 };
 
-	if (previous && reading->number > previous + 1 && source->previous_end) {
+	if (previous > reading->passed && reading->number > previous + 1 && source->previous_end) {
 		put_time(&span, source->previous_end);
 		put(&span, " to ");
 		put_time(&span, header->start_ns);
@@ -183,8 +236,11 @@ static bool next_in_recordings(struct source *source)
 struct fr_jfr_chunk *source_next(struct source *source)
 {
 	release_chunk(source);
+	if (source->progress)
+		show_progress(source);
 	if (source->stream ? next_in_file(source) : next_in_recordings(source))
 		return &source->chunk;
+	progress_clear();
 	return NULL;
 }
 

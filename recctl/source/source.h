@@ -9,12 +9,20 @@
 #ifndef RECCTL_SOURCE_H
 #define RECCTL_SOURCE_H
 
+#include "recctl/range.h"
 #include "repository/jfr/reader.h"
 
 struct source;
 
 /* Returns an exit status. The name must outlive the source. */
 int source_open(const char *name, struct source **out);
+
+/* Before the first source_next(): passes over, unread, the chunks that a repository's index shows
+ * to lie outside the range. The caller must still test each event. */
+void source_limit(struct source *source, const struct range *range);
+
+/* For a caller that writes nothing until the end: source_next() calls progress_show(). */
+void source_show_progress(struct source *source);
 
 /* An open chunk, which lasts until the next call, or NULL at the end. Recordings come one after
  * the other, the oldest first. */

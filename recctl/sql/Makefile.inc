@@ -1,2 +1,4 @@
 librecctl_la_SOURCES += \
-	%D%/tables.c %D%/tables.h
+	recctl/output/terminal.c recctl/output/terminal.h \
+	%D%/tables.c %D%/tables.h \
+	%D%/views.c %D%/views.h

@@ -1,0 +1,36 @@
+/* recctl/sql/views.h - the views that are written in SQL, and the view of one event type.
+ *
+ * Threads: one.
+ * Signals: not safe.
+ */
+#ifndef RECCTL_SQL_VIEWS_H
+#define RECCTL_SQL_VIEWS_H
+
+#include "recctl/output/table.h"
+#include "recctl/range.h"
+
+struct sql_view {
+	const char *name;
+	const char *purpose; /* one line, without its end */
+};
+
+/* Ends with a null name. */
+extern const struct sql_view sql_views[];
+
+struct sql_view_options {
+	const char *source;
+	struct range range;
+	enum table_format format;
+	size_t top;		   /* --top: how many rows; 0 for the view's own default */
+	const char *events;	   /* --events: patterns as for print, or NULL */
+	const char *thread;	   /* --thread: a pattern for its name, or its id; or NULL */
+	const char *names;	   /* the style of function names as it was typed, or NULL */
+	const char *interval;	   /* --interval of the timeline as it was typed, or NULL */
+	bool show_sql;		   /* --sql: print the statements and do not run them */
+	const char *const *others; /* other views' names, to suggest; ends with NULL */
+};
+
+/* A name that is not among sql_views is an event type's. Returns an exit status. */
+int sql_view_run(const char *name, const struct sql_view_options *options);
+
+#endif
