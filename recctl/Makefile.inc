@@ -21,8 +21,10 @@ librecctl_la_SOURCES = \
 	%D%/commands/status.c \
 	%D%/commands/summary.c \
 	%D%/commands/view.c \
+	%D%/gzip.c %D%/gzip.h \
 	%D%/names.c %D%/names.h \
 	%D%/output/escape.c %D%/output/escape.h \
+	%D%/output/event_choice.c %D%/output/event_choice.h \
 	%D%/output/event_json.c \
 	%D%/output/event_text.c \
 	%D%/output/human.c %D%/output/human.h \
@@ -30,6 +32,7 @@ librecctl_la_SOURCES = \
 	%D%/output/put.c %D%/output/put.h \
 	%D%/output/table.c %D%/output/table.h \
 	%D%/output/target.c %D%/output/target.h \
+	%D%/patterns.c %D%/patterns.h \
 	%D%/range.c %D%/range.h \
 	%D%/recording.c %D%/recording.h \
 	%D%/report.c %D%/report.h \

@@ -26,10 +26,51 @@ struct recording recording_of(struct fr_jfr_chunk *chunk)
 	return (struct recording){ 0 };
 }
 
+static bool is_among(const char *name, const char *const *names)
+{
+	while (*names && strcmp(*names, name) != 0)
+		names++;
+	return *names;
+}
+
 bool describes_chunk(const struct fr_jfr_type *type)
 {
-	return !strcmp(type->name, "flightrec.Recording") ||
-	       !strcmp(type->name, "flightrec.Module") || !strcmp(type->name, "flightrec.Symbol");
+	static const char *const names[] = {
+		"flightrec.Recording", "flightrec.Module",
+		"flightrec.Symbol",    "jdk.ActiveSetting",
+		"jdk.CPUInformation",  "jdk.NativeLibrary",
+		"jdk.OSInformation",   NULL,
+	};
+
+	return is_among(type->name, names);
+}
+
+bool is_measurement(const struct fr_jfr_type *type)
+{
+	static const char *const names[] = {
+		"flightrec.Allocation",
+		"flightrec.Cgroup",
+		"flightrec.HeapCensus",
+		"flightrec.LiveBlock",
+		"flightrec.PageFault",
+		"flightrec.Process",
+		"jdk.CPULoad",
+		"jdk.ExecutionSample",
+		"jdk.NativeMethodSample",
+		"jdk.ObjectAllocationInNewTLAB",
+		"jdk.ObjectAllocationOutsideTLAB",
+		"jdk.ObjectAllocationSample",
+		"jdk.ResidentSetSize",
+		"jdk.ThreadCPULoad",
+		"profiler.Free",
+		"profiler.LiveObject",
+		"profiler.Malloc",
+		"profiler.NativeLock",
+		"profiler.WallClockSample",
+		NULL,
+	};
+
+	return is_among(type->name, names);
 }
 
 bool is_event_thread(const struct fr_jfr_field *field)

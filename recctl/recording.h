@@ -35,6 +35,10 @@ struct recording recording_of(struct fr_jfr_chunk *chunk);
 /* Whether such events describe their chunk, and do not happen in it. */
 bool describes_chunk(const struct fr_jfr_type *type);
 
+/* Whether such events are a profiler's samples or periodic statistics, which come in numbers
+ * whatever the program has to say. */
+bool is_measurement(const struct fr_jfr_type *type);
+
 /* Whether the field holds the event's own thread, or its own stack. */
 bool is_event_thread(const struct fr_jfr_field *field);
 bool is_event_stack(const struct fr_jfr_field *field);

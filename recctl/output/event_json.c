@@ -139,6 +139,24 @@ static void put_value(struct printer *printer, struct fr_bytes *out, struct fr_j
 	}
 }
 
+void put_value_json(struct printer *printer, struct fr_bytes *out, struct fr_jfr_value value)
+{
+	put_value(printer, out, &value, 0);
+}
+
+void put_fields_json(struct printer *printer, struct fr_bytes *out)
+{
+	put_char(out, '{');
+	for (size_t i = 0; i < printer->field_count; i++) {
+		if (i)
+			put_char(out, ',');
+		put_name(out, printer->fields[i].field->name);
+		put_char(out, ':');
+		put_value_json(printer, out, printer->fields[i]);
+	}
+	put_char(out, '}');
+}
+
 void put_event_json(struct printer *printer, struct fr_bytes *out, const struct fr_jfr_event *event)
 {
 	if (!printer_take(printer, out, event))
@@ -150,15 +168,9 @@ void put_event_json(struct printer *printer, struct fr_bytes *out, const struct 
 	put(out, ",\"duration_ns\":");
 	put_if_known(out, event->type->timed, event->duration_ns);
 	printer_put_shared(printer, out, printer->thread, put_pid_and_thread);
-	put(out, ",\"fields\":{");
-	for (size_t i = 0; i < printer->field_count; i++) {
-		if (i)
-			put_char(out, ',');
-		put_name(out, printer->fields[i].field->name);
-		put_char(out, ':');
-		put_value(printer, out, &printer->fields[i], 0);
-	}
-	put(out, "},\"event_stack\":");
+	put(out, ",\"fields\":");
+	put_fields_json(printer, out);
+	put(out, ",\"event_stack\":");
 	printer_put_shared(printer, out, printer->stack, put_stack);
 	put(out, "}\n");
 }

@@ -47,11 +47,15 @@ void put_event_text(struct printer *printer, struct fr_bytes *out,
 void put_event_json(struct printer *printer, struct fr_bytes *out,
 		    const struct fr_jfr_event *event);
 
-/* The rest is for those two. */
-
 /* Takes the event in hand. False if it is damaged. */
 bool printer_take(struct printer *printer, const struct fr_bytes *out,
 		  const struct fr_jfr_event *event);
+
+/* Of the event in hand: one of its values, and the object of all its `fields`. */
+void put_value_json(struct printer *printer, struct fr_bytes *out, struct fr_jfr_value value);
+void put_fields_json(struct printer *printer, struct fr_bytes *out);
+
+/* The rest is for the two forms. */
 
 /* Resolves the value, and says whether it is within the bounds. */
 bool printer_admit(struct printer *printer, const struct fr_bytes *out, struct fr_jfr_value *value,

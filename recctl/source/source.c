@@ -1,6 +1,7 @@
 /* recctl/source/source.c - see source.h. */
 #include "recctl/source/source.h"
 
+#include "recctl/gzip.h"
 #include "recctl/output/human.h"
 #include "recctl/output/terminal.h"
 #include "recctl/report.h"
@@ -86,6 +87,8 @@ int source_open(const char *name, struct source **out)
 					strerror(errno));
 		else if (fr_jfr_stream_open(source->fd, &source->stream))
 			out_of_memory();
+		else
+			fr_jfr_stream_accept(source->stream, &gzip_packing);
 	}
 	if (status) {
 		free(source);
@@ -187,7 +190,7 @@ static bool next_in_file(struct source *source)
 		source->failed |= result != -EBADMSG;
 		report(0, "%s: %s", source->where, frec_error());
 		if (result == -ENOEXEC)
-			hint(0, "a recording's file is a .jfr or a .jfr.lz4");
+			hint(0, "a recording's file is a .jfr, a .jfr.lz4 or a .jfr.gz");
 	}
 	return false;
 }

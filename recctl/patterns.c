@@ -1,0 +1,76 @@
+/* recctl/patterns.c - see patterns.h. */
+#include "recctl/patterns.h"
+
+#include "checkpoint/rules.h"
+#include "recctl/report.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+size_t patterns_add(struct patterns *patterns, const char *list, const char *separators)
+{
+	size_t before = patterns->count;
+
+	for (size_t length; *list; list += length + (list[length] != '\0')) {
+		const char *start = list, *end;
+
+		length = strcspn(list, separators);
+		for (end = list + length; end > start && isspace((unsigned char)end[-1]);)
+			end--;
+		while (start < end && isspace((unsigned char)*start))
+			start++;
+		if (start == end)
+			continue;
+		patterns->items = must(reallocarray(patterns->items, patterns->count + 1,
+						    sizeof(*patterns->items)));
+		patterns->items[patterns->count++] =
+			(struct pattern){ must(strndup(start, (size_t)(end - start))), false };
+	}
+	return patterns->count - before;
+}
+
+void patterns_free(struct patterns *patterns)
+{
+	for (size_t i = 0; i < patterns->count; i++)
+		free(patterns->items[i].text);
+	free(patterns->items);
+	*patterns = (struct patterns){ 0 };
+}
+
+bool pattern_match(struct pattern *pattern, const char *name)
+{
+	bool matches = fr_pattern_matches(pattern->text, name) || !strcasecmp(pattern->text, name);
+
+	pattern->matched |= matches;
+	return matches;
+}
+
+bool pattern_match_type(struct pattern *pattern, const char *name)
+{
+	const char *dot = strrchr(name, '.');
+
+	return pattern_match(pattern, name) || (dot && pattern_match(pattern, dot + 1));
+}
+
+bool patterns_match_type(struct patterns *patterns, const char *name)
+{
+	bool any = false;
+
+	for (size_t i = 0; i < patterns->count; i++)
+		any |= pattern_match_type(&patterns->items[i], name);
+	return any;
+}
+
+bool patterns_report_unmatched(const struct patterns *patterns, const char *what)
+{
+	bool any = false;
+
+	for (size_t i = 0; i < patterns->count; i++) {
+		if (!patterns->items[i].matched) {
+			report(0, "no %s matches '%s'", what, patterns->items[i].text);
+			any = true;
+		}
+	}
+	return any;
+}
