@@ -298,7 +298,7 @@ static enum fr_step recover(const struct frame *frame, uint64_t number, uintptr_
 	}
 	if (step == FR_STEPPED && (how == FR_AT_OFFSET || how == FR_AT_EXPRESSION) &&
 	    !fr_window_read(frame->window, *out, out))
-		return FR_STUCK;
+		return FR_UNREADABLE;
 	return step;
 }
 

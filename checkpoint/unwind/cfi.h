@@ -34,7 +34,11 @@ struct fr_row {
 enum fr_step {
 	FR_STEPPED,
 	FR_OUTERMOST,
-	FR_STUCK,
+	FR_STUCK, /* The rule makes no sense. */
+	FR_UNREADABLE,
+	FR_NO_RULE,
+	FR_BAD_RETURN,
+	FR_TOO_DEEP,
 	FR_REGISTER_UNKNOWN, /* The rule needs one that is not among the `known`. */
 };
 

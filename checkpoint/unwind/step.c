@@ -40,10 +40,12 @@ static enum fr_step step_by_rule(struct fr_walker *walker, fr_rule rule)
 	/* Only a function that has called nothing can do without any stack. */
 	if (cfa == registers->value[FR_REG_SP] && !registers->interrupted)
 		return FR_STUCK;
-	if (fr_rule_return_slot(rule)
-		    ? !fr_window_read(&walker->window, cfa - fr_rule_return_slot(rule), &pc)
-		    : fr_register_get(registers, FR_REG_RETURN, &pc) != FR_STEPPED)
-		return FR_STUCK;
+	if (!fr_rule_return_slot(rule)) {
+		if (fr_register_get(registers, FR_REG_RETURN, &pc) != FR_STEPPED)
+			return FR_STUCK;
+	} else if (!fr_window_read(&walker->window, cfa - fr_rule_return_slot(rule), &pc)) {
+		return FR_UNREADABLE;
+	}
 	registers->known &= FR_SP_AND_FP;
 	if (rule & FR_RULE_SAVES_FP) {
 		registers->known = FR_REG_BIT(FR_REG_SP);
@@ -61,7 +63,7 @@ static enum fr_step step_over_signal(struct fr_walker *walker)
 
 	if (context % WORD || !fr_window_read(&walker->window, context, &word) ||
 	    !fr_window_read(&walker->window, context + FR_CONTEXT_BYTES - WORD, &word))
-		return FR_STUCK;
+		return FR_UNREADABLE;
 	fr_registers_from_context(registers, (const ucontext_t *)context);
 	/* The handler may have run on an alternate stack. */
 	if (!fr_window_holds(walker->window, registers->value[FR_REG_SP]))
@@ -79,7 +81,7 @@ static enum fr_step step_frameless(struct fr_walker *walker, uintptr_t depth)
 	if (FR_HAS_LINK_REGISTER)
 		return arrive(registers, registers->value[FR_REG_RETURN], sp);
 	if (!fr_window_read(&walker->window, sp, &pc))
-		return FR_STUCK;
+		return FR_UNREADABLE;
 	return arrive(registers, pc, sp + WORD);
 }
 
@@ -92,7 +94,7 @@ static enum fr_step step_by_frame_pointer(struct fr_walker *walker)
 	    fp - registers->value[FR_REG_SP] > GUESSED_FRAME_MAX ||
 	    !fr_window_read(&walker->window, fp + WORD, &pc) || !pc ||
 	    !fr_window_read(&walker->window, fp, &registers->value[FR_REG_FP]))
-		return FR_STUCK;
+		return FR_NO_RULE;
 	registers->known = FR_SP_AND_FP;
 	arrive(registers, pc, fp + 2 * WORD);
 	/* AArch64 lets a function put that pair of words anywhere in its frame. */

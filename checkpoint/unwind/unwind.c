@@ -126,9 +126,9 @@ static enum fr_step take_frames(struct fr_walker *walker, struct fr_walk *walk)
 			return FR_OUTERMOST;
 		if (!registers->interrupted &&
 		    (registers->pc < FR_PAGE || registers->pc >> FR_FRAME_OFFSET_BITS))
-			return FR_STUCK;
+			return FR_BAD_RETURN;
 		if (walk->count == walk->max)
-			return FR_STUCK;
+			return FR_TOO_DEEP;
 		walk->frames[walk->count++] = current_frame(walker);
 		step = fr_step(walker);
 	}
@@ -142,9 +142,9 @@ static enum fr_step skip_frames(struct fr_walker *walker, uintptr_t first)
 
 	for (int skipped = 0; step == FR_STEPPED && walker->registers.pc != first; skipped++) {
 		current_frame(walker);
-		step = skipped < SKIPPED_MAX ? fr_step(walker) : FR_STUCK;
+		step = skipped < SKIPPED_MAX ? fr_step(walker) : FR_BAD_RETURN;
 	}
-	return step == FR_OUTERMOST ? FR_STUCK : step;
+	return step == FR_OUTERMOST ? FR_BAD_RETURN : step;
 }
 
 /* Field by field, since clearing the registers would be a good part of a short walk's time. */
@@ -154,6 +154,21 @@ ALWAYS_INLINE void begin(struct fr_walker *walker, struct fr_unwinder *unwinder,
 	walker->thorough = thorough;
 	walker->window = fr_window_open(unwinder, walker->registers.value[FR_REG_SP]);
 	walker->image = (struct fr_image){ 0 };
+}
+
+static enum fr_cut cut_by(enum fr_step step)
+{
+	static const uint8_t cuts[] = {
+		[FR_OUTERMOST] = FR_WHOLE,
+		[FR_STUCK] = FR_CUT_BAD_TABLE,
+		[FR_UNREADABLE] = FR_CUT_UNREADABLE,
+		[FR_NO_RULE] = FR_CUT_NO_TABLE,
+		[FR_BAD_RETURN] = FR_CUT_BAD_RETURN,
+		[FR_TOO_DEEP] = FR_CUT_TOO_DEEP,
+		[FR_REGISTER_UNKNOWN] = FR_CUT_BAD_TABLE,
+	};
+
+	return cuts[step];
 }
 
 /* The rest of a walk from a call, once the tight loop has given up. */
@@ -187,7 +202,7 @@ void fr_unwind_caller(struct fr_unwinder *unwinder, const void *return_address,
 	enum fr_step step;
 
 	walk->count = 0;
-	walk->truncated = false;
+	walk->truncated = FR_WHOLE;
 	fr_registers_here(&walker.registers);
 	begin(&walker, unwinder, false);
 	leave_walker(&walker, &at);
@@ -206,7 +221,7 @@ void fr_unwind_caller(struct fr_unwinder *unwinder, const void *return_address,
 		begin(&walker, unwinder, true);
 		step = finish(&walker, first, walk);
 	}
-	walk->truncated = step != FR_OUTERMOST;
+	walk->truncated = cut_by(step);
 }
 
 void fr_unwind_context(struct fr_unwinder *unwinder, const void *ucontext, struct fr_walk *walk)
@@ -220,12 +235,12 @@ void fr_unwind_context(struct fr_unwinder *unwinder, const void *ucontext, struc
 		begin(&walker, unwinder, attempt > 0);
 		step = take_frames(&walker, walk);
 	}
-	walk->truncated = step != FR_OUTERMOST;
+	walk->truncated = cut_by(step);
 }
 
 __attribute__((noinline)) bool fr_unwind_in_signal_handler(void)
 {
-	struct fr_walk walk = { fr_pages_alloc(DEEP * sizeof(fr_frame)), DEEP, 0, false };
+	struct fr_walk walk = { fr_pages_alloc(DEEP * sizeof(fr_frame)), DEEP, 0, FR_WHOLE };
 	bool found = false;
 
 	if (walk.frames)

@@ -14,11 +14,23 @@ struct fr_unwinder {
 	uintptr_t floor;     /* Nothing below this belongs to it. */
 };
 
+/* Why a walk did not reach the outermost frame. The numbers are part of the arena's layout. */
+enum fr_cut {
+	FR_WHOLE,
+	FR_CUT_UNEXPLAINED, /* For stacks that are not from a walk. */
+	FR_CUT_TOO_DEEP,
+	FR_CUT_NO_TABLE, /* Nor was there a frame pointer. */
+	FR_CUT_BAD_TABLE,
+	FR_CUT_UNREADABLE,
+	FR_CUT_BAD_RETURN,
+	FR_CUTS
+};
+
 struct fr_walk {
 	fr_frame *frames;
 	uint32_t max;
 	uint32_t count;
-	bool truncated; /* The outermost frame was not reached, for whatever reason. */
+	enum fr_cut truncated;
 };
 
 /* Call before any walk; later calls repeat the first one's result, 0 or a negative errno. */

@@ -98,20 +98,24 @@ uint32_t fr_frames_key(struct fr_constants *constants, const struct fr_constant 
 	size_t count = stack->size / sizeof(fr_frame) - 1;
 	struct fr_bytes *out;
 	uint32_t key = 0;
+	bool explained;
 
 	if (count > FR_FRAMES_MAX || !find_key(constants, FR_STACKS, stack->hash, &key))
 		return key;
 	out = fr_jfr_add_constant(&constants->pools[FR_POOL_STACKS], key);
 	fr_jfr_add_byte(out, frames[count] != 0);
-	fr_jfr_add_varint(out, count);
+	explained = frames[count] > FR_CUT_UNEXPLAINED && frames[count] < FR_CUTS;
+	fr_jfr_add_varint(out, count + explained);
 	for (size_t i = 0; i < count; i++)
 		fr_add_frame(constants, frames[i], out);
+	if (explained)
+		fr_add_frame(constants, FR_MARKER_FRAME(frames[count]), out);
 	return key;
 }
 
 uint32_t fr_stack_key(struct fr_constants *constants, uint64_t generation, uint32_t reference)
 {
-	static const fr_frame marker[] = { FR_OVERFLOW_FRAME, true };
+	static const fr_frame marker[] = { FR_OVERFLOW_FRAME, FR_CUT_UNEXPLAINED };
 	struct fr_constant stack = { marker, sizeof(marker), .hash = 2 };
 
 	if (reference != FR_STACK_OVERFLOWED &&

@@ -13,6 +13,7 @@
 
 #include "checkpoint/pool.h"
 #include "checkpoint/unwind/symbols.h"
+#include "checkpoint/unwind/unwind.h"
 #include "repository/drain/journal.h"
 #include "repository/jfr/writer.h"
 #include "storage/map.h"
@@ -71,7 +72,8 @@ uint32_t fr_frames_key(struct fr_constants *constants, const struct fr_constant 
 void fr_constants_free(struct fr_constants *constants);
 
 /* Between constants.c and methods.c. */
-#define FR_OVERFLOW_FRAME ((fr_frame)1)
+#define FR_MARKER_FRAME(cut) ((fr_frame)FR_MODULES_MAX << FR_FRAME_OFFSET_BITS | (cut))
+#define FR_OVERFLOW_FRAME FR_MARKER_FRAME(FR_CUT_UNEXPLAINED)
 uint32_t fr_next_key(struct fr_constants *constants, enum fr_key_space space, uint32_t first);
 void fr_add_frame(struct fr_constants *constants, fr_frame frame, struct fr_bytes *out);
 void fr_methods_trim(struct fr_methods *methods);

@@ -19,6 +19,15 @@
 #define ENTRIES_KEPT FR_MIB
 #define FRAMES_KEPT 32768
 
+static const char *const markers[FR_CUTS] = {
+	[FR_CUT_UNEXPLAINED] = "[stack pool full]",
+	[FR_CUT_TOO_DEEP] = "[truncated: too deep]",
+	[FR_CUT_NO_TABLE] = "[truncated: no unwind table]",
+	[FR_CUT_BAD_TABLE] = "[truncated: bad unwind table]",
+	[FR_CUT_UNREADABLE] = "[truncated: unreadable memory]",
+	[FR_CUT_BAD_RETURN] = "[truncated: bad return address]",
+};
+
 struct method {
 	uint32_t key;
 	uint32_t chunk; /* the last to be given it */
@@ -146,8 +155,8 @@ static uint64_t look_up(struct fr_constants *constants, fr_frame frame, uint32_t
 	struct fr_module module;
 	uint64_t *known;
 
-	if (frame == FR_OVERFLOW_FRAME)
-		function.name = "[stack pool full]";
+	if (number == FR_MODULES_MAX && function.start < FR_CUTS)
+		function.name = markers[function.start];
 	else if (read_module(constants, number, &module))
 		fr_symbols_find(&methods->symbols, number, &module, function.start, &function);
 	known = fr_map_at(&methods->by_function, ~((uint64_t)number << 48 | function.start));
@@ -176,7 +185,7 @@ void fr_add_frame(struct fr_constants *constants, fr_frame frame, struct fr_byte
 		add_method(constants, method, module);
 	fr_jfr_add_varint(out, method->key);
 	fr_jfr_add_varint(out, 0); /* line */
-	fr_jfr_add_varint(out, module && offset <= INT32_MAX ? offset : 0);
+	fr_jfr_add_varint(out, module % FR_MODULES_MAX && offset <= INT32_MAX ? offset : 0);
 	fr_jfr_add_varint(out, NATIVE_FRAME);
 }
 

@@ -126,7 +126,8 @@ class Signals(CrashCase):
                 self.afresh()
                 crash = self.crash(self.busy(), how, -signal.SIGSEGV)
                 self.assertEqual((crash["thread"], crash["truncated"]), (thread, True))
-                self.assertEqual(set(crash["stack"]), {"host`overflow_stack"})
+                self.assertEqual(crash["stack"], ["host`overflow_stack"] * 256
+                                 + ["[unknown]`[truncated: too deep]"])
 
     @unsanitized("its frames are larger")
     def test_the_hosts_small_signal_stack_is_enough(self):

@@ -76,7 +76,7 @@ static void a_walk_is_truncated_only_if_a_frame_is_left_out(void **state)
 		trace.frames[max] = 1;
 		walk = take_at_most(max);
 		assert_int_equal(walk.count, max);
-		assert_int_equal(walk.truncated, max < depth);
+		assert_int_equal(walk.truncated, max < depth ? FR_CUT_TOO_DEEP : FR_WHOLE);
 		assert_int_equal(trace.frames[max], 1);
 	}
 }
