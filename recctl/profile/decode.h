@@ -7,6 +7,7 @@
 #define RECCTL_DECODE_H
 
 #include "recctl/profile/profile.h"
+#include "storage/memory.h"
 
 enum role {
 	ROLE_NONE,

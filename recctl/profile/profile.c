@@ -282,6 +282,8 @@ int profile_read(struct profile *profile, const char *name)
 
 	if (status)
 		return status;
+	source_limit(source, &profile->request.range);
+	source_show_progress(source);
 	while ((chunk = source_next(source)))
 		profile_feed(profile, chunk);
 	profile_finish(profile);

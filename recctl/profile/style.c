@@ -50,7 +50,7 @@ static int add_style(const char *word, unsigned *bits)
 				  "thread and recorded");
 }
 
-static int add_styles(const char *text, unsigned *bits)
+int style_parse(const char *text, unsigned *bits)
 {
 	char *list = must(strdup(text)), *rest, *word = strtok_r(list, ", ", &rest);
 	int status = STATUS_OK;
@@ -80,7 +80,7 @@ int call_style(const struct call *call, struct style *style)
 		.debug_dirs = call_flags(call, "debug-dir"),
 	};
 	for (const char *const *text = call_flags(call, "style"); *text && !status; text++)
-		status = add_styles(*text, &style->bits);
+		status = style_parse(*text, &style->bits);
 	for (const char *const *dir = style->debug_dirs; *dir && !status; dir++)
 		status = check_dir(*dir);
 	if (status)

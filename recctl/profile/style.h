@@ -46,6 +46,9 @@ struct style {
 /* Reads those flags. Returns an exit status. The call must outlive the style. */
 int call_style(const struct call *call, struct style *style);
 
+/* Adds the styles of a list such as "short, kind". Returns an exit status. */
+int style_parse(const char *text, unsigned *bits);
+
 /* Explains STYLE and PATTERN: a command's more_help. */
 void style_help(void);
 
