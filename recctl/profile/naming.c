@@ -154,18 +154,14 @@ static void append(const char *piece, size_t length, void *out)
 		put_bytes(out, piece, length);
 }
 
-static void discard(const char *piece, size_t length, void *nothing)
-{
-}
-
 /* Only C++ has the parameters in the symbol. A short name gets what follows the bare one. */
 static void put_native(struct fr_bytes *out, const struct stack_frame *frame, unsigned bits)
 {
-	struct fr_bytes full = { 0 };
+	struct fr_bytes full = { 0 }, rust = { 0 };
 	const char *after = "";
 
 	if ((bits & STYLE_SIGNATURE) &&
-	    !rust_demangle_callback(frame->mangled, DMGL_NO_OPTS, discard, NULL) &&
+	    !rust_demangle_callback(frame->mangled, DMGL_NO_OPTS, append, &rust) &&
 	    cplus_demangle_v3_callback(frame->mangled, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP,
 				       append, &full)) {
 		put_char(&full, '\0');
@@ -178,6 +174,7 @@ static void put_native(struct fr_bytes *out, const struct stack_frame *frame, un
 		put(out, frame->function);
 	put(out, after);
 	fr_bytes_free(&full);
+	fr_bytes_free(&rust);
 }
 
 static void put_line(struct fr_bytes *out, const struct stack_frame *frame)
