@@ -112,6 +112,14 @@ static void mask_faults(int how)
 	pthread_sigmask(how, &faults, NULL);
 }
 
+static void block_all(void)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, NULL);
+}
+
 /* For when there is no context left to return to. */
 static _Noreturn void die_now(int signal)
 {
@@ -158,6 +166,9 @@ static bool become_writer(int signal)
 
 	if (!atomic_compare_exchange_strong(&writer, &nobody, gettid()))
 		return false;
+	/* We may have been called by a later handler, with its mask. While the dump is written on
+	 * another stack, the kernel would put a new signal's frame on top of the fault's. */
+	block_all();
 	atomic_store(&fatal_signal, signal);
 	return true;
 }
@@ -178,7 +189,7 @@ static void end_by(const siginfo_t *info, ucontext_t *context, siginfo_t *final)
 	struct fr_arena *arena = visit();
 
 	if (arena && become_writer(info->si_signo)) {
-		dump(arena, fr_crash_confirm(arena, info, context, &context->uc_sigmask), true);
+		dump(arena, fr_crash_confirm(arena, info, context), true);
 		/* Pid 1 outlives a signal that it sends itself. If abort() does not go on to a real
 		 * fault, this does. */
 		if (getpid() == 1 && info->si_code <= 0)
@@ -189,11 +200,14 @@ static void end_by(const siginfo_t *info, ucontext_t *context, siginfo_t *final)
 		fr_epoch_end_visit();
 	}
 	set_action(info->si_signo, false);
+	/* After sigsuspend() or ppoll(), the mask that comes back may block it. */
+	sigdelset(&context->uc_sigmask, info->si_signo);
 	syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), info->si_signo, final);
 }
 
 /* With the mask and the one-shot behaviour that the kernel would have given it. */
-static void call_earlier(struct slot *slot, siginfo_t *info, ucontext_t *context)
+__attribute__((noinline)) static void call_earlier(struct slot *slot, siginfo_t *info,
+						   ucontext_t *context)
 {
 	struct sigaction action = slot->earlier;
 	sigset_t mask = action.sa_mask, before;
@@ -205,6 +219,7 @@ static void call_earlier(struct slot *slot, siginfo_t *info, ucontext_t *context
 		sigaddset(&mask, slot->signal);
 	if ((unsigned)action.sa_flags & SA_RESETHAND)
 		slot->earlier.sa_handler = SIG_DFL;
+	fr_crash_set_call_site(__builtin_return_address(0));
 	pthread_sigmask(SIG_SETMASK, &mask, &before);
 	if (action.sa_flags & SA_SIGINFO)
 		action.sa_sigaction(slot->signal, info, context);
@@ -316,14 +331,10 @@ bool fr_crash_at_exit(void)
 {
 	struct fr_arena *arena = visit();
 	const struct fr_crash *crash = NULL;
-	sigset_t all, blocked;
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, NULL, &blocked);
-	if (arena && fr_crash_is_being_handled(arena, &blocked) && fr_unwind_in_signal_handler() &&
-	    become_writer(SIGSEGV) && (crash = fr_crash_confirm(arena, NULL, NULL, &blocked))) {
+	if (arena && fr_crash_is_being_handled(arena) && become_writer(SIGSEGV) &&
+	    (crash = fr_crash_confirm(arena, NULL, NULL))) {
 		atomic_store(&fatal_signal, crash->signal);
-		pthread_sigmask(SIG_BLOCK, &all, NULL);
 		dump(arena, crash, false);
 	} else if (arena && atomic_load(&writer) && atomic_load(&writer) != gettid()) {
 		await_end();

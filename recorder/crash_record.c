@@ -18,6 +18,15 @@
 #define WORD_TID(word) ((pid_t)((word) >> 8 & 0xffffff))
 #define WORD_SERIAL (UINT64_C(1) << 32)
 
+/* A fault is described aside, since the record is worthless while it is being written, and the
+ * host's handler of another fault may end the process at any moment. */
+static struct draft {
+	atomic_bool taken;
+	struct fr_crash crash;
+} drafts[16];
+
+static const void *_Atomic call_site;
+
 static void describe(struct fr_crash *crash, const struct fr_arena *arena, const siginfo_t *info,
 		     const void *context)
 {
@@ -39,26 +48,39 @@ static void describe(struct fr_crash *crash, const struct fr_arena *arena, const
 				   fr_frame_module(crash->frames[i]));
 }
 
-/* Whether the record is this thread's, and the thread is still inside the host's handler. */
-static bool is_being_handled(uint64_t word, const sigset_t *blocked)
+void fr_crash_set_call_site(const void *return_address)
 {
-	return word % FR_CRASH_STATES == FR_CRASH_PROVISIONAL && WORD_TID(word) == gettid() &&
-	       sigismember(blocked, WORD_SIGNAL(word)) == 1;
+	atomic_store(&call_site, return_address);
 }
 
-static uint64_t leave_record(const struct fr_arena *arena, const siginfo_t *info,
-			     const void *context, enum fr_crash_state state)
+static bool is_own(uint64_t word)
+{
+	return word % FR_CRASH_STATES == FR_CRASH_PROVISIONAL && WORD_TID(word) == gettid();
+}
+
+/* The mask is only second best: SA_NODEFER leaves the signal open inside the handler, and a plain
+ * longjmp() leaves it blocked outside. `context` is that of a further signal, or NULL. */
+static bool is_being_handled(uint64_t word, const ucontext_t *context)
+{
+	int inside = is_own(word) ? fr_unwind_returns_to(atomic_load(&call_site)) : 0;
+
+	return inside > 0 ||
+	       (inside < 0 && context && sigismember(&context->uc_sigmask, WORD_SIGNAL(word)) == 1);
+}
+
+static uint64_t leave_record(const struct fr_arena *arena, const struct fr_crash *crash,
+			     enum fr_crash_state state)
 {
 	struct fr_crash_record *record = arena->crash;
 	uint64_t word = atomic_load(&record->word);
 	uint64_t mine = (word & -WORD_SERIAL) + WORD_SERIAL + ((uint64_t)gettid() << 8) +
-			((uint64_t)info->si_signo << 2);
+			((uint64_t)crash->signal << 2);
 
 	if (word % FR_CRASH_STATES == FR_CRASH_WRITING ||
 	    word % FR_CRASH_STATES == FR_CRASH_FATAL ||
 	    !atomic_compare_exchange_strong(&record->word, &word, mine | FR_CRASH_WRITING))
 		return 0;
-	describe(&record->crash, arena, info, context);
+	record->crash = *crash;
 	fr_crash_publish(record, mine | state);
 	return mine | state;
 }
@@ -66,11 +88,20 @@ static uint64_t leave_record(const struct fr_arena *arena, const siginfo_t *info
 uint64_t fr_crash_note(const struct fr_arena *arena, const siginfo_t *info,
 		       const ucontext_t *context)
 {
-	struct fr_crash_record *record = arena->crash;
+	uint64_t word = atomic_load(&((struct fr_crash_record *)arena->crash)->word);
 
-	if (is_being_handled(atomic_load(&record->word), &context->uc_sigmask))
+	/* A host that jumps out of one fault after another is spared the look at its stack. */
+	if (WORD_SIGNAL(word) != info->si_signo && is_being_handled(word, context))
 		return 0;
-	return leave_record(arena, info, context, FR_CRASH_PROVISIONAL);
+	for (struct draft *draft = drafts; draft < drafts + FR_COUNT(drafts); draft++) {
+		if (atomic_exchange(&draft->taken, true))
+			continue;
+		describe(&draft->crash, arena, info, context);
+		word = leave_record(arena, &draft->crash, FR_CRASH_PROVISIONAL);
+		atomic_store(&draft->taken, false);
+		return word;
+	}
+	return 0;
 }
 
 void fr_crash_take_back(const struct fr_arena *arena, uint64_t word)
@@ -115,27 +146,28 @@ void fr_crash_retract(struct fr_crash_watch *watch, const struct fr_arena *arena
 		fr_crash_take_back(arena, word);
 }
 
-bool fr_crash_is_being_handled(const struct fr_arena *arena, const sigset_t *blocked)
+bool fr_crash_is_being_handled(const struct fr_arena *arena)
 {
-	return is_being_handled(atomic_load(&((struct fr_crash_record *)arena->crash)->word),
-				blocked);
+	return is_being_handled(atomic_load(&((struct fr_crash_record *)arena->crash)->word), NULL);
 }
 
 const struct fr_crash *fr_crash_confirm(const struct fr_arena *arena, const siginfo_t *info,
-					const void *context, const sigset_t *blocked)
+					const ucontext_t *context)
 {
 	static struct fr_crash copy;
 	struct fr_crash_record *record = arena->crash;
 	uint64_t word = atomic_load(&record->word);
-	bool earlier = is_being_handled(word, blocked) && fr_crash_read(arena) &&
+	bool earlier = is_being_handled(word, context) && fr_crash_read(arena) &&
 		       atomic_compare_exchange_strong(&record->word, &word,
 						      word - FR_CRASH_PROVISIONAL + FR_CRASH_FATAL);
 
 	if (!earlier && !info)
 		return NULL;
-	if (earlier || leave_record(arena, info, context, FR_CRASH_FATAL))
+	if (earlier) {
 		copy = record->crash;
-	else
+	} else {
 		describe(&copy, arena, info, context);
+		leave_record(arena, &copy, FR_CRASH_FATAL);
+	}
 	return &copy;
 }

@@ -19,14 +19,17 @@ uint64_t fr_crash_note(const struct fr_arena *arena, const siginfo_t *info,
 		       const ucontext_t *context);
 void fr_crash_take_back(const struct fr_arena *arena, uint64_t word);
 
-/* Whether the record is the calling thread's, and its signal is among those blocked. */
-bool fr_crash_is_being_handled(const struct fr_arena *arena, const sigset_t *blocked);
+/* A thread is inside the host's handler for as long as this address is on its stack. */
+void fr_crash_set_call_site(const void *return_address);
+
+/* Whether the record is the calling thread's, and the host's handler of it is still running. */
+bool fr_crash_is_being_handled(const struct fr_arena *arena);
 
 /* Makes the record final, and gives a copy that is safe from further wild writes. If the host's
  * handler of an earlier fault has called abort(), the earlier fault is the news. Without `info`
  * only such a record will do, and the result may be NULL. For one thread only. */
 const struct fr_crash *fr_crash_confirm(const struct fr_arena *arena, const siginfo_t *info,
-					const void *context, const sigset_t *blocked);
+					const ucontext_t *context);
 
 /* The recorder thread's memory of a provisional record; all zero at first. */
 struct fr_crash_watch {

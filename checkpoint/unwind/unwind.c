@@ -238,15 +238,31 @@ void fr_unwind_context(struct fr_unwinder *unwinder, const void *ucontext, struc
 	walk->truncated = cut_by(step);
 }
 
-__attribute__((noinline)) bool fr_unwind_in_signal_handler(void)
+/* As fr_unwind_returns_to(); NULL stands for any signal trampoline. */
+static int search_stack(const void *from, const void *wanted)
 {
-	struct fr_walk walk = { fr_pages_alloc(DEEP * sizeof(fr_frame)), DEEP, 0, FR_WHOLE };
+	struct fr_walk walk = { fr_pages_alloc(DEEP * sizeof(fr_frame)), DEEP, 0,
+				FR_CUT_UNEXPLAINED };
 	bool found = false;
 
 	if (walk.frames)
-		fr_unwind_caller(&(struct fr_unwinder){ 0 }, __builtin_return_address(0), &walk);
-	for (uint32_t i = 0; i < walk.count && !found; i++)
-		found = fr_is_signal_trampoline(fr_frame_address(walk.frames[i]) + 1);
+		fr_unwind_caller(&(struct fr_unwinder){ 0 }, from, &walk);
+	for (uint32_t i = 0; i < walk.count && !found; i++) {
+		uintptr_t address = fr_frame_address(walk.frames[i]) + 1;
+
+		found = wanted ? address == fr_strip_return_address((uintptr_t)wanted)
+			       : fr_is_signal_trampoline(address);
+	}
 	fr_pages_free(walk.frames, DEEP * sizeof(fr_frame));
-	return found;
+	return found ? 1 : walk.truncated ? -1 : 0;
+}
+
+__attribute__((noinline)) bool fr_unwind_in_signal_handler(void)
+{
+	return search_stack(__builtin_return_address(0), NULL) > 0;
+}
+
+__attribute__((noinline)) int fr_unwind_returns_to(const void *return_address)
+{
+	return search_stack(__builtin_return_address(0), return_address);
 }

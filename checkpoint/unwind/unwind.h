@@ -47,6 +47,9 @@ void fr_unwind_context(struct fr_unwinder *unwinder, const void *ucontext, struc
 /* Whether the caller's stack, as far as it can be followed, has a signal frame in it. */
 bool fr_unwind_in_signal_handler(void);
 
+/* 1 if a frame of the caller's stack returns there, 0 if none does, -1 if there is no telling. */
+int fr_unwind_returns_to(const void *return_address);
+
 /* The run-time start of the function that holds pc, by its FDE; 0 if it has none. */
 uintptr_t fr_unwind_function_start(uintptr_t pc);
 

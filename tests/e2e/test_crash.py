@@ -5,9 +5,11 @@ import pathlib
 import resource
 import signal
 import struct
+import subprocess
 import unittest
 
-from support import PATIENCE, Case, Verdict, eventually, unsanitized, with_namespaces
+from support import (BUILD, ENVIRONMENT, PATIENCE, Case, Verdict, eventually, unsanitized,
+                     with_namespaces)
 
 MIB = 1 << 20
 RIGHT = "host handler: right context\n"
@@ -36,6 +38,13 @@ def core_notes(path):
         notes.setdefault(kind, data[start:start + size])
         data = data[start + -(-size // 4) * 4:]
     return notes
+
+
+def chunk_durations(data):
+    while data:
+        size, duration = struct.unpack_from(">8xQ24xQ", data)
+        yield duration
+        data = data[size:]
 
 
 class CrashCase(Case):
@@ -324,6 +333,68 @@ class HostHandlers(CrashCase):
         host.send("crash", "segv")
         self.assertEqual(host.process.wait(PATIENCE), -signal.SIGSEGV)
         self.assertEqual(list(self.repo.glob("dumps/*")), [])
+
+
+@plain_signals
+class RareConditions(Case):
+    def play(self, scene, status, **environment):
+        result = subprocess.run(
+            [BUILD / "tests/e2e/crash/scenes", scene, f"dir={self.repo},memory=1MiB"], cwd=self.tmp,
+            env={**ENVIRONMENT, **environment}, capture_output=True, timeout=PATIENCE)
+        self.assertEqual(result.returncode, status, result.stderr)
+
+    def the_crash(self):
+        crash, = self.crash_dump().of("flightrec.Crash")
+        return crash
+
+    def test_no_other_signal_gets_in_when_a_later_handler_passes_the_fault_on(self):
+        for scene in "interrupted", "closed-pipe":
+            with self.subTest(scene):
+                self.afresh()
+                self.play(scene, -signal.SIGABRT)
+                self.assertEqual(self.the_crash()["fields"]["signalName"], "SIGABRT")
+
+    def test_the_first_fault_is_dumped_if_the_hosts_handler_leaves_its_signal_unblocked(self):
+        for ending, status in ("exit", 43), ("abort", -signal.SIGABRT), ("raise", -signal.SIGSEGV):
+            with self.subTest(ending):
+                self.afresh()
+                self.play(f"nodefer-{ending}", status)
+                crash = self.the_crash()
+                self.assertEqual((crash["stack"][0], crash["fields"]["address"]),
+                                 ("scenes`write_wildly", 0x1230))
+
+    def test_exit_in_another_handler_after_a_jump_is_not_a_crash(self):
+        self.play("nodefer-jump", 43)
+        self.assertEqual((self.states(), list(self.repo.glob("dumps/*"))), (["stopped"], []))
+
+    def test_a_crash_is_recorded_if_the_process_ends_while_a_second_fault_is_being_noted(self):
+        for scene in "overtaking", "followed":
+            with self.subTest(scene):
+                self.afresh()
+                self.play(scene, 42)
+                self.assertEqual(self.states(), ["crashed"])
+                self.assertIn("scenes`main", self.the_crash()["stack"])
+
+    def test_a_signal_that_only_sigsuspend_let_in_still_ends_the_process(self):
+        self.play("suspended", -signal.SIGABRT)
+        self.assertEqual(self.the_crash()["fields"]["signalName"], "SIGABRT")
+
+    @unsanitized("it sets signal stacks of its own")
+    def test_the_signal_stack_grows_with_the_kernels_signal_frames(self):
+        self.play("large-frames", -signal.SIGSEGV)
+        self.assertEqual(list(self.repo.glob("dumps/*")), [], "the usual stack is too small")
+        self.afresh()
+        self.play("large-frames", -signal.SIGSEGV, LARGE_FRAMES="1")
+        crash = self.the_crash()
+        self.assertEqual((crash["thread"], crash["stack"][0]), ("worker", "scenes`overflow_stack"))
+
+    def test_the_dump_holds_the_fewest_chunks_that_cover_30_seconds(self):
+        self.play("history", -signal.SIGSEGV)
+        seconds = self.crash_dump().fields("test.Second", "number")
+        self.assertEqual(seconds, list(range(seconds[0], 40)))
+        first, *rest = chunk_durations(next(self.repo.glob("dumps/*")).read_bytes())
+        self.assertLess(sum(rest), 30 * 10**9)
+        self.assertGreaterEqual(first + sum(rest), 30 * 10**9)
 
 
 if __name__ == "__main__":

@@ -140,14 +140,14 @@ class Objects(unittest.TestCase):
         makecontext memchr memcmp memcpy memmove memset mkdir mkdirat mmap mprotect munmap open
         openat posix_fallocate prctl pread pthread_self pthread_setcancelstate pthread_setspecific
         pthread_sigmask pwrite read readlink renameat sigaction sigaddset sigaltstack sigemptyset
-        sigfillset sigismember stat stpcpy strchr strcmp strcspn strerrordesc_np strlen strncmp
-        strnlen strrchr strspn strstr swapcontext syscall tgkill uname unlinkat write
+        sigdelset sigfillset sigismember stat stpcpy strchr strcmp strcspn strerrordesc_np strlen
+        strncmp strnlen strrchr strspn strstr swapcontext syscall tgkill uname unlinkat write
         _GLOBAL_OFFSET_TABLE_ __stack_chk_fail __stack_chk_guard __tsan_init __udivti3
         __divti3""".split()
     # Their objects also hold code that only runs at the start.
     AT_START = {"thread": "pthread_key_create pthread_key_delete sysconf",
                 "threads": "pthread_attr_destroy pthread_attr_init pthread_attr_setstacksize"
-                           " pthread_create sigdelset"}
+                           " pthread_create"}
 
     def test_emit_and_the_crash_path_use_no_malloc_stdio_or_lock(self):
         defined, needed = {}, {}

@@ -63,3 +63,9 @@ EXTRA_PROGRAMS += %D%/bench_walk
 CLEANFILES += %D%/bench_walk
 %C%_bench_walk_SOURCES = %D%/bench_walk.c
 %C%_bench_walk_LDADD = libcore.la
+
+check_PROGRAMS += tests/e2e/crash/scenes
+tests_e2e_crash_scenes_SOURCES = tests/e2e/crash/scenes.c
+tests_e2e_crash_scenes_CFLAGS = $(test_cflags)
+tests_e2e_crash_scenes_LDFLAGS = $(unwind_ldflags) -Wl,--wrap=clock_gettime,--wrap=sysconf
+tests_e2e_crash_scenes_LDADD = libhooked.la
