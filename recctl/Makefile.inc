@@ -38,7 +38,10 @@ librecctl_la_SOURCES = \
 	%D%/report.c %D%/report.h \
 	%D%/rewrite/encode.c %D%/rewrite/encode.h \
 	%D%/rewrite/keys.c %D%/rewrite/keys.h \
+	%D%/rewrite/meanings.c %D%/rewrite/meanings.h \
 	%D%/rewrite/rewrite.c %D%/rewrite/rewrite.h \
+	%D%/rewrite/save.c %D%/rewrite/save.h \
+	%D%/rewrite/scrub.c %D%/rewrite/scrub.h \
 	%D%/rewrite/types.c %D%/rewrite/types.h \
 	%D%/source/owner.c %D%/source/owner.h \
 	%D%/source/processes.c %D%/source/processes.h \

@@ -1,10 +1,16 @@
 /* recctl/gzip.c - see gzip.h. Not gzread(), which says nothing of what follows the last member. */
 #include "recctl/gzip.h"
 
+#include "recctl/report.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #define ZLIB_CONST
 #include <zlib.h>
+
+/* The largest window, with gzip's header and trailer; and zlib's default use of memory. */
+#define WINDOW_BITS (15 + 16)
+#define MEMORY_LEVEL 8
 
 /* Recordings pack by less than 10 to 1, and a file made to exhaust memory by 1,000. */
 #define RATIO_MAX 100
@@ -13,7 +19,7 @@ static void *gzip_open(void)
 {
 	z_stream *zlib = calloc(1, sizeof(*zlib));
 
-	if (zlib && inflateInit2(zlib, GZIP_WINDOW_BITS) == Z_OK)
+	if (zlib && inflateInit2(zlib, WINDOW_BITS) == Z_OK)
 		return zlib;
 	free(zlib);
 	return NULL;
@@ -50,3 +56,17 @@ static void gzip_close(void *zlib)
 const struct fr_jfr_packing gzip_packing = {
 	"\x1f\x8b", "the gzip data is corrupt", RATIO_MAX, gzip_open, gzip_unpack, gzip_close,
 };
+
+void gzip_pack(struct fr_bytes *out, const uint8_t *data, size_t size)
+{
+	z_stream zlib = { .next_in = data, .avail_in = (uInt)size };
+
+	if (deflateInit2(&zlib, Z_DEFAULT_COMPRESSION, Z_DEFLATED, WINDOW_BITS, MEMORY_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		out_of_memory();
+	zlib.avail_out = (uInt)deflateBound(&zlib, size);
+	zlib.next_out = must(fr_bytes_room(out, zlib.avail_out));
+	deflate(&zlib, Z_FINISH); /* With that much room it cannot fail. */
+	out->size += zlib.total_out;
+	deflateEnd(&zlib);
+}

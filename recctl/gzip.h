@@ -1,4 +1,4 @@
-/* recctl/gzip.h - lets a JFR stream read gzip. It is here since the library does not link zlib.
+/* recctl/gzip.h - gzip for JFR files. It is here since the library does not link zlib.
  *
  * Threads: any.
  * Signals: not safe.
@@ -7,10 +7,11 @@
 #define RECCTL_GZIP_H
 
 #include "repository/jfr/stream.h"
-
-/* zlib's window size with gzip's header and trailer. */
-#define GZIP_WINDOW_BITS (15 + 16)
+#include "storage/memory.h"
 
 extern const struct fr_jfr_packing gzip_packing;
+
+/* Adds one member. The size is below 2 GiB. */
+void gzip_pack(struct fr_bytes *out, const uint8_t *data, size_t size);
 
 #endif

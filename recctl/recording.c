@@ -1,9 +1,7 @@
 /* recctl/recording.c - see recording.h. */
 #include "recctl/recording.h"
 
-#include "checkpoint/unwind/demangle.h"
-
-#define SYMBOL_MAX 4096
+#include "storage/memory.h"
 
 struct recording recording_of(struct fr_jfr_chunk *chunk)
 {
@@ -43,6 +41,16 @@ bool describes_chunk(const struct fr_jfr_type *type)
 	};
 
 	return is_among(type->name, names);
+}
+
+bool is_standard_type(const struct fr_jfr_type *type)
+{
+	static const char *const prefixes[] = { "flightrec.", "java.", "jdk.", "profiler." };
+
+	for (size_t i = 0; i < FR_COUNT(prefixes); i++)
+		if (!strncmp(type->name, prefixes[i], strlen(prefixes[i])))
+			return true;
+	return type->kind != FR_JFR_KIND_STRUCT;
 }
 
 bool is_measurement(const struct fr_jfr_type *type)
@@ -101,42 +109,4 @@ struct fr_jfr_items frames_of(struct fr_jfr_chunk *chunk, struct fr_jfr_value st
 	struct fr_jfr_value frames = fr_jfr_get(chunk, stack, "frames");
 
 	return frames.kind == FR_JFR_KIND_ARRAY ? frames.items : (struct fr_jfr_items){ 0 };
-}
-
-/* The crash handler has too little stack to demangle, and leaves that to us. */
-static struct fr_jfr_string demangled(struct fr_jfr_string name)
-{
-	static char plain[SYMBOL_MAX];
-	char mangled[SYMBOL_MAX];
-
-	if (name.length < 2 || name.length >= sizeof(mangled) || name.bytes[0] != '_' ||
-	    (name.bytes[1] != 'Z' && name.bytes[1] != 'R'))
-		return name;
-	memcpy(mangled, name.bytes, name.length);
-	mangled[name.length] = '\0';
-	if (!fr_demangle(mangled, plain, sizeof(plain)))
-		return name;
-	return (struct fr_jfr_string){ plain, strlen(plain) };
-}
-
-bool next_frame(struct fr_jfr_chunk *chunk, struct fr_jfr_items *frames, struct frame *frame)
-{
-	struct fr_jfr_value value, method;
-	struct fr_jfr_string kind;
-
-	if (!fr_jfr_next(chunk, frames, &value))
-		return false;
-	fr_jfr_resolve(chunk, &value);
-	method = fr_jfr_get(chunk, value, "method");
-	kind = fr_jfr_get_string(chunk, value, "type");
-	*frame = (struct frame){
-		.module = fr_jfr_get_string(chunk, fr_jfr_get(chunk, method, "type"), "name"),
-		.function = demangled(fr_jfr_get_string(chunk, method, "name")),
-		.offset = fr_jfr_get_integer(chunk, value, "bytecodeIndex"),
-		.line = fr_jfr_get_integer(chunk, value, "lineNumber"),
-		.native = kind.length == 3 && !memcmp(kind.bytes, "C++", 3),
-	};
-	if (frame->line < 0)
-		frame->line = 0;
-	return true;
 }

@@ -22,18 +22,13 @@ struct thread {
 	int64_t pid; /* 0 if unknown */
 };
 
-struct frame {
-	struct fr_jfr_string module;   /* or the Java class */
-	struct fr_jfr_string function; /* demangled; lasts until the next frame is read */
-	int64_t offset;
-	int64_t line; /* 0 if unknown */
-	bool native;
-};
-
 struct recording recording_of(struct fr_jfr_chunk *chunk);
 
 /* Whether such events describe their chunk, and do not happen in it. */
 bool describes_chunk(const struct fr_jfr_type *type);
+
+/* Whether it is a primitive, or a type of the JDK's, async-profiler's or ours. */
+bool is_standard_type(const struct fr_jfr_type *type);
 
 /* Whether such events are a profiler's samples or periodic statistics, which come in numbers
  * whatever the program has to say. */
@@ -47,6 +42,5 @@ struct thread thread_of(struct fr_jfr_chunk *chunk, struct fr_jfr_value thread);
 
 /* A stack's frames, innermost first. */
 struct fr_jfr_items frames_of(struct fr_jfr_chunk *chunk, struct fr_jfr_value stack);
-bool next_frame(struct fr_jfr_chunk *chunk, struct fr_jfr_items *frames, struct frame *frame);
 
 #endif

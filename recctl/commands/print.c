@@ -23,6 +23,7 @@ struct held {
 
 struct print {
 	struct choice choice;
+	struct printer printer;
 	bool json;
 	size_t last; /* SIZE_MAX: no limit */
 	struct fr_bytes held;
@@ -66,22 +67,36 @@ static size_t keep_newest(struct print *print)
 	return kept;
 }
 
+/* Where the last events that are wanted begin among the chosen. */
+static size_t first_of_last(struct print *print, struct fr_jfr_chunk *chunk, size_t count)
+{
+	size_t first = count;
+
+	if (print->last >= count)
+		return 0;
+	for (size_t wanted = print->last; first && wanted;) {
+		struct fr_jfr_event event = chosen_event(&print->choice, chunk, --first);
+
+		wanted -= printer_take(&print->printer, &print->out, &event);
+	}
+	return first;
+}
+
 static void print_chunk(struct print *print, struct fr_jfr_chunk *chunk)
 {
 	size_t count = choose_events(&print->choice, chunk);
-	struct printer printer;
 
-	printer_open(&printer, chunk);
-	for (size_t i = count - FR_MIN(count, print->last); i < count; i++) {
+	printer_enter(&print->printer, chunk);
+	for (size_t i = first_of_last(print, chunk, count); i < count; i++) {
 		struct fr_jfr_event event = chosen_event(&print->choice, chunk, i);
 
-		(print->json ? put_event_json : put_event_text)(&printer, &print->out, &event);
+		(print->json ? put_event_json : put_event_text)(&print->printer, &print->out,
+								&event);
 		if (print->last != SIZE_MAX)
 			hold(print, event.start_ns);
 		else if (print->out.size >= OUTPUT_BATCH)
 			output_send(stdout, &print->out);
 	}
-	printer_close(&printer);
 	output_send(stdout, &print->out);
 	if (print->held.size / sizeof(struct held) / 2 > print->last)
 		keep_newest(print);
@@ -161,6 +176,7 @@ static int print_source(const struct call *call, struct print *print)
 
 	if (status)
 		return status;
+	source_limit(source, &print->choice.range);
 	while ((chunk = source_next(source)))
 		print_chunk(print, chunk);
 	print_held(print);
@@ -177,9 +193,15 @@ static int run(const struct call *call)
 {
 	struct print print = { 0 };
 	int status = read_flags(call, &print);
+	struct style style = { 0 };
 
 	if (!status)
+		status = call_style(call, &style);
+	if (!status) {
+		printer_open(&print.printer, &style);
 		status = print_source(call, &print);
+		printer_close(&print.printer);
+	}
 	choice_free(&print.choice);
 	fr_bytes_free(&print.held);
 	fr_bytes_free(&print.out);
@@ -201,6 +223,7 @@ const struct command print_command = {
 		   "A line of JSON has the keys type, start_ns, duration_ns, event_pid,\n"
 		   "event_thread, fields and event_stack. Times are in nanoseconds, since 1970\n"
 		   "if they are points in time. NaN, Infinity and -Infinity are strings.\n",
+	.more_help = style_help,
 	.examples = "  recctl print crash.jfr --last 50\n"
 		    "  recctl print 4711 --follow\n"
 		    "  recctl print app --events 'app.*,Loss' --since 14:03 --until 14:05\n"
@@ -212,6 +235,7 @@ const struct command print_command = {
 		FLAG_UNTIL,
 		{ .name = "last", .value = "N", .help = "only the newest N events" },
 		{ .name = "follow", .letter = 'f', .help = "after the last 10, print events as they are flushed" },
+		FLAGS_STYLE,
 	},
 	.run = run,
 };

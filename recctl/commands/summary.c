@@ -33,6 +33,7 @@ struct summary {
 	struct tally types;
 	struct tally lost;	/* by cause */
 	struct tally throttled; /* by type */
+	struct printer printer;
 	struct fr_bytes crashes;
 	int64_t start_ns;
 	int64_t end_ns;
@@ -111,15 +112,23 @@ static void add_recording(struct summary *summary, const struct recording *recor
 	fr_bytes_free(&line);
 }
 
+static void add_crash(struct summary *summary, struct fr_jfr_chunk *chunk,
+		      const struct fr_jfr_event *event)
+{
+	printer_enter(&summary->printer, chunk);
+	if (!printer_take(&summary->printer, &summary->crashes, event))
+		return;
+	put(&summary->crashes, "\nCrash:\n");
+	put_event_text(&summary->printer, &summary->crashes, event);
+}
+
 /* Returns whether anything happened within the range. */
 static bool scan_events(struct summary *summary, struct fr_jfr_chunk *chunk, struct slot *slots)
 {
 	struct fr_jfr_cursor events = fr_jfr_events(chunk);
 	struct fr_jfr_event event;
-	struct printer printer;
 	bool any = false;
 
-	printer_open(&printer, chunk);
 	while (fr_jfr_next_event(chunk, &events, &event)) {
 		struct slot *slot = &slots[event.type->index];
 		bool happens = slot->role != ROLE_DESCRIBES;
@@ -135,11 +144,9 @@ static bool scan_events(struct summary *summary, struct fr_jfr_chunk *chunk, str
 		} else if (slot->role == ROLE_THROTTLED) {
 			add_missing(&summary->throttled, chunk, &event, "type");
 		} else if (slot->role == ROLE_CRASH) {
-			put(&summary->crashes, "\nCrash:\n");
-			put_event_text(&printer, &summary->crashes, &event);
+			add_crash(summary, chunk, &event);
 		}
 	}
-	printer_close(&printer);
 	return any;
 }
 
@@ -285,12 +292,18 @@ static int run(const struct call *call)
 	struct summary summary = { .start_ns = INT64_MAX, .end_ns = INT64_MIN };
 	int status = call_range(call, &summary.range);
 	struct fr_jfr_chunk *chunk;
+	struct style style = { 0 };
 	struct source *source;
 
+	if (!status)
+		status = call_style(call, &style);
 	if (!status)
 		status = source_open(call->operands[0], &source);
 	if (status)
 		return status;
+	source_limit(source, &summary.range);
+	source_show_progress(source);
+	printer_open(&summary.printer, &style);
 	while ((chunk = source_next(source)))
 		scan_chunk(&summary, chunk);
 	status = source_close(source);
@@ -300,6 +313,7 @@ static int run(const struct call *call)
 			print_types(&summary.types);
 		output_send(stdout, &summary.crashes);
 	}
+	printer_close(&summary.printer);
 	names_free(&summary.recordings);
 	free_tally(&summary.types);
 	free_tally(&summary.lost);
@@ -314,9 +328,11 @@ const struct command summary_command = {
 	.operands_min = 1,
 	.operands_max = 1,
 	.purpose = "Show what was recorded, what was lost, and any crash",
-	.details = "TOTAL and MAX are of the events' durations. Sizes are before compression.\n",
+	.details = "TOTAL and MAX are of the events' durations. Sizes are before compression.\n"
+		   "The options for stacks apply to a crash, and leave the totals as they are.\n",
+	.more_help = style_help,
 	.examples = "  recctl summary crash.jfr\n"
 		    "  recctl summary app.jfr --since '10 min ago'\n",
-	.flags = { FLAG_SINCE, FLAG_UNTIL },
+	.flags = { FLAG_SINCE, FLAG_UNTIL, FLAGS_STYLE },
 	.run = run,
 };

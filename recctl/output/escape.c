@@ -1,6 +1,7 @@
 /* recctl/output/escape.c - see escape.h. */
 #include "recctl/output/escape.h"
 
+#include <limits.h>
 #include <wchar.h>
 
 #define UNICODE_MAX 0x10ffff
@@ -67,6 +68,15 @@ void put_escaped(struct fr_bytes *out, const char *text, size_t length, enum esc
 	}
 	if (style != ESCAPE_PLAIN)
 		put_char(out, '"');
+}
+
+void put_java_char(struct fr_bytes *out, uint16_t unit, enum escape style)
+{
+	char text[MB_LEN_MAX];
+
+	put_escaped(out, text,
+		    wcrtomb(text, (unit & 0xf800) == 0xd800 ? 0xfffd : unit, &(mbstate_t){ 0 }),
+		    style);
 }
 
 size_t display_width(const char *text, size_t length)

@@ -20,6 +20,9 @@ enum escape {
 
 void put_escaped(struct fr_bytes *out, const char *text, size_t length, enum escape style);
 
+/* One UTF-16 unit as a string. Half a pair becomes U+FFFD. */
+void put_java_char(struct fr_bytes *out, uint16_t unit, enum escape style);
+
 /* The columns that escaped text takes on a terminal. */
 size_t display_width(const char *text, size_t length);
 

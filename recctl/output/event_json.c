@@ -46,32 +46,44 @@ static void put_pid_and_thread(struct printer *printer, struct fr_bytes *out,
 	put_char(out, '}');
 }
 
-static void put_stack(struct printer *printer, struct fr_bytes *out, struct fr_jfr_value stack)
+static void put_name_if_known(struct fr_bytes *out, const char *name)
 {
-	const char *comma = "";
-	struct fr_jfr_items frames;
-	struct frame frame;
+	if (*name)
+		put_name(out, name);
+	else
+		put(out, "null");
+}
 
-	if (stack.kind == FR_JFR_KIND_NULL) {
+static void put_frame(struct fr_bytes *out, const struct stack_frame *frame, unsigned bits)
+{
+	put(out, "{\"function\":");
+	put_name(out, bits & ~(unsigned)(STYLE_THREAD | STYLE_RECORDED) ? frame->label
+									: frame->function);
+	put(out, ",\"module\":");
+	put_name_if_known(out, frame->module ? frame->module->name : "");
+	put(out, ",\"offset\":");
+	put_signed(out, (int32_t)frame->address);
+	put(out, ",\"file\":");
+	put_name_if_known(out, frame->file);
+	put(out, ",\"line\":");
+	put_if_known(out, frame->line != 0, frame->line);
+	put(out, frame->kind == FRAME_INLINED ? ",\"inlined\":true}" : ",\"inlined\":false}");
+}
+
+static void put_stack(struct printer *printer, struct fr_bytes *out, const struct stack *stack)
+{
+	size_t done = 0;
+
+	if (!stack) {
 		put(out, "null");
 		return;
 	}
-	frames = frames_of(printer->chunk, stack);
 	put(out, "{\"frames\":[");
-	while (out->size <= printer->size_limit && next_frame(printer->chunk, &frames, &frame)) {
-		put(out, comma);
-		put(out, "{\"function\":");
-		put_string(out, frame.function);
-		put(out, ",\"module\":");
-		put_string(out, frame.module);
-		put(out, ",\"offset\":");
-		put_signed(out, frame.offset);
-		put(out, ",\"line\":");
-		put_if_known(out, frame.line != 0, frame.line);
-		put_char(out, '}');
-		comma = ",";
+	for (; done < stack->depth && out->size <= printer->size_limit; done++) {
+		put(out, done ? "," : "");
+		put_frame(out, stack->frames[done], printer->style.bits);
 	}
-	if (frames.left || fr_jfr_get_integer(printer->chunk, stack, "truncated"))
+	if (done < stack->depth || stack->truncated)
 		put(out, "],\"truncated\":true}");
 	else
 		put(out, "],\"truncated\":false}");
@@ -123,6 +135,9 @@ static void put_value(struct printer *printer, struct fr_bytes *out, struct fr_j
 	case FR_JFR_KIND_BOOLEAN:
 		put(out, value->integer ? "true" : "false");
 		break;
+	case FR_JFR_KIND_CHAR:
+		put_java_char(out, (uint16_t)value->integer, ESCAPE_JSON);
+		break;
 	case FR_JFR_KIND_FLOAT:
 	case FR_JFR_KIND_DOUBLE:
 		put_json_real(out, value->real, value->kind == FR_JFR_KIND_FLOAT);
@@ -144,14 +159,20 @@ void put_value_json(struct printer *printer, struct fr_bytes *out, struct fr_jfr
 	put_value(printer, out, &value, 0);
 }
 
+static void put_lead(struct fr_bytes *out, const struct fr_jfr_type *type, size_t field)
+{
+	put(out, field ? "" : "{\"type\":");
+	put_name(out, field ? type->fields[field].name : type->name);
+	put(out, field ? ":" : ",\"start_ns\":");
+}
+
 void put_fields_json(struct printer *printer, struct fr_bytes *out)
 {
 	put_char(out, '{');
 	for (size_t i = 0; i < printer->field_count; i++) {
 		if (i)
 			put_char(out, ',');
-		put_name(out, printer->fields[i].field->name);
-		put_char(out, ':');
+		printer_put_label(printer, out, printer->fields[i].field, put_lead);
 		put_value_json(printer, out, printer->fields[i]);
 	}
 	put_char(out, '}');
@@ -161,16 +182,14 @@ void put_event_json(struct printer *printer, struct fr_bytes *out, const struct 
 {
 	if (!printer_take(printer, out, event))
 		return;
-	put(out, "{\"type\":");
-	put_name(out, event->type->name);
-	put(out, ",\"start_ns\":");
+	printer_put_label(printer, out, event->type->fields, put_lead);
 	put_signed(out, event->start_ns);
 	put(out, ",\"duration_ns\":");
 	put_if_known(out, event->type->timed, event->duration_ns);
-	printer_put_shared(printer, out, printer->thread, put_pid_and_thread);
+	printer_put_thread(printer, out, put_pid_and_thread);
 	put(out, ",\"fields\":");
 	put_fields_json(printer, out);
 	put(out, ",\"event_stack\":");
-	printer_put_shared(printer, out, printer->stack, put_stack);
+	printer_put_stack(printer, out, put_stack);
 	put(out, "}\n");
 }

@@ -2,6 +2,10 @@
  * printer.h. */
 #include "recctl/output/human.h"
 #include "recctl/output/printer.h"
+#include "recctl/profile/naming.h"
+
+/* A line has no room for all that a constant leads to. */
+#define DEPTH_MAX 8
 
 static void put_plain(struct fr_bytes *out, struct fr_jfr_string string)
 {
@@ -16,15 +20,17 @@ static void put_name(struct fr_bytes *out, const char *name)
 	put_escaped(out, name, strlen(name), ESCAPE_PLAIN);
 }
 
-/* JFR spells java.util.Map with slashes. */
-static void put_class(struct fr_bytes *out, struct fr_jfr_string name)
+static void put_class(struct printer *printer, struct fr_bytes *out, struct fr_jfr_value class)
 {
-	size_t start = out->size;
+	struct fr_jfr_string name = fr_jfr_get_string(printer->chunk, class, "name");
+	struct fr_bytes *spelled = &printer->scratch;
 
+	if (name.length && !(printer->style.bits & STYLE_MANGLED)) {
+		fr_bytes_clear(spelled);
+		put_java_type(spelled, name.bytes, name.length, printer->style.bits & STYLE_SHORT);
+		name = (struct fr_jfr_string){ (const char *)spelled->data, spelled->size };
+	}
 	put_plain(out, name);
-	for (size_t i = start; i < out->size; i++)
-		if (out->data[i] == '/')
-			out->data[i] = '.';
 }
 
 static void put_thread(struct printer *printer, struct fr_bytes *out, struct fr_jfr_value value)
@@ -42,39 +48,44 @@ static void put_thread(struct printer *printer, struct fr_bytes *out, struct fr_
 	put_char(out, ']');
 }
 
-static void put_frame(struct fr_bytes *out, const struct frame *frame)
+static void put_frame(struct fr_bytes *out, const struct stack_frame *frame, unsigned bits)
 {
+	const char *slash = strrchr(frame->file, '/');
+
 	put(out, "    at ");
-	if (frame->native) {
-		put_plain(out, frame->function);
+	put_name(out, frame->label);
+	if (frame->module && frame->kind == FRAME_INLINED) {
+		put(out, " (inlined)");
+	} else if (frame->module) {
 		put(out, " (");
-		put_plain(out, frame->module);
-		put_char(out, '+');
-		put_hex(out, (uint32_t)frame->offset);
+		put_name(out, frame->module->name);
+		if (frame->address) {
+			put_char(out, '+');
+			put_hex(out, frame->address);
+		}
 		put_char(out, ')');
-	} else {
-		put_class(out, frame->module);
-		put_char(out, '.');
-		put_plain(out, frame->function);
 	}
-	if (frame->line) {
-		put(out, " line ");
+	if (frame->line && !(bits & STYLE_LINE)) {
+		put_char(out, ' ');
+		put_name(out, slash ? slash + 1 : frame->file);
+		put(out, *frame->file ? ":" : "line ");
 		put_signed(out, frame->line);
 	}
 	put_char(out, '\n');
 }
 
-static void put_stack(struct printer *printer, struct fr_bytes *out, struct fr_jfr_value stack)
+static void put_stack(struct printer *printer, struct fr_bytes *out, const struct stack *stack)
 {
-	struct fr_jfr_items frames;
-	struct frame frame;
+	bool explained = false;
+	size_t done = 0;
 
-	if (stack.kind == FR_JFR_KIND_NULL)
+	if (!stack)
 		return;
-	frames = frames_of(printer->chunk, stack);
-	while (out->size <= printer->size_limit && next_frame(printer->chunk, &frames, &frame))
-		put_frame(out, &frame);
-	if (frames.left || fr_jfr_get_integer(printer->chunk, stack, "truncated"))
+	for (; done < stack->depth && out->size <= printer->size_limit; done++) {
+		put_frame(out, stack->frames[done], printer->style.bits);
+		explained |= !strncmp(stack->frames[done]->function, "[truncated", 10);
+	}
+	if (done < stack->depth || (stack->truncated && !explained))
 		put(out, "    ...\n");
 }
 
@@ -114,9 +125,9 @@ static bool put_by_name(struct printer *printer, struct fr_bytes *out, struct fr
 	if (!strcmp(type, "java.lang.Thread")) {
 		put_thread(printer, out, value);
 	} else if (!strcmp(type, "java.lang.Class")) {
-		put_class(out, fr_jfr_get_string(chunk, value, "name"));
+		put_class(printer, out, value);
 	} else if (!strcmp(type, "jdk.types.Method")) {
-		put_class(out, fr_jfr_get_string(chunk, fr_jfr_get(chunk, value, "type"), "name"));
+		put_class(printer, out, fr_jfr_get(chunk, value, "type"));
 		put_char(out, '.');
 		put_plain(out, fr_jfr_get_string(chunk, value, "name"));
 	} else {
@@ -150,7 +161,7 @@ static void put_items(struct printer *printer, struct fr_bytes *out, struct fr_j
 static void put_value(struct printer *printer, struct fr_bytes *out, struct fr_jfr_value *value,
 		      unsigned depth)
 {
-	if (!printer_admit(printer, out, value, depth)) {
+	if (!printer_admit(printer, out, value, depth < DEPTH_MAX ? depth : PRINTER_DEPTH_MAX)) {
 		put(out, "...");
 		return;
 	}
@@ -160,6 +171,9 @@ static void put_value(struct printer *printer, struct fr_bytes *out, struct fr_j
 		break;
 	case FR_JFR_KIND_BOOLEAN:
 		put(out, value->integer ? "true" : "false");
+		break;
+	case FR_JFR_KIND_CHAR:
+		put_java_char(out, (uint16_t)value->integer, ESCAPE_QUOTED);
 		break;
 	case FR_JFR_KIND_FLOAT:
 	case FR_JFR_KIND_DOUBLE:
@@ -181,25 +195,29 @@ static void put_value(struct printer *printer, struct fr_bytes *out, struct fr_j
 	}
 }
 
+static void put_lead(struct fr_bytes *out, const struct fr_jfr_type *type, size_t field)
+{
+	put_char(out, ' ');
+	put_name(out, field ? type->fields[field].name : type->name);
+	put(out, field ? "=" : "");
+}
+
 void put_event_text(struct printer *printer, struct fr_bytes *out, const struct fr_jfr_event *event)
 {
 	if (!printer_take(printer, out, event))
 		return;
 	put_time(out, event->start_ns);
 	put_char(out, ' ');
-	printer_put_shared(printer, out, printer->thread, put_thread);
-	put_char(out, ' ');
-	put_name(out, event->type->name);
+	printer_put_thread(printer, out, put_thread);
+	printer_put_label(printer, out, event->type->fields, put_lead);
 	if (event->type->timed) {
 		put_char(out, ' ');
 		put_duration(out, event->duration_ns);
 	}
 	for (size_t i = 0; i < printer->field_count; i++) {
-		put_char(out, ' ');
-		put_name(out, printer->fields[i].field->name);
-		put_char(out, '=');
+		printer_put_label(printer, out, printer->fields[i].field, put_lead);
 		put_value(printer, out, &printer->fields[i], 0);
 	}
 	put_char(out, '\n');
-	printer_put_shared(printer, out, printer->stack, put_stack);
+	printer_put_stack(printer, out, put_stack);
 }

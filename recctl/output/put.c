@@ -58,10 +58,11 @@ void put_real(struct fr_bytes *out, double number, bool single)
 		put(out, isnan(number) ? "NaN" : number < 0 ? "-Infinity" : "Infinity");
 		return;
 	}
-	snprintf(text, sizeof(text), "%.*g", single ? FLT_DIG : DBL_DIG, number);
-	if ((single ? strtof(text, NULL) : strtod(text, NULL)) != number)
-		snprintf(text, sizeof(text), "%.*g", single ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG,
-			 number);
+	for (int digits = single ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+		snprintf(text, sizeof(text), "%.*g", digits, number);
+		if ((single ? strtof(text, NULL) : strtod(text, NULL)) == number)
+			break;
+	}
 	put(out, text);
 	if (!strpbrk(text, ".e"))
 		put(out, ".0"); /* Read as an integer, -0 would lose its sign. */

@@ -91,6 +91,39 @@ static void copy_field(struct encoder *encoder, struct fr_bytes *out, struct fr_
 	}
 }
 
+/* The value that it replaces was whole, which bounds the depth. */
+static void add_empty(struct fr_bytes *out, const struct file_type *types,
+		      const struct fr_jfr_field *field)
+{
+	static const uint8_t zeros[sizeof(double)];
+	enum fr_jfr_kind kind =
+		field->pooled || field->array ? FR_JFR_KIND_LONG : field->type->kind;
+
+	if (kind == FR_JFR_KIND_FLOAT || kind == FR_JFR_KIND_DOUBLE)
+		put_bytes(out, zeros, kind == FR_JFR_KIND_FLOAT ? sizeof(float) : sizeof(double));
+	else if (kind != FR_JFR_KIND_STRUCT)
+		put_bytes(out, zeros, 1);
+	for (size_t i = 0; kind == FR_JFR_KIND_STRUCT && i < field->type->field_count; i++)
+		if (fate_of(&types[field->type->index], i) != FIELD_DROPPED)
+			add_empty(out, types, &field->type->fields[i]);
+}
+
+static void copy_struct(struct encoder *encoder, struct fr_bytes *out, struct fr_jfr_cursor *in,
+			const struct fr_jfr_type *type)
+{
+	for (size_t i = 0; i < type->field_count; i++) {
+		enum field_fate fate = fate_of(&encoder->types[type->index], i);
+
+		if (fate == FIELD_KEPT) {
+			copy_field(encoder, out, in, type, &type->fields[i]);
+			continue;
+		}
+		fr_jfr_skip_field(in, &type->fields[i]);
+		if (fate == FIELD_EMPTIED)
+			add_empty(out, encoder->types, &type->fields[i]);
+	}
+}
+
 static void copy_value(struct encoder *encoder, struct fr_bytes *out, struct fr_jfr_cursor *in,
 		       const struct fr_jfr_type *type)
 {
@@ -98,8 +131,7 @@ static void copy_value(struct encoder *encoder, struct fr_bytes *out, struct fr_
 	uint64_t key;
 
 	if (type->kind == FR_JFR_KIND_STRUCT) {
-		for (size_t i = 0; i < type->field_count; i++)
-			copy_field(encoder, out, in, type, &type->fields[i]);
+		copy_struct(encoder, out, in, type);
 	} else if (type->kind == FR_JFR_KIND_STRING && *start == FR_JFR_POOLED) {
 		fr_jfr_take_byte(in);
 		key = use(encoder, type, fr_jfr_take_varint(in));
@@ -112,12 +144,24 @@ static void copy_value(struct encoder *encoder, struct fr_bytes *out, struct fr_
 	}
 }
 
+/* async-profiler's converter tells native frames by which frame types the file has. */
+static void use_if_fixed(void *context, const struct fr_jfr_type *type, uint64_t key)
+{
+	struct encoder *encoder = context;
+
+	if (encoder->types[type->index].fixed_keys)
+		use(encoder, type, key);
+}
+
 void encoder_begin(struct encoder *encoder)
 {
 	static const uint8_t room[FR_JFR_HEADER_SIZE];
 
 	fr_bytes_clear(encoder->out);
 	put_bytes(encoder->out, room, sizeof(room));
+	encoder->pools =
+		must(calloc(encoder->chunk->schema.type_count + 1, sizeof(*encoder->pools)));
+	fr_jfr_each_key(encoder->chunk, use_if_fixed, encoder);
 }
 
 void encode_event(struct encoder *encoder, const struct fr_jfr_event *event)
@@ -129,10 +173,8 @@ void encode_event(struct encoder *encoder, const struct fr_jfr_event *event)
 	fr_jfr_end_record(encoder->out, start);
 }
 
-static void add_constants(struct encoder *encoder, int64_t ticks)
+void encode_constants(struct encoder *encoder)
 {
-	size_t count = encoder->chunk->schema.type_count;
-	struct fr_jfr_pool *pools = must(calloc(count + 1, sizeof(*pools)));
 	struct constant constant;
 
 	while (encoder->pending.size) {
@@ -142,14 +184,20 @@ static void add_constants(struct encoder *encoder, int64_t ticks)
 		encoder->pending.size -= sizeof(constant);
 		memcpy(&constant, encoder->pending.data + encoder->pending.size, sizeof(constant));
 		in = fr_jfr_cursor_at(encoder->chunk, constant.value);
-		pool = &pools[constant.type->index];
+		pool = &encoder->pools[constant.type->index];
 		pool->type = encoder->types[constant.type->index].id;
 		copy_value(encoder, fr_jfr_add_constant(pool, constant.key), &in, constant.type);
 	}
-	fr_jfr_add_checkpoint(encoder->out, ticks, 0, pools, count);
-	for (size_t i = 0; i < count; i++)
-		fr_bytes_free(&pools[i].entries);
-	free(pools);
+}
+
+void encoder_forget(struct encoder *encoder, const uint8_t *constant)
+{
+	*(uint64_t *)must(fr_map_at(&encoder->used, (uintptr_t)constant)) = 1;
+}
+
+bool encoder_uses(struct encoder *encoder, const uint8_t *constant)
+{
+	return constant && *(uint64_t *)must(fr_map_at(&encoder->used, (uintptr_t)constant)) > 1;
 }
 
 void encoder_finish(struct encoder *encoder, struct fr_jfr_header *header)
@@ -159,7 +207,9 @@ void encoder_finish(struct encoder *encoder, struct fr_jfr_header *header)
 	header->ticks_per_second = encoder->clock->ticks_per_second;
 	header->start_ticks = time_ticks(encoder->clock, header->start_ns);
 	header->checkpoint = out->size;
-	add_constants(encoder, header->start_ticks);
+	encode_constants(encoder);
+	fr_jfr_add_checkpoint(out, header->start_ticks, 0, encoder->pools,
+			      encoder->chunk->schema.type_count);
 	header->metadata = out->size;
 	add_renumbered_metadata(out, &encoder->chunk->schema, encoder->types, header->start_ticks);
 	header->size = out->size;
@@ -169,6 +219,12 @@ void encoder_finish(struct encoder *encoder, struct fr_jfr_header *header)
 
 void encoder_free(struct encoder *encoder)
 {
+	for (size_t i = 0; i < encoder->chunk->schema.type_count; i++) {
+		free(encoder->types[i].fates);
+		if (encoder->pools)
+			fr_bytes_free(&encoder->pools[i].entries);
+	}
+	free(encoder->pools);
 	free(encoder->types);
 	fr_map_free(&encoder->used);
 	fr_bytes_free(&encoder->pending);

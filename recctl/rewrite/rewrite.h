@@ -2,9 +2,9 @@
  *
  * Chunks look independent, but the JDK carries constants, type ids and the clock from one to the
  * next, and Mission Control drops a chunk that starts when another does. So chunks pass unchanged
- * only while there is no cut and all are whole and of the first recording. From the first chunk
- * that is not, each is encoded anew: its events within the range, those that describe it, and
- * only the constants that these use, with the file's own type ids, keys and clock.
+ * only while nothing is cut or scrubbed, all are whole and of the first recording, and no key has
+ * changed its meaning. From then on each is encoded anew: its events within the range, those that
+ * describe it, and only the constants that these use, with the file's own type ids, keys and clock.
  *
  * Threads: one.
  * Signals: not safe.
@@ -16,14 +16,16 @@
 #include "repository/jfr/reader.h"
 
 struct rewriter;
+struct scrub;
 
 struct rewritten {
-	struct fr_jfr_header header;
-	const uint8_t *body; /* what follows the header; lasts until the next chunk */
+	const uint8_t *bytes; /* last until the next chunk */
+	size_t size;
 	uint64_t events;
 };
 
-struct rewriter *rewriter_open(const struct range *range);
+/* `scrub` may be NULL. */
+struct rewriter *rewriter_open(const struct range *range, struct scrub *scrub);
 void rewriter_close(struct rewriter *rewriter);
 
 /* False if nothing is left of the chunk. Damaged events are left out, and so is a whole chunk

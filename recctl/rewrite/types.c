@@ -101,12 +101,79 @@ void type_ids_free(struct type_ids *ids)
 	fr_map_free(&ids->taken);
 }
 
+/* The type that an element declares, or NULL. */
+static const struct fr_jfr_type *declared_by(const struct fr_jfr_schema *schema,
+					     const struct fr_jfr_node *node)
+{
+	const struct fr_jfr_type *type =
+		fr_jfr_type_numbered(schema, fr_jfr_attribute_of(node, "id"));
+
+	return type && type->node == node ? type : NULL;
+}
+
+/* Steps through an element's children, leaving out those that the file is not to have. */
+struct children {
+	const struct fr_jfr_schema *schema;
+	const struct file_type *types;
+	const struct fr_jfr_node *parent;
+	uint32_t next;
+	size_t fields; /* how many have gone by */
+};
+
+static const struct fr_jfr_node *next_child(struct children *children)
+{
+	const struct fr_jfr_type *owner = declared_by(children->schema, children->parent);
+	const enum field_fate *fates = owner ? children->types[owner->index].fates : NULL;
+
+	while (children->next < children->parent->child_count) {
+		const struct fr_jfr_node *node = &children->parent->children[children->next++];
+		const struct fr_jfr_type *type = declared_by(children->schema, node);
+
+		if (fates && !strcmp(node->name, "field") &&
+		    fates[children->fields++] == FIELD_DROPPED)
+			continue;
+		if (!type || !children->types[type->index].undeclared)
+			return node;
+	}
+	return NULL;
+}
+
+static void need_types_of(const struct fr_jfr_schema *schema, struct file_type *types,
+			  const struct fr_jfr_node *node, struct fr_bytes *pending)
+{
+	const struct fr_jfr_type *type =
+		fr_jfr_type_numbered(schema, fr_jfr_attribute_of(node, "class"));
+	struct children children = { schema, types, node, 0, 0 };
+
+	if (type && types[type->index].undeclared) {
+		types[type->index].undeclared = false;
+		put_bytes(pending, &type->index, sizeof(type->index));
+	}
+	while ((node = next_child(&children)))
+		need_types_of(schema, types, node, pending);
+}
+
+void declare_what_is_needed(const struct fr_jfr_schema *schema, struct file_type *types)
+{
+	struct fr_bytes pending = { 0 };
+
+	need_types_of(schema, types, &schema->root, &pending);
+	for (size_t i = 0; i < pending.size / sizeof(size_t); i++)
+		need_types_of(schema, types, schema->types[((size_t *)pending.data)[i]].node,
+			      &pending);
+	fr_bytes_free(&pending);
+}
+
 static void add_node(struct fr_jfr_metadata *metadata, const struct fr_jfr_schema *schema,
 		     const struct file_type *types, const struct fr_jfr_node *node)
 {
 	const char *id_key = strcmp(node->name, "class") != 0 ? "class" : "id";
+	struct children children = { schema, types, node, 0, 0 }, counted = children;
+	uint32_t count = 0;
 
-	fr_jfr_element(metadata, node->name, node->attribute_count, node->child_count);
+	while (next_child(&counted))
+		count++;
+	fr_jfr_element(metadata, node->name, node->attribute_count, count);
 	for (uint32_t i = 0; i < node->attribute_count; i++) {
 		const struct fr_jfr_pair *pair = &node->attributes[i];
 		const struct fr_jfr_type *type = !strcmp(pair->key, id_key)
@@ -118,8 +185,8 @@ static void add_node(struct fr_jfr_metadata *metadata, const struct fr_jfr_schem
 		else
 			fr_jfr_attribute(metadata, pair->key, pair->value);
 	}
-	for (uint32_t i = 0; i < node->child_count; i++)
-		add_node(metadata, schema, types, &node->children[i]);
+	while ((node = next_child(&children)))
+		add_node(metadata, schema, types, node);
 }
 
 void add_renumbered_metadata(struct fr_bytes *out, const struct fr_jfr_schema *schema,

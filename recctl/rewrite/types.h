@@ -11,6 +11,12 @@
 
 #include "recctl/names.h"
 
+enum field_fate {
+	FIELD_KEPT,
+	FIELD_EMPTIED, /* null, 0 or false */
+	FIELD_DROPPED, /* from the declaration too */
+};
+
 /* What a chunk's type is in the file. */
 struct file_type {
 	uint64_t id;
@@ -18,7 +24,14 @@ struct file_type {
 	bool describes;	 /* see describes_chunk() */
 	bool fixed_keys; /* tools know its constants by their keys */
 	bool names_type; /* its field `id` is a type's id */
+	bool undeclared;
+	enum field_fate *fates; /* by field; NULL if all are kept */
 };
+
+static inline enum field_fate fate_of(const struct file_type *type, size_t field)
+{
+	return type->fates ? type->fates[field] : FIELD_KEPT;
+}
 
 /* All zero is a file without types. */
 struct type_ids {
@@ -34,7 +47,11 @@ struct type_ids {
 struct file_type *type_ids_assign(struct type_ids *ids, const struct fr_jfr_schema *schema);
 void type_ids_free(struct type_ids *ids);
 
-/* Adds the schema's metadata record, with the file's ids and otherwise as it was. */
+/* Declares again each type that a declared one refers to. */
+void declare_what_is_needed(const struct fr_jfr_schema *schema, struct file_type *types);
+
+/* Adds the schema's metadata record, with the file's ids, and without what is undeclared or
+ * dropped. */
 void add_renumbered_metadata(struct fr_bytes *out, const struct fr_jfr_schema *schema,
 			     const struct file_type *types, int64_t ticks);
 

@@ -78,6 +78,11 @@ void fr_jfr_skip(struct fr_jfr_cursor *in, const struct fr_jfr_type *type)
 	skip_value(in, type, 0);
 }
 
+void fr_jfr_skip_field(struct fr_jfr_cursor *in, const struct fr_jfr_field *field)
+{
+	skip_field(in, field, 0);
+}
+
 bool fr_jfr_event_is_whole(struct fr_jfr_chunk *chunk, const struct fr_jfr_event *event)
 {
 	struct fr_jfr_cursor in = event->body;

@@ -74,5 +74,6 @@ bool fr_jfr_event_is_whole(struct fr_jfr_chunk *chunk, const struct fr_jfr_event
 
 /* Steps over a value. Takes at least one byte or fails, which is what bounds every loop. */
 void fr_jfr_skip(struct fr_jfr_cursor *in, const struct fr_jfr_type *type);
+void fr_jfr_skip_field(struct fr_jfr_cursor *in, const struct fr_jfr_field *field);
 
 #endif

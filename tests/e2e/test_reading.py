@@ -1,83 +1,20 @@
 """recctl print, summary and dump on files, with the JDK as the judge of what dump writes."""
 
 import collections
-import datetime
-import json
+import gzip
 import os
-import pathlib
 import pty
 import re
 import resource
-import shutil
 import signal
 import stat
 import struct
 import subprocess
-import tempfile
 import unittest
+import zlib
 
-BUILD = pathlib.Path(os.environ["BUILD_DIR"])
-SOURCE = pathlib.Path(os.environ["SOURCE_DIR"])
-RECCTL = BUILD / "recctl/recctl"
-START = 1700000000  # 2023-11-14 22:13:20 UTC
-SECOND = 10**9
-ENVIRONMENT = {**os.environ, "TZ": "UTC", "LC_ALL": "C"}
-QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dfile.encoding=UTF-8"]
-
-
-def sample(service="web", pid=100, start=START, chunks=3, requests=10):
-    """The bytes of the recording that tests/unit/jfr/sample.h describes."""
-    arguments = map(str, (service, pid, start, chunks, requests))
-    return subprocess.check_output([BUILD / "tests/unit/jfr/make_sample", *arguments])
-
-
-def split(data):
-    chunks = []
-    while data:
-        size, = struct.unpack_from(">Q", data, 8)
-        chunks.append(data[:size])
-        data = data[size:]
-    return chunks
-
-
-def at(seconds):
-    return datetime.datetime.fromtimestamp(START + seconds, datetime.timezone.utc).isoformat()
-
-
-def requests_in(events):
-    return [event["fields"]["id"] for event in events if event["type"] == "app.Request"]
-
-
-class Case(unittest.TestCase):
-    def setUp(self):
-        self.dir = pathlib.Path(tempfile.mkdtemp())
-        self.addCleanup(shutil.rmtree, self.dir)
-        self.write(sample())
-
-    def write(self, data):
-        (self.dir / "in.jfr").write_bytes(data)
-
-    def read(self, name):
-        return (self.dir / name).read_bytes()
-
-    def files(self):
-        return sorted(os.listdir(self.dir))
-
-    def recctl(self, *arguments, status=0, **options):
-        options = {"stdout": subprocess.PIPE, "env": ENVIRONMENT, **options}
-        done = subprocess.run([RECCTL, *arguments], cwd=self.dir, stderr=subprocess.PIPE, **options)
-        self.assertEqual(done.returncode, status, done.stderr)
-        return done
-
-    def text(self, *arguments, **options):
-        return self.recctl(*arguments, **options).stdout.decode()
-
-    def error(self, *arguments, status, **options):
-        return self.recctl(*arguments, status=status, **options).stderr.decode()
-
-    def events(self, *arguments, **options):
-        lines = self.text("print", "--json", *arguments, **options).splitlines()
-        return [json.loads(line, parse_constant=self.fail) for line in lines]
+from reading.files import ENVIRONMENT, SECOND, START, Case, at, requests_in, sample, split, with_jdk
+from support import RECCTL, unsanitized
 
 
 class Usage(Case):
@@ -115,7 +52,7 @@ class Usage(Case):
             self.assertIn("not a JFR recording", self.error(command, "in.jfr", status=1))
         self.assertEqual(self.files(), ["in.jfr"])
 
-    @unittest.skipIf(os.environ.get("SANITIZER"), "it needs its address space")
+    @unsanitized("it needs its address space")
     def test_a_huge_stated_size_is_refused_under_a_memory_cap(self):
         def cap():
             resource.setrlimit(resource.RLIMIT_AS, (64 << 20, 64 << 20))
@@ -162,7 +99,8 @@ class Print(Case):
             "event_pid": 100, "event_thread": {"name": "web-thread1", "tid": 101},
             "fields": {"id": 0, "size": 1536, "path": "web-path0"},
             "event_stack": {"truncated": False, "frames": [
-                {"function": "web-work1", "module": "libapp.so", "offset": 0x1a2b, "line": None}]},
+                {"function": "web-work1", "module": "libapp.so", "offset": 0x1a2b, "file": None,
+                 "line": None, "inlined": False}]},
         })
         odd = [event["fields"] for event in self.events("in.jfr", "--events", "*.o*")]
         self.assertEqual(odd[0], {
@@ -200,6 +138,56 @@ class Print(Case):
         self.assertEqual(self.read("out.jfr"), first + third)
 
 
+class Gzip(Case):
+    def test_it_is_known_by_its_content_in_a_file_or_a_pipe(self):
+        expected = self.text("print", "in.jfr")
+        packed = gzip.compress(sample())
+        self.write(packed)
+        self.assertEqual(self.text("print", "in.jfr"), expected)
+        self.assertEqual(self.text("print", "-", input=packed), expected)
+
+    def test_members_may_be_empty_and_end_anywhere(self):
+        data = sample()
+        for cut in 0, 1, 67, len(split(data)[0]), len(data) - 1, len(data):
+            self.write(gzip.compress(data[:cut]) + gzip.compress(data[cut:]))
+            self.assertEqual(self.recctl("dump", "in.jfr", "-o", "-").stdout, data)
+
+    def test_a_truncated_file_gives_its_whole_chunks_and_status_3(self):
+        chunks = split(sample())
+        packed = gzip.compress(b"".join(chunks))
+        counts = set()
+        for length in *range(2, len(packed), 97), len(packed) - 8, len(packed) - 1:
+            unpacked = len(zlib.decompressobj(31).decompress(packed[:length]))
+            whole = max(n for n in range(4) if len(b"".join(chunks[:n])) <= unpacked)
+            done = self.recctl("dump", "-", "-o", "-", input=packed[:length],
+                               status=3 if whole else 1)
+            self.assertEqual(done.stdout, b"".join(chunks[:whole]))
+            self.assertIn(b"cut short" if length > 3 else b"not a JFR", done.stderr)
+            counts.add(whole)
+        self.assertEqual(counts, {0, 1, 2, 3})
+
+    def test_a_wrong_checksum_and_bytes_after_the_end_are_damage(self):
+        first, second, _ = split(sample())
+        wrong = bytearray(gzip.compress(second))
+        wrong[-8] ^= 1
+        for tail in wrong, second:
+            done = self.recctl("dump", "-", "-o", "-", input=gzip.compress(first) + tail, status=3)
+            self.assertEqual(done.stdout, first)
+            self.assertIn(b"gzip data is corrupt", done.stderr)
+
+    @unsanitized("it needs its address space")
+    def test_a_chunk_that_unpacks_to_gigabytes_is_refused_early(self):
+        def cap():
+            resource.setrlimit(resource.RLIMIT_AS, (256 << 20, 256 << 20))
+
+        chunk = sample(chunks=1)
+        header = chunk[:8] + struct.pack(">Q", 2**31 - 1) + chunk[16:68]
+        self.write(gzip.compress(chunk + header) + gzip.compress(bytes(1 << 20)) * 2048)
+        done = self.recctl("summary", "in.jfr", status=3, preexec_fn=cap)
+        self.assertIn(b"chunk 2 unpacks to over 64 MiB", done.stderr)
+        self.assertIn(b"in 1 chunk,", done.stdout)
+
+
 class Summary(Case):
     def test_totals_are_by_name_over_all_recordings(self):
         self.write(sample() + sample("db", 201, START + 5))
@@ -232,6 +220,26 @@ class Dump(Case):
         self.assertEqual(stat.S_IMODE((self.dir / name).stat().st_mode), 0o600)
         self.recctl("dump", "in.jfr")
         self.assertEqual(len(self.files()), 3)
+
+    def test_the_name_chooses_the_compression(self):
+        self.recctl("dump", "in.jfr", "-o", "out.JFR.GZ")
+        self.assertEqual(gzip.decompress(self.read("out.JFR.GZ")), sample())
+        self.recctl("dump", "in.jfr", "-o", "out.jfr.lz4")
+        self.assertEqual(subprocess.check_output(["lz4", "-dc", self.dir / "out.jfr.lz4"]), sample())
+        self.assertIn(".jfr.gz", self.error("dump", "in.jfr", "-o", "out.jfr.zst", status=2))
+
+    def test_the_source_is_refused_as_the_output_under_any_name(self):
+        os.link(self.dir / "in.jfr", self.dir / "hard")
+        (self.dir / "soft").symlink_to("in.jfr")
+        for command in ["dump", "--since", at(25)], ["scrub", "--events", "Request"]:
+            with open(self.dir / "in.jfr", "rb") as source, open(self.dir / "in.jfr", "ab") as end:
+                for names, options in [
+                    (["in.jfr", "-o", "./in.jfr"], {}), (["hard", "-o", "soft"], {}),
+                    (["-", "-o", "in.jfr"], {"stdin": source}),
+                    (["in.jfr", "-o", "-"], {"stdout": end}),
+                ]:
+                    self.assertIn("source itself", self.error(*command, *names, status=2, **options))
+        self.assertEqual(self.read("in.jfr"), sample())
 
     def test_a_growing_chunk_is_finished(self):
         whole = sample(chunks=1)
@@ -283,36 +291,8 @@ class Dump(Case):
         self.assertIn("terminal", self.error("dump", "in.jfr", "-o", "-", status=2, stdout=ends[1]))
 
 
-@unittest.skipUnless(shutil.which("jfr") and shutil.which("javac"), "needs a JDK")
+@with_jdk
 class JudgedByTheJdk(Case):
-    def jfr(self, *arguments):
-        command = ["jfr", *(f"-J{option}" for option in QUICK_JVM), *arguments]
-        return subprocess.check_output(command, cwd=self.dir,
-                                       env={**ENVIRONMENT, "LC_ALL": "C.UTF-8"}).decode()
-
-    def assert_jdk_reads(self, name, events, slack_ns=0):
-        """The JDK sees in the file the same requests as are among recctl's events."""
-        def theirs(values):
-            second, fraction = re.match(r"(.{19})\.?(\d*)", values["startTime"]).groups()
-            start = int(datetime.datetime.fromisoformat(second + "+00:00").timestamp())
-            frames = (values["stackTrace"] or {"frames": []})["frames"]
-            return (values["id"], values["path"], values["eventThread"]["osThreadId"],
-                    [frame["method"]["name"] for frame in frames[:1]],
-                    start * SECOND + int(fraction.ljust(9, "0")))
-
-        def ours(event):
-            frames = (event["event_stack"] or {"frames": []})["frames"]
-            return (event["fields"]["id"], event["fields"]["path"], event["event_thread"]["tid"],
-                    [frame["function"] for frame in frames[:1]], event["start_ns"])
-
-        printed = json.loads(self.jfr("print", "--json", "--events", "app.Request", name))
-        seen = sorted(theirs(event["values"]) for event in printed["recording"]["events"])
-        expected = sorted(ours(event) for event in events if event["type"] == "app.Request")
-        self.assertTrue(expected)
-        self.assertEqual([row[:-1] for row in seen], [row[:-1] for row in expected])
-        for got, wanted in zip(seen, expected):
-            self.assertAlmostEqual(got[-1], wanted[-1], delta=slack_ns)
-
     def test_recordings_with_the_same_keys_ids_and_starts_are_merged(self):
         recordings = sample(), sample("db", 201), sample("mq", 300, START + 86400 * 30)
         self.write(b"".join(b"".join(row) for row in zip(*map(split, recordings))))
@@ -332,18 +312,14 @@ class JudgedByTheJdk(Case):
         settings = self.events("out.jfr", "--events", "ActiveSetting")
         self.assertEqual([event["fields"]["id"] for event in settings], [64] * 3)
 
-    def test_a_jvm_recording_is_read_copied_cut_and_merged(self):
-        subprocess.run(["java", *QUICK_JVM, SOURCE / "tests/e2e/reading/Record.java", "jvm.jfr"],
-                       cwd=self.dir, check=True)
-        jvm = self.read("jvm.jfr")
-        self.assertEqual(requests_in(self.events("jvm.jfr")), list(range(12)))
-        self.assertEqual(self.recctl("dump", "jvm.jfr", "-o", "-").stdout, jvm)
-
-        # The JDK times a file by its first chunk's clock, which a JVM's later ones drift from.
-        for data, cut in (jvm + sample(), []), (sample() + jvm, ["--since", at(15)]):
-            self.write(data)
-            self.recctl("dump", "in.jfr", "-o", "out.jfr", *cut)
-            self.assert_jdk_reads("out.jfr", self.events("in.jfr", *cut), slack_ns=SECOND // 2)
+    def test_keys_that_have_come_round_again_keep_both_their_meanings(self):
+        first, second, _ = split(sample())
+        second = second.replace(b"web-work", b"new-work").replace(b"web-thread", b"new-thread")
+        self.write(first + second)
+        self.assertNotIn("new-", self.jfr("print", "--events", "app.Request", "in.jfr"))
+        self.recctl("dump", "in.jfr", "-o", "out.jfr")
+        self.assertEqual(split(self.read("out.jfr"))[0], first)
+        self.assert_jdk_reads("out.jfr", self.events("in.jfr"))
 
 
 if __name__ == "__main__":

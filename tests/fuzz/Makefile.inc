@@ -7,7 +7,7 @@ EXTRA_PROGRAMS += %D%/arena %D%/cfi %D%/chunk %D%/elf %D%/identity %D%/protocol 
 
 fuzz_base = %D%/fuzz.c %D%/fuzz.h
 fuzz_ldflags = $(AM_LDFLAGS) -fsanitize=fuzzer -Wl,--wrap=mmap,--wrap=munmap
-fuzz_scene = $(fuzz_base) %D%/reading.c %D%/reading.h %D%/scene.c %D%/scene.h
+fuzz_scene = $(fuzz_base) $(jfr_checks) %D%/scene.c %D%/scene.h
 fuzz_scene_ldflags = $(fuzz_ldflags) -Wl,--wrap=fr_symbols_find
 
 %C%_arena_SOURCES = %D%/arena.c $(fuzz_scene)

@@ -8,8 +8,8 @@
 #include "checkpoint/unwind/demangle.h"
 #include "repository/index/summary.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/fuzz/reading.h"
 #include "tests/fuzz/scene.h"
+#include "tests/unit/jfr/checks.h"
 
 #include <errno.h>
 #include <sys/mman.h>

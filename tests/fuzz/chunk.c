@@ -1,39 +1,22 @@
-/* tests/fuzz/chunk.c - reads the input as JFR chunks, and prints, sums up, rewrites and repairs
- * them. What is rewritten or repaired must have no damage. */
+/* tests/fuzz/chunk.c - reads the input as JFR chunks, and prints, sums up, rewrites, scrubs and
+ * repairs them. What is rewritten or repaired must have no damage. */
 #include "recctl/rewrite/rewrite.h"
 #include "repository/index/summary.h"
 #include "repository/repair.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/fuzz/reading.h"
 #include "tests/fuzz/scene.h"
+#include "tests/unit/jfr/checks.h"
 #include "tests/unit/jfr/sample.h"
 
 #include <stdlib.h>
-
-/* Returns how many events were kept, or -1 if the chunk was left out. */
-static int64_t rewrite(struct rewriter *rewriter, struct fr_jfr_chunk *chunk)
-{
-	struct rewritten out;
-	uint8_t *whole;
-
-	if (!rewrite_chunk(rewriter, chunk, &out))
-		return -1;
-	whole = malloc(out.header.size);
-	REQUIRE(whole);
-	fr_jfr_header_encode(&out.header, whole);
-	memcpy(whole + FR_JFR_HEADER_SIZE, out.body, out.header.size - FR_JFR_HEADER_SIZE);
-	REQUIRE(require_sound_chunk(whole, out.header.size) == out.events);
-	free(whole);
-	return (int64_t)out.events;
-}
 
 static void cut_in_half(struct fr_jfr_chunk *chunk)
 {
 	struct range range = { end_of(chunk->header.start_ns, chunk->header.duration_ns / 2),
 			       INT64_MAX };
-	struct rewriter *rewriter = rewriter_open(&range);
+	struct rewriter *rewriter = rewriter_open(&range, NULL);
 
-	rewrite(rewriter, chunk);
+	require_sound_rewrite(rewriter, chunk);
 	rewriter_close(rewriter);
 }
 
@@ -50,9 +33,10 @@ static size_t read_chunk(const uint8_t *data, size_t size, struct rewriter *join
 	whole = (int64_t)print_events(&chunk);
 	REQUIRE(whole <= summary.events);
 	fr_summary_free(&summary);
-	kept = rewrite(joiner, &chunk);
+	kept = require_sound_rewrite(joiner, &chunk);
 	REQUIRE(kept == whole || (kept < 0 && chunk.err));
 	cut_in_half(&chunk);
+	REQUIRE(require_sound_scrub(&chunk) <= whole);
 	size = chunk.header.size;
 	fr_jfr_close(&chunk);
 	return size;
@@ -72,7 +56,7 @@ static void repair(const uint8_t *data, size_t size)
 
 void fuzz_one(const uint8_t *data, size_t size)
 {
-	struct rewriter *joiner = rewriter_open(&RANGE_ALL);
+	struct rewriter *joiner = rewriter_open(&RANGE_ALL, NULL);
 
 	for (size_t at = 0, length = 1; length; at += length)
 		length = read_chunk(data + at, size - at, joiner);

@@ -3,8 +3,8 @@
 #include "repository/dump.h"
 #include "repository/index/summary.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/fuzz/reading.h"
 #include "tests/fuzz/scene.h"
+#include "tests/unit/jfr/checks.h"
 
 #include <errno.h>
 

@@ -1,12 +1,14 @@
-/* tests/fuzz/stream.c - reads the input as a chunk's file, plain or LZ4, in both ways: through the
- * stream, and through the frame walker that a crash dump uses. Where both give a chunk, it must be
- * the same one. */
+/* tests/fuzz/stream.c - reads the input as a chunk's file, plain, LZ4 or gzip, in both ways:
+ * through the stream, and through the frame walker that a crash dump uses. Where both give a chunk,
+ * it must be the same one. */
 #include "repository/jfr/stream.h"
+#include "recctl/gzip.h"
 #include "repository/dump.h"
 #include "repository/store.h"
+#include "storage/hash.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/fuzz/reading.h"
 #include "tests/fuzz/scene.h"
+#include "tests/unit/jfr/checks.h"
 
 #include <errno.h>
 #include <lz4frame.h>
@@ -31,6 +33,7 @@ static void read_stream(int fd)
 
 	fr_bytes_clear(&first);
 	REQUIRE(!fr_jfr_stream_open(fd, &stream));
+	fr_jfr_stream_accept(stream, &gzip_packing);
 	while ((result = fr_jfr_stream_next(stream, &data, &size)) > 0) {
 		if (!first.size)
 			REQUIRE(fr_bytes_append(&first, data, size));
@@ -93,7 +96,7 @@ static void seed_as_stored(const struct fr_bytes *chunk)
 /* In small blocks, and without the checksum that would stop nearly every mutation. */
 static void seed_as_frame(const struct fr_bytes *chunk, size_t block, LZ4F_frameInfo_t frame)
 {
-	static uint8_t packed[64 * FR_KIB];
+	static uint8_t packed[8 * FR_MIB];
 	LZ4F_preferences_t preferences = { .frameInfo = frame, .autoFlush = 1 };
 	LZ4F_cctx *context;
 	size_t size, added;
@@ -111,6 +114,46 @@ static void seed_as_frame(const struct fr_bytes *chunk, size_t block, LZ4F_frame
 	fuzz_seed(packed, size);
 }
 
+/* In two members, and then without the last trailer, whose checksum stops every mutation. */
+static void seed_as_gzip(const struct fr_bytes *chunk)
+{
+	struct fr_bytes packed = { 0 };
+
+	gzip_pack(&packed, chunk->data, chunk->size / 2);
+	gzip_pack(&packed, chunk->data + chunk->size / 2, chunk->size - chunk->size / 2);
+	fuzz_fill(stored, packed.data, packed.size);
+	read_stream(stored);
+	REQUIRE(first.size == chunk->size);
+	fuzz_seed(packed.data, packed.size);
+	fuzz_seed(packed.data, packed.size - 8);
+	fr_bytes_free(&packed);
+}
+
+static void resize(struct fr_bytes *chunk, size_t size)
+{
+	struct fr_jfr_header header;
+
+	REQUIRE(fr_jfr_header_decode(chunk->data, &header) && fr_bytes_room(chunk, size));
+	header.size = chunk->size = size;
+	fr_jfr_header_encode(&header, chunk->data);
+}
+
+/* Blocks of the greatest size that the frame walker has room for, and of a byte more. Zeros make a
+ * small input of them, and noise one that is stored as it is. */
+static void seed_large_blocks(struct fr_bytes *chunk)
+{
+	LZ4F_frameInfo_t frame = { .blockSizeID = LZ4F_max1MB, .blockMode = LZ4F_blockIndependent };
+	size_t start = chunk->size;
+
+	resize(chunk, FR_BLOCK_SIZE + 1);
+	memset(chunk->data + start, 0, chunk->size - start);
+	seed_as_frame(chunk, FR_BLOCK_SIZE, frame);
+	for (size_t i = start; i < chunk->size; i++)
+		chunk->data[i] = (uint8_t)fr_hash_mix(fr_hash_mix(0, i), 0);
+	seed_as_frame(chunk, FR_BLOCK_SIZE, frame);
+	seed_as_frame(chunk, FR_BLOCK_SIZE + 1, frame);
+}
+
 /* A header and a few bytes: a file in which most mutations hit the framing. */
 static void shorten(struct fr_bytes *chunk)
 {
@@ -118,8 +161,8 @@ static void shorten(struct fr_bytes *chunk)
 
 	REQUIRE(fr_jfr_header_decode(chunk->data, &header));
 	header.metadata = header.checkpoint = FR_JFR_HEADER_SIZE;
-	header.size = chunk->size = 3 * FR_JFR_HEADER_SIZE;
 	fr_jfr_header_encode(&header, chunk->data);
+	resize(chunk, 3 * FR_JFR_HEADER_SIZE);
 }
 
 void fuzz_start(void)
@@ -141,5 +184,7 @@ void fuzz_start(void)
 		frame.blockChecksumFlag = LZ4F_blockChecksumEnabled;
 		seed_as_frame(chunks[i], chunks[i]->size / 2, frame);
 		seed_as_frame(chunks[i], chunks[i]->size / 3, (LZ4F_frameInfo_t){ 0 });
+		seed_as_gzip(chunks[i]);
 	}
+	seed_large_blocks(&scene.chunk);
 }

@@ -1,15 +1,18 @@
 jfr_builder = %D%/builder.c %D%/builder.h
 jfr_sample = $(jfr_builder) %D%/sample.c %D%/sample.h
 
+jfr_checks = %D%/checks.c %D%/checks.h
+
 check_PROGRAMS += %D%/test_reader %D%/test_damage %D%/test_recctl %D%/make_sample
-TESTS += %D%/test_reader %D%/test_damage %D%/test_recctl tests/e2e/test_reading.py
-EXTRA_DIST += tests/e2e/test_reading.py tests/e2e/reading/Record.java
+reading_tests = tests/e2e/test_reading.py tests/e2e/test_scrub.py tests/e2e/test_writers.py
+TESTS += %D%/test_reader %D%/test_damage %D%/test_recctl $(reading_tests)
+EXTRA_DIST += $(reading_tests) tests/e2e/reading/files.py tests/e2e/reading/Record.java
 
 %C%_test_reader_SOURCES = %D%/test_reader.c $(jfr_builder)
 %C%_test_reader_CFLAGS = $(test_cflags)
 %C%_test_reader_LDADD = $(unit_libs)
 
-%C%_test_damage_SOURCES = %D%/test_damage.c $(jfr_sample)
+%C%_test_damage_SOURCES = %D%/test_damage.c $(jfr_sample) $(jfr_checks)
 %C%_test_damage_CFLAGS = $(test_cflags)
 %C%_test_damage_LDADD = librecctl.la $(unit_libs)
 

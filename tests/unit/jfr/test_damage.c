@@ -1,8 +1,8 @@
 /* tests/unit/jfr/test_damage.c - streams and chunks that are cut short, corrupt or too large. */
-#include "recctl/output/printer.h"
-#include "recctl/rewrite/rewrite.h"
+#include "recctl/report.h"
 #include "repository/jfr/metadata.h"
 #include "repository/jfr/stream.h"
+#include "tests/unit/jfr/checks.h"
 #include "tests/unit/jfr/sample.h"
 #include "tests/unit/unit.h"
 
@@ -176,45 +176,14 @@ static void input_at_a_limit_is_read_and_past_it_refused(void **state)
 	assert_int_equal(fr_jfr_check_header(&builder.header), -EBADMSG);
 }
 
-/* Returns how many events are whole. */
-static uint64_t print_all(struct fr_jfr_chunk *chunk)
+static void print_and_rewrite(struct fr_jfr_chunk *chunk)
 {
-	struct fr_jfr_cursor events = fr_jfr_events(chunk);
-	struct fr_bytes out = { 0 };
-	struct printer text, json;
-	struct fr_jfr_event event;
-	uint64_t whole = 0;
+	struct rewriter *rewriter =
+		rewriter_open(&(struct range){ INT64_MIN + 1, INT64_MAX }, NULL);
+	int64_t whole = (int64_t)print_events(chunk), kept = require_sound_rewrite(rewriter, chunk);
 
-	printer_open(&text, chunk);
-	printer_open(&json, chunk);
-	while (fr_jfr_next_event(chunk, &events, &event)) {
-		put_event_text(&text, &out, &event);
-		put_event_json(&json, &out, &event);
-		whole += fr_jfr_event_is_whole(chunk, &event);
-	}
-	assert_true(!out.size || !memchr(out.data, '\x1b', out.size));
-	printer_close(&text);
-	printer_close(&json);
-	fr_bytes_free(&out);
-	return whole;
-}
-
-static void expect_sound_rewrite(struct fr_jfr_chunk *chunk, uint64_t whole)
-{
-	struct rewriter *rewriter = rewriter_open(&(struct range){ INT64_MIN + 1, INT64_MAX });
-	struct rewritten rewritten;
-	struct fr_jfr_chunk again;
-
-	if (rewrite_chunk(rewriter, chunk, &rewritten)) {
-		fr_bytes_clear(&file);
-		fr_jfr_header_encode(&rewritten.header, fr_bytes_room(&file, FR_JFR_HEADER_SIZE));
-		file.size = FR_JFR_HEADER_SIZE;
-		fr_bytes_append(&file, rewritten.body, rewritten.header.size - FR_JFR_HEADER_SIZE);
-		assert_int_equal(fr_jfr_open(&again, file.data, file.size), 0);
-		assert_int_equal(print_all(&again), whole);
-		assert_int_equal(again.err, 0);
-		fr_jfr_close(&again);
-	}
+	assert_true(kept < 0 || kept == whole);
+	assert_true(require_sound_scrub(chunk) <= whole);
 	rewriter_close(rewriter);
 }
 
@@ -242,7 +211,7 @@ static void corrupt_chunks_are_refused_or_rewritten_as_sound_ones(void **state)
 			refused++;
 			continue;
 		}
-		expect_sound_rewrite(&chunk, print_all(&chunk));
+		print_and_rewrite(&chunk);
 		damaged += chunk.err != 0;
 		fr_jfr_close(&chunk);
 	}
