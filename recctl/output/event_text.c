@@ -202,6 +202,14 @@ static void put_lead(struct fr_bytes *out, const struct fr_jfr_type *type, size_
 	put(out, field ? "=" : "");
 }
 
+void put_fields_text(struct printer *printer, struct fr_bytes *out)
+{
+	for (size_t i = 0; i < printer->field_count; i++) {
+		printer_put_label(printer, out, printer->fields[i].field, put_lead);
+		put_value(printer, out, &printer->fields[i], 0);
+	}
+}
+
 void put_event_text(struct printer *printer, struct fr_bytes *out, const struct fr_jfr_event *event)
 {
 	if (!printer_take(printer, out, event))
@@ -214,10 +222,7 @@ void put_event_text(struct printer *printer, struct fr_bytes *out, const struct 
 		put_char(out, ' ');
 		put_duration(out, event->duration_ns);
 	}
-	for (size_t i = 0; i < printer->field_count; i++) {
-		printer_put_label(printer, out, printer->fields[i].field, put_lead);
-		put_value(printer, out, &printer->fields[i], 0);
-	}
+	put_fields_text(printer, out);
 	put_char(out, '\n');
 	printer_put_stack(printer, out, put_stack);
 }

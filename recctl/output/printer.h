@@ -76,6 +76,8 @@ bool printer_take(struct printer *printer, const struct fr_bytes *out,
 /* Of the event in hand: one of its values, and the object of all its `fields`. */
 void put_value_json(struct printer *printer, struct fr_bytes *out, struct fr_jfr_value value);
 void put_fields_json(struct printer *printer, struct fr_bytes *out);
+/* The same fields as " name=value" each. Not with a printer that has written JSON. */
+void put_fields_text(struct printer *printer, struct fr_bytes *out);
 
 /* The rest is for the two forms. */
 

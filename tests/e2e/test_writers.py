@@ -18,8 +18,8 @@ from reading.files import SECOND, Case, at, requests_in, sample, split, with_jdk
 from support import QUICK_JVM, SOURCE, unsanitized
 
 SAMPLES = sorted(pathlib.Path(os.environ.get("JFR_SAMPLES", "/nowhere")).glob("*.jfr"))
-DEPTH = 2  # The JDK's JSON takes kilobytes for each frame. Its text has them all.
-INSTANT = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d(?::\d\d)?)(?:\.(\d+))?Z")
+DEPTH = 2  # The JDK's JSON takes kilobytes for each frame. Its text shows deep ones.
+INSTANT = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d(?::\d\d)?)(?:\.(\d+))?(Z|[-+]\d\d:\d\d)")
 DURATION = re.compile(r"PT(?:(-?\d+)H)?(?:(-?\d+)M)?(?:(-?[\d.]+)S)?")
 NO_INSTANT = "-999999999-01-01T00:00+18:00"
 
@@ -39,7 +39,7 @@ def nanoseconds(text):
     if text == NO_INSTANT:
         return -2**63
     if found := INSTANT.fullmatch(text):
-        second = datetime.datetime.fromisoformat(found[1] + "+00:00").timestamp()
+        second = datetime.datetime.fromisoformat(found[1] + found[3].replace("Z", "+00:00")).timestamp()
         return int(second) * SECOND + int((found[2] or "").ljust(9, "0"))
     if found := DURATION.fullmatch(text):
         hours, minutes, seconds = (decimal.Decimal(part or 0) for part in found.groups())
@@ -62,7 +62,8 @@ def in_our_terms(event):
             "tid": thread["osThreadId"]},
         "fields": fields,
         "event_stack": stack and {"truncated": stack["truncated"], "frames": [
-            [frame["bytecodeIndex"], frame["lineNumber"] if frame["lineNumber"] > 0 else None]
+            [f"{frame['method']['type']['name'].replace('/', '.')}.{frame['method']['name']}",
+             frame["bytecodeIndex"], frame["lineNumber"] if frame["lineNumber"] > 0 else None]
             for frame in stack["frames"]]},
     }
 
@@ -70,7 +71,8 @@ def in_our_terms(event):
 def comparable(event):
     del event["event_pid"]
     if stack := event["event_stack"]:
-        stack["frames"] = [[frame["offset"], frame["line"]] for frame in stack["frames"][:DEPTH]]
+        stack["frames"] = [[frame["function"], frame["offset"], frame["line"]]
+                           for frame in stack["frames"][:DEPTH]]
     return event
 
 
@@ -129,18 +131,19 @@ class Writers(Case):
                 # The JDK converts ticks through a double, and a duration from its two ends.
                 self.assertLessEqual(max(abs(a - b) for a, b in zip(mine, its)), 2, (key, mine, its))
 
-    def assert_frames_equal(self, name):
+    def assert_no_frame_is_missing(self, name):
+        """The JDK's text leaves out the JVM's hidden methods, so we may have more."""
         text = self.jfr("print", "--stack-depth", "4096", name)
         theirs = re.findall(r"(?m)^    (\S+)\(.*\)(?: line: (\d+))?$", text)
         ours = [(frame["function"], str(frame["line"] or "")) for event in self.events(name)
                 for frame in (event["event_stack"] or {"frames": []})["frames"]]
-        ours, theirs = collections.Counter(ours), collections.Counter(theirs)
-        self.assertEqual((dict(ours - theirs), dict(theirs - ours)), ({}, {}))
+        self.assertEqual(bool(ours), bool(theirs))
+        self.assertFalse(collections.Counter(theirs) - collections.Counter(ours))
 
     def assert_read_as_by_the_jdk(self, data):
         self.write(data)
         self.assert_counts_equal("in.jfr")
-        self.assert_frames_equal("in.jfr")
+        self.assert_no_frame_is_missing("in.jfr")
         self.assertEqual(self.text("print", "--json", "-", input=gzip.compress(data, 1)),
                          self.text("print", "--json", "in.jfr"))
         # The JDK times a whole file by its first chunk's clock, which later ones drift from.
