@@ -52,4 +52,5 @@ librecctl_la_LIBADD = $(DW_LIBS) $(ZLIB_LIBS) $(PROTOBUF_LIBS) -lm
 
 include %D%/sql/Makefile.inc
 include %D%/profile/Makefile.inc
+include %D%/views/Makefile.inc
 include %D%/export/Makefile.inc

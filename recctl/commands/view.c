@@ -1,10 +1,164 @@
-#include "recctl/commands/command.h"
+/* recctl/commands/view.c - recctl view: finds the view by its name, and checks its flags.
+ *
+ * Threads: one.
+ * Signals: not safe.
+ */
+#include "recctl/views/view.h"
+
+#include "recctl/output/put.h"
+#include "recctl/sql/views.h"
+
+#include <stdlib.h>
+
+#define OF_STACKS "include exclude debug-dir "
+
+/* Those that only some views take. */
+static const char *const special_flags[] = { "profile", "by",	     "depth",
+					     "events",	"interval",  "include",
+					     "exclude", "debug-dir", "sql" };
+
+static const struct profile_view {
+	const char *name;
+	const char *purpose;
+	const char *flags; /* of the special ones, each followed by a space */
+	int (*run)(const struct view *view);
+} views[] = {
+	{ "hot", "Functions by their own share of a profile, and with their callees'",
+	  OF_STACKS "profile by ", view_hot },
+	{ "leaks", "Call sites by the bytes that they still hold, with age and growth",
+	  OF_STACKS "depth ", view_leaks },
+	{ "allocations", "Call sites by the bytes that they allocate each second",
+	  OF_STACKS "depth ", view_allocations },
+	{ "locks", "Call sites and locks by the time that was waited", OF_STACKS "depth ",
+	  view_locks },
+	{ "faults", "Page faults by file and by function", OF_STACKS, view_faults },
+};
+
+static void list_views(void)
+{
+	for (size_t i = 0; i < FR_COUNT(views); i++)
+		printf("  %-12s %s\n", views[i].name, views[i].purpose);
+	for (const struct sql_view *view = sql_views; view->name; view++)
+		printf("  %-12s %s\n", view->name, view->purpose);
+	printf("  %-12s %s\n", "EVENT", "The events of one type, such as app.Request");
+}
+
+static void more_help(void)
+{
+	puts("\nViews:");
+	list_views();
+	style_help();
+}
+
+static int check_flags(const struct call *call, const char *name, const char *taken)
+{
+	for (size_t i = 0; i < FR_COUNT(special_flags); i++) {
+		const char *flag = special_flags[i];
+
+		if (!call_flag(call, flag) || strstr(taken, flag))
+			continue;
+		report(0, "view %s has no use for --%s", name, flag);
+		if (!strcmp(flag, "sql"))
+			return hint(STATUS_USAGE, "it is not written in SQL");
+		return hint(STATUS_USAGE, "'recctl help view' says which views take it");
+	}
+	return STATUS_OK;
+}
+
+static int run_sql(const struct call *call, const char *name, const struct view *view)
+{
+	const char *others[FR_COUNT(views) + 1] = { NULL };
+	struct fr_bytes styles = { 0 };
+	int status = check_flags(call, name, "events interval sql ");
+
+	if (status)
+		return status;
+	for (size_t i = 0; i < FR_COUNT(views); i++)
+		others[i] = views[i].name;
+	for (const char *const *style = call_flags(call, "style"); *style; style++)
+		put_format(&styles, "%s%s", styles.size ? "," : "", *style);
+	put_char(&styles, '\0');
+	status = sql_view_run(name, &(struct sql_view_options){
+					    .source = view->source,
+					    .range = view->range,
+					    .format = view->format,
+					    .top = call_flag(call, "top") ? view->top : 0,
+					    .events = view->events,
+					    .thread = view->style.thread,
+					    .names = *styles.data ? (char *)styles.data : NULL,
+					    .interval = call_flag(call, "interval"),
+					    .show_sql = call_flag(call, "sql") != NULL,
+					    .others = others,
+				    });
+	fr_bytes_free(&styles);
+	return status;
+}
+
+static int run_named(const struct call *call, const char *name)
+{
+	struct view view;
+	int status = call_view(call, &view);
+
+	if (status)
+		return status;
+	if (call->operand_count < 2 && !call_flag(call, "sql")) {
+		report(0, "view needs NAME SOURCE");
+		return hint(STATUS_USAGE,
+			    "'recctl view' lists the views, and 'recctl ps' what records");
+	}
+	view.source = call->operand_count < 2 ? NULL : call->operands[1];
+	for (size_t i = 0; i < FR_COUNT(views); i++) {
+		if (strcasecmp(name, views[i].name) != 0)
+			continue;
+		status = check_flags(call, views[i].name, views[i].flags);
+		return status ? status : views[i].run(&view);
+	}
+	return run_sql(call, name, &view);
+}
 
 static int run(const struct call *call)
 {
-	return report(STATUS_FAILED, "%s is not built yet", call->command->name);
+	size_t length;
+	char *name;
+	int status;
+
+	if (!call->operand_count) {
+		list_views();
+		return STATUS_OK;
+	}
+	name = must(strdup(call->operands[0] + strspn(call->operands[0], " \t")));
+	for (length = strlen(name); length && strchr(" \t\r\n", name[length - 1]);)
+		name[--length] = '\0';
+	status = run_named(call, name);
+	free(name);
+	return status;
 }
 
 const struct command view_command = {
-	.name = "view", .operands = "", .purpose = "Not built yet", .examples = "", .run = run
+	.name = "view",
+	.operands = "NAME SOURCE",
+	.operands_max = 2,
+	.purpose = "Answer a common question with a table",
+	.details = "Without NAME it lists the views. What was lost is said on standard error.\n",
+	.more_help = more_help,
+	.examples = "  recctl view hot redis-server --since 5m\n"
+		    "  recctl view why app --since 14:03 --until 14:05\n"
+		    "  recctl view leaks /var/lib/app/rec --style line --debug-dir build\n"
+		    "  recctl view hot app.jfr --profile wall --thread 'worker*' --format json\n"
+		    "  recctl view slow --sql\n",
+	.flags = {
+		FLAG_SINCE,
+		FLAG_UNTIL,
+		FLAG_FORMAT,
+		FLAG_TOP,
+		FLAG_THREAD,
+		FLAGS_STYLE,
+		{ .name = "profile", .value = "KIND", .help = "hot: cpu (the default), wall, heap, live, locks or faults" },
+		{ .name = "by", .value = "ORDER", .help = "hot: self (the default) or total" },
+		{ .name = "depth", .value = "N", .help = "leaks, allocations, locks, why: N frames make a call site" },
+		{ .name = "events", .value = "PATTERN", .help = "why, slow, timeline: only these types" },
+		{ .name = "interval", .value = "SPAN", .help = "why, timeline: the length of an interval" },
+		{ .name = "sql", .help = "print the SQL of a view that is written in it" },
+	},
+	.run = run,
 };

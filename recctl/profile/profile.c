@@ -313,7 +313,7 @@ void profile_report_empty(const struct profile *profile, enum profile_kind kind)
 	if (profile->totals.samples[kind])
 		return;
 	if (profile->totals.filtered[kind]) {
-		report(0, "--include and --exclude leave none of the %" PRIu64 " %s",
+		report(0, "the filters leave none of the %" PRIu64 " %s",
 		       profile->totals.filtered[kind], about->samples);
 		hint(0, "a pattern is a whole name, unless it has a *: '*parse*'");
 		return;

@@ -296,6 +296,18 @@ static const struct stack_frame *pseudo_frame(struct stacks *stacks, enum frame_
 						.file = "" });
 }
 
+bool stacks_has_thread(const struct stacks *stacks, const struct stack_thread *thread)
+{
+	const char *const patterns[] = { stacks->frames.style.thread, NULL };
+	char tid[24];
+
+	if (!*patterns)
+		return true;
+	snprintf(tid, sizeof(tid), "%lld", (long long)thread->tid);
+	return style_matches(patterns, thread->name) ||
+	       (!strchr(*patterns, '*') && style_matches(patterns, tid));
+}
+
 static const struct stack_thread *add_thread(struct stacks *stacks, struct thread recorded)
 {
 	struct stack_thread thread = { 0, stacks_text(stacks, recorded.name), recorded.tid,
@@ -310,6 +322,8 @@ static const struct stack_thread *add_thread(struct stacks *stacks, struct threa
 	*place = known = must(calloc(1, sizeof(*known)));
 	known->thread = thread;
 	known->match = frames_match(&stacks->frames, thread.name);
+	if (!stacks_has_thread(stacks, &thread))
+		known->match |= MATCH_EXCLUDE;
 	if (stacks->frames.style.bits & STYLE_THREAD) {
 		fr_bytes_clear(label);
 		put_format(label, "[%s%stid=%lld]", thread.name, *thread.name ? " " : "",

@@ -31,6 +31,9 @@ const struct stack_thread *stacks_thread(struct stacks *stacks, struct fr_jfr_va
 const struct stack *stacks_select(struct stacks *stacks, const struct stack *stack,
 				  const struct stack_thread *thread);
 
+/* Whether style.thread lets it through. stacks_select() asks this too. */
+bool stacks_has_thread(const struct stacks *stacks, const struct stack_thread *thread);
+
 /* The stack with one more innermost frame, which is no code. */
 const struct stack *stacks_push(struct stacks *stacks, const struct stack *stack,
 				enum frame_kind kind, const char *name);

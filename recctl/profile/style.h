@@ -25,6 +25,7 @@ struct style {
 	const char *const *include;
 	const char *const *exclude;
 	const char *const *debug_dirs;
+	const char *thread; /* only threads with such a name, or this id */
 	/* Set by a command that needs each frame's address, file and line. Otherwise frames that
 	 * read alike are one frame, which makes for far fewer stacks. */
 	bool addresses;

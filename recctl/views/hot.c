@@ -1,0 +1,71 @@
+/* recctl/views/hot.c - recctl view hot: functions by their own weight and with their callees'.
+ *
+ * Threads: one.
+ * Signals: not safe.
+ */
+#include "recctl/views/functions.h"
+#include "recctl/views/view.h"
+
+static void print(const struct view *view, const struct functions *functions,
+		  const struct profile_totals *totals)
+{
+	static const struct heading amounts[][2] = {
+		[UNIT_NANOSECONDS] = { { "self_ns", "SELF", CELL_SPAN },
+				       { "total_ns", "TOTAL", CELL_SPAN } },
+		[UNIT_BYTES] = { { "self_bytes", "SELF", CELL_SIZE },
+				 { "total_bytes", "TOTAL", CELL_SIZE } },
+		[UNIT_COUNT] = { { "self", "SELF", CELL_COUNT }, { "total", "TOTAL", CELL_COUNT } },
+	};
+	const struct profile_about *about = &profile_about[view->kind];
+	const struct heading headings[] = {
+		amounts[about->unit][0],	 { "self_share", "%", CELL_SHARE },
+		amounts[about->unit][1],	 { "total_share", "%", CELL_SHARE },
+		{ "samples", NULL, CELL_COUNT }, { "function", "FUNCTION", CELL_TEXT },
+	};
+	const struct function *list = (const struct function *)functions->list.data;
+	struct sheet sheet = { view->format, headings, FR_COUNT(headings), { 0 } };
+	double all = (double)totals->weight[view->kind];
+	struct fr_bytes ranks = { 0 };
+	size_t count;
+
+	for (size_t i = 0; i < functions->list.size / sizeof(*list); i++) {
+		double self = (double)list[i].self, total = (double)list[i].total;
+
+		if (list[i].label)
+			rank_add(&ranks,
+				 (struct rank){ view->by_total ? total : self,
+						view->by_total ? self : total, list[i].label, i });
+	}
+	count = rank_sort(&ranks);
+	for (size_t i = 0; i < FR_MIN(count, view->top); i++) {
+		const struct function *function = &list[rank_at(&ranks, i)];
+
+		sheet_add(&sheet, (union cell[]){
+					  { .number = (double)function->self },
+					  { .number = (double)function->self / all },
+					  { .number = (double)function->total },
+					  { .number = (double)function->total / all },
+					  { .number = (double)function->samples },
+					  { .text = function->label },
+				  });
+	}
+	if (count)
+		table_title(stdout, view->format, "%s: %s in %s, over %s", about->name,
+			    spell_amount(about->unit, all),
+			    spell_count(totals->samples[view->kind], "sample"),
+			    spell_span((double)totals->covered_ns));
+	sheet_print(&sheet);
+	sheet_note_rest(view->format, view->top, count);
+	fr_bytes_free(&ranks);
+}
+
+int view_hot(const struct view *view)
+{
+	struct functions functions = { 0 };
+	struct viewing viewing;
+
+	if (view_read(view, &viewing, view->kind, functions_add, &functions))
+		print(view, &functions, viewing.totals);
+	fr_bytes_free(&functions.list);
+	return view_end(&viewing);
+}

@@ -1,0 +1,59 @@
+/* recctl/views/runtime.c - see runtime.h.
+ *
+ * The lists name what is known. A guess such as *alloc* would hide the program's own functions.
+ */
+#include "recctl/views/runtime.h"
+
+#include <fnmatch.h>
+
+/* clang-format off */
+static const char *const entry_modules[] = {
+	"libflightrec*.so*", "libjemalloc*", "libtcmalloc*", "libmimalloc*", "libasyncProfiler*", NULL,
+};
+
+static const char *const entries[] = {
+	"malloc", "calloc", "realloc", "reallocarray", "memalign", "posix_memalign", "aligned_alloc",
+	"valloc", "pvalloc", "[mr]allocx", "__libc_*alloc", "je_*alloc*", "tc_*alloc*", "tc_new*",
+	"operator new*", "__rust_*alloc*", "__rdl_*alloc*", "__rg_*alloc*", "__rustc::__r*alloc*",
+	"frec_*", "pthread_mutex_*lock", "pthread_rwlock_*lock", "*.Unsafe.park", NULL,
+};
+
+static const char *const runtime_modules[] = {
+	"libc.so*", "libc-2.*", "libm.so*", "libpthread*", "ld-linux*", "libstdc++*", "libc++*",
+	"libgcc_s*", "*vdso*", NULL,
+};
+
+static const char *const runtime[] = {
+	/* C++, Rust and Java */
+	"std::*", "__gnu_cxx::*", "__gthread_*", "alloc::*", "core::*", "hashbrown::*", "<std::*",
+	"<alloc::*", "<core::*", "<T as alloc::*", "java.util.concurrent.locks.*",
+	/* C, when it is linked statically, and GNU's habit */
+	"strdup", "strndup", "x[mc]alloc", "xrealloc", "xzalloc", "xstrdup", "xstrndup",
+	/* Redis, nginx, GLib, CPython, OpenSSL, SQLite */
+	"z[mc]alloc", "zrealloc", "z[mc]alloc_*", "zrealloc_*", "ztry*alloc*", "zstrdup",
+	"ngx_alloc", "ngx_calloc", "ngx_memalign", "ngx_p*alloc*",
+	"g_malloc*", "g_realloc*", "g_try_*alloc*", "g_strdup", "g_slice_alloc*",
+	"PyMem_*alloc", "_PyMem_*alloc", "PyObject_*alloc", "_PyObject_*alloc",
+	"CRYPTO_*alloc", "sqlite3_*alloc*", "sqlite3*Malloc*", "sqlite3*Realloc*", NULL,
+};
+/* clang-format on */
+
+static bool is_among(const char *const *patterns, const char *name)
+{
+	while (*patterns && fnmatch(*patterns, name, 0))
+		patterns++;
+	return *patterns != NULL;
+}
+
+enum layer layer_of(const struct stack_frame *frame)
+{
+	const char *module = frame->module ? frame->module->name : "";
+
+	if (frame->kind == FRAME_TYPE || is_among(entry_modules, module) ||
+	    is_among(entries, frame->function))
+		return LAYER_ENTRY;
+	if (frame->kind == FRAME_KERNEL || is_among(runtime_modules, module) ||
+	    is_among(runtime, frame->function))
+		return LAYER_RUNTIME;
+	return LAYER_PROGRAM;
+}
