@@ -5,17 +5,15 @@
  */
 #include "recctl/views/view.h"
 
-#include "recctl/output/put.h"
 #include "recctl/sql/views.h"
 
 #include <stdlib.h>
-
-#define OF_STACKS "include exclude debug-dir "
+#include <string.h>
 
 /* Those that only some views take. */
-static const char *const special_flags[] = { "profile", "by",	     "depth",
-					     "events",	"interval",  "include",
-					     "exclude", "debug-dir", "sql" };
+static const char *const special_flags[] = {
+	"profile", "by", "depth", "events", "interval", "sql"
+};
 
 static const struct profile_view {
 	const char *name;
@@ -24,14 +22,13 @@ static const struct profile_view {
 	int (*run)(const struct view *view);
 } views[] = {
 	{ "hot", "Functions by their own share of a profile, and with their callees'",
-	  OF_STACKS "profile by ", view_hot },
-	{ "leaks", "Call sites by the bytes that they still hold, with age and growth",
-	  OF_STACKS "depth ", view_leaks },
-	{ "allocations", "Call sites by the bytes that they allocate each second",
-	  OF_STACKS "depth ", view_allocations },
-	{ "locks", "Call sites and locks by the time that was waited", OF_STACKS "depth ",
-	  view_locks },
-	{ "faults", "Page faults by file and by function", OF_STACKS, view_faults },
+	  "profile by ", view_hot },
+	{ "leaks", "Call sites by the bytes that they still hold, with age and growth", "depth ",
+	  view_leaks },
+	{ "allocations", "Call sites by the bytes that they allocate each second", "depth ",
+	  view_allocations },
+	{ "locks", "Call sites and locks by the time that was waited", "depth ", view_locks },
+	{ "faults", "Page faults by file and by function", "", view_faults },
 };
 
 static void list_views(void)
@@ -68,30 +65,24 @@ static int check_flags(const struct call *call, const char *name, const char *ta
 static int run_sql(const struct call *call, const char *name, const struct view *view)
 {
 	const char *others[FR_COUNT(views) + 1] = { NULL };
-	struct fr_bytes styles = { 0 };
 	int status = check_flags(call, name, "events interval sql ");
 
 	if (status)
 		return status;
 	for (size_t i = 0; i < FR_COUNT(views); i++)
 		others[i] = views[i].name;
-	for (const char *const *style = call_flags(call, "style"); *style; style++)
-		put_format(&styles, "%s%s", styles.size ? "," : "", *style);
-	put_char(&styles, '\0');
-	status = sql_view_run(name, &(struct sql_view_options){
-					    .source = view->source,
-					    .range = view->range,
-					    .format = view->format,
-					    .top = call_flag(call, "top") ? view->top : 0,
-					    .events = view->events,
-					    .thread = view->style.thread,
-					    .names = *styles.data ? (char *)styles.data : NULL,
-					    .interval = call_flag(call, "interval"),
-					    .show_sql = call_flag(call, "sql") != NULL,
-					    .others = others,
-				    });
-	fr_bytes_free(&styles);
-	return status;
+	return sql_view_run(name, &(struct sql_view_options){
+					  .source = view->source,
+					  .range = view->range,
+					  .format = view->format,
+					  .top = call_flag(call, "top") ? view->top : 0,
+					  .events = view->events,
+					  .thread = view->style.thread,
+					  .style = &view->style,
+					  .interval = call_flag(call, "interval"),
+					  .show_sql = call_flag(call, "sql") != NULL,
+					  .others = others,
+				  });
 }
 
 static int run_named(const struct call *call, const char *name)

@@ -206,6 +206,26 @@ static void note_stretch(struct profile *profile, const struct fr_jfr_header *he
 		put_bytes(stretches, &stretch, sizeof(stretch));
 }
 
+static void list_stacks(struct census *census, struct fr_bytes *list)
+{
+	for (size_t i = 0; census->taken && i < census->samples.size / sizeof(struct sample); i++) {
+		const struct stack **stack = &((struct sample *)census->samples.data)[i].stack;
+
+		put_bytes(list, (const void *)&stack, sizeof(stack));
+	}
+}
+
+static void trim(struct profile *profile)
+{
+	struct fr_bytes kept = { 0 };
+
+	list_stacks(&profile->first, &kept);
+	list_stacks(&profile->latest, &kept);
+	stacks_trim_keeping(profile->request.stacks, (const struct stack **const *)kept.data,
+			    kept.size / sizeof(void *));
+	fr_bytes_free(&kept);
+}
+
 void profile_feed(struct profile *profile, struct fr_jfr_chunk *chunk)
 {
 	const struct profile_request *request = &profile->request;
@@ -217,8 +237,8 @@ void profile_feed(struct profile *profile, struct fr_jfr_chunk *chunk)
 	if (id != profile->id)
 		end_recording(profile);
 	profile->id = id;
-	if (request->transient && !live)
-		stacks_trim(request->stacks);
+	if (request->transient)
+		trim(profile);
 	stacks_enter(request->stacks, chunk);
 	decoder_enter(&profile->decoder, chunk, request->kinds);
 	profile->any_chunk = true;

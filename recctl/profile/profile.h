@@ -72,7 +72,8 @@ struct profile_request {
 	/* Also give the blocks of each recording's first census in the range, as `earlier`. They
 	 * are the latest's again if there is only one. */
 	bool growth;
-	bool transient; /* `visit` keeps no stack, so they need not pile up: see stacks_trim() */
+	/* No stack is kept from one profile_feed() to the next, so they need not pile up. */
+	bool transient;
 };
 
 /* Within the range. Complete after profile_finish(). */

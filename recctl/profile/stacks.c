@@ -75,12 +75,6 @@ static void forget_stacks(struct stacks *stacks)
 	fr_map_free(&stacks->local.constants);
 }
 
-void stacks_trim(struct stacks *stacks)
-{
-	if (stacks->stacks.keys.text.size > STACK_BYTES_KEPT)
-		forget_stacks(stacks);
-}
-
 void stacks_close(struct stacks *stacks)
 {
 	stacks_enter(stacks, NULL);
@@ -378,4 +372,24 @@ const struct stack *stacks_push(struct stacks *stacks, const struct stack *stack
 	add_frames(stacks, &leaf, 1);
 	add_frames(stacks, stack->frames, stack->depth);
 	return finish_stack(stacks, stack->truncated);
+}
+
+void stacks_trim_keeping(struct stacks *stacks, const struct stack **const *kept, size_t count)
+{
+	struct pool old = stacks->stacks;
+
+	if (old.keys.text.size <= STACK_BYTES_KEPT)
+		return;
+	stacks->stacks = (struct pool){ 0 };
+	forget_stacks(stacks);
+	for (size_t i = 0; i < count; i++) {
+		add_frames(stacks, (*kept[i])->frames, (*kept[i])->depth);
+		*kept[i] = finish_stack(stacks, (*kept[i])->truncated);
+	}
+	pool_free(&old);
+}
+
+void stacks_trim(struct stacks *stacks)
+{
+	stacks_trim_keeping(stacks, NULL, 0);
 }

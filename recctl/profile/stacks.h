@@ -44,5 +44,7 @@ const char *stacks_text(struct stacks *stacks, struct fr_jfr_string text);
 /* For a caller that keeps no stack: frees them all if they have come to take much memory, and
  * then numbers them from 0 again. Frames, modules and threads stay. */
 void stacks_trim(struct stacks *stacks);
+/* The same for one that keeps some. Each of these pointers is given its stack's new place. */
+void stacks_trim_keeping(struct stacks *stacks, const struct stack **const *kept, size_t count);
 
 #endif

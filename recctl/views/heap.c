@@ -65,6 +65,11 @@ static void title_leaks(const struct view *view, const struct profile_totals *to
 	if (totals->growth_ns)
 		snprintf(growth, sizeof(growth), "; growth is over %s",
 			 spell_span((double)totals->growth_ns));
+	if (!totals->weight[PROFILE_LIVE]) {
+		table_title(stdout, view->format, "Live heap: %s, whose sizes were not recorded",
+			    spell_count(totals->samples[PROFILE_LIVE], "sample"));
+		return;
+	}
 	table_title(stdout, view->format, "Live heap%s: about %s, from %s%s", processes,
 		    spell_amount(UNIT_BYTES, (double)totals->weight[PROFILE_LIVE]),
 		    spell_count(totals->samples[PROFILE_LIVE], "sample"), growth);
@@ -90,11 +95,12 @@ static void print_leaks(const struct view *view, struct heap *heap,
 
 		sheet_add(&sheet,
 			  (union cell[]){
-				  { .number = usage->bytes },
+				  { .number = usage->bytes > 0 ? usage->bytes : NAN },
 				  { .number = usage->bytes / (double)totals->weight[PROFILE_LIVE] },
 				  { .number = usage->blocks },
 				  { .number = totals->growth_ns ? growth : NAN },
-				  { .number = usage->byte_ages / usage->bytes },
+				  { .number = usage->bytes > 0 ? usage->byte_ages / usage->bytes
+							       : (double)usage->oldest_ns },
 				  { .number = (double)usage->oldest_ns },
 				  { .number = (double)usage->samples },
 				  SITE_CELLS(texts),
