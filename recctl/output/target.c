@@ -69,7 +69,7 @@ static bool is_stdout(const struct stat *file)
 	       out.st_ino == file->st_ino && !S_ISCHR(out.st_mode);
 }
 
-int target_open(struct target *target, const char *name)
+int target_open_text(struct target *target, const char *name)
 {
 	struct stat file;
 	bool exists = !stat(name, &file);
@@ -91,9 +91,16 @@ int target_open(struct target *target, const char *name)
 	if (target->fd < 0)
 		return fail(target);
 	target->open = true;
-	if (!isatty(target->fd))
-		return STATUS_OK;
-	report(0, "%s is a terminal, and the output is binary", target->name);
+	return STATUS_OK;
+}
+
+int target_open(struct target *target, const char *name)
+{
+	int status = target_open_text(target, name);
+
+	if (status || !isatty(target->fd))
+		return status;
+	report(0, "%s is a terminal, which cannot show this output", target->name);
 	return hint(STATUS_USAGE, "redirect it, or name a file with -o");
 }
 
@@ -110,6 +117,25 @@ int target_write(struct target *target, const void *data, size_t size)
 	return STATUS_OK;
 }
 
+static ssize_t write_or_exit(void *target, const char *data, size_t size)
+{
+	int status = target_write(target, data, size);
+
+	if (status)
+		exit(status);
+	return (ssize_t)size;
+}
+
+FILE *target_stream(struct target *target)
+{
+	if (!target->stream) {
+		target->stream = must(fopencookie(
+			target, "w", (cookie_io_functions_t){ .write = write_or_exit }));
+		setvbuf(target->stream, NULL, _IONBF, 0);
+	}
+	return target->stream;
+}
+
 int target_commit(struct target *target)
 {
 	target->open = false;
@@ -121,6 +147,8 @@ int target_commit(struct target *target)
 
 void target_close(struct target *target)
 {
+	if (target->stream)
+		fclose(target->stream);
 	if (target->open)
 		close(target->fd);
 	remove_temporary();

@@ -1,7 +1,8 @@
-/* recctl/output/target.h - a file of binary output that appears whole or not at all.
+/* recctl/output/target.h - a file of output that appears whole or not at all.
  *
  * A regular file is written with mode 0600 under a temporary name, and renamed. Anything else,
- * such as a FIFO or a device, is written to as it is. A terminal is refused.
+ * such as a FIFO or a device, is written to as it is. A terminal is refused, unless the output is
+ * text.
  *
  * Threads: one, with one target at a time.
  * Signals: the temporary file is removed on exit, SIGHUP, SIGINT and SIGTERM.
@@ -11,11 +12,13 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 /* All zero is a closed target. */
 struct target {
 	const char *name; /* for messages */
 	char *path;	  /* to rename to, or NULL */
+	FILE *stream;
 	int fd;
 	bool open;
 	bool is_stdout;
@@ -23,8 +26,12 @@ struct target {
 
 /* These report a failure and return an exit status. The name "-" is standard output. */
 int target_open(struct target *target, const char *name);
+int target_open_text(struct target *target, const char *name);
 int target_write(struct target *target, const void *data, size_t size);
 int target_commit(struct target *target);
+
+/* In place of target_write(), until the target is closed. A failed write ends the program. */
+FILE *target_stream(struct target *target);
 
 /* Discards what was not committed. */
 void target_close(struct target *target);
