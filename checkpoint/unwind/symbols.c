@@ -1,12 +1,14 @@
 /* checkpoint/unwind/symbols.c - see symbols.h. */
 #include "checkpoint/unwind/symbols.h"
 
-#include "checkpoint/unwind/elf_file.h"
-#include "storage/memory.h"
+#include "checkpoint/unwind/debug_file.h"
+#include "storage/sort.h"
+#include "storage/text.h"
 
 #include <errno.h>
 #include <string.h>
 
+#define DEBUG_ROOT "/usr/lib/debug"
 #define NAME_MAX_BYTES 4096
 #define BATCH 512
 /* Bounds the time and memory that a file's claims can cost. */
@@ -15,25 +17,29 @@
 #define NEIGHBOURS_MAX 64
 #define NESTED_MAX 8
 
-/* A module's functions, as positions in its symbol table, in the order of their addresses. */
-struct index {
-	uint64_t stamp; /* Of the file that it was built from; 0 if it has not been built. */
-	uint64_t symbols_at, names_at, names_size;
-	uint32_t *order;
-	size_t count;
+struct function {
+	uint64_t start;
+	uint32_t size;
+	uint32_t name : 31; /* Its offset among the names. */
+	uint32_t local : 1;
+};
+
+/* Of one module. Both arrays are of struct function, in the order of their addresses. */
+struct table {
+	struct fr_bytes named;
+	struct fr_bytes unnamed; /* By .eh_frame: only those that were asked about. */
+	uint64_t stamp;		 /* Of the file that has the names; 0 while none was read. */
+	uint64_t names_at, names_size;
+	char path[FR_DEBUG_PATH_MAX]; /* Of that file; empty for the vDSO. */
 };
 
 struct fr_symbols_state {
-	struct fr_elf_file file;
+	struct table *tables[FR_MODULES_MAX];
+	struct fr_elf_file own;
+	struct fr_debug_file debug;
 	Elf64_Sym batch[BATCH];
 	char name[NAME_MAX_BYTES], rival[NAME_MAX_BYTES];
-	struct index indexes[FR_MODULES_MAX];
 };
-
-struct function {
-	uint64_t start;
-	uint32_t position;
-} __attribute__((packed));
 
 static bool is_function(const Elf64_Sym *symbol)
 {
@@ -41,134 +47,88 @@ static bool is_function(const Elf64_Sym *symbol)
 
 	/* Assembly often gives a size and no type. */
 	return (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE) &&
-	       symbol->st_size && symbol->st_name && symbol->st_shndx != SHN_UNDEF &&
+	       symbol->st_size && symbol->st_size <= UINT32_MAX && symbol->st_name &&
+	       symbol->st_name <= INT32_MAX && symbol->st_shndx != SHN_UNDEF &&
 	       symbol->st_shndx != SHN_ABS;
 }
 
-static void sift_down(struct function *heap, size_t at, size_t count)
+static bool collect(struct fr_symbols_state *state, const struct fr_file *file,
+		    const Elf64_Shdr *symbols, struct fr_bytes *out)
 {
-	struct function moving = heap[at];
+	size_t total = FR_MIN(symbols->sh_size / sizeof(Elf64_Sym), SYMBOLS_MAX);
 
-	for (size_t child; (child = 2 * at + 1) < count; at = child) {
-		child += child + 1 < count && heap[child + 1].start > heap[child].start;
-		if (heap[child].start <= moving.start)
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = moving;
-}
-
-/* Heapsort: no recursion, no more memory, and no input makes it slow. */
-static void sort_by_start(struct function *functions, size_t count)
-{
-	for (size_t at = count / 2; at--;)
-		sift_down(functions, at, count);
-	while (count > 1) {
-		struct function last = functions[--count];
-
-		functions[count] = functions[0];
-		functions[0] = last;
-		sift_down(functions, 0, count);
-	}
-}
-
-static bool collect(struct fr_symbols_state *state, uint64_t symbols_at, size_t total,
-		    struct function *functions, size_t *count)
-{
+	/* At once, since pages that stay empty cost nothing. */
+	fr_bytes_room(out, total * sizeof(struct function));
 	for (size_t done = 0; done < total; done += BATCH) {
-		size_t batch = FR_MIN(total - done, BATCH);
+		size_t count = FR_MIN(total - done, BATCH);
 
-		if (!fr_elf_read(&state->file, symbols_at + done * sizeof(Elf64_Sym), state->batch,
-				 batch * sizeof(Elf64_Sym)))
+		if (!fr_file_read(file, symbols->sh_offset + done * sizeof(Elf64_Sym), state->batch,
+				  count * sizeof(Elf64_Sym)))
 			return false;
-		for (size_t i = 0; i < batch; i++)
-			if (is_function(&state->batch[i]))
-				functions[(*count)++] = (struct function){ state->batch[i].st_value,
-									   (uint32_t)(done + i) };
+		for (const Elf64_Sym *symbol = state->batch; count--; symbol++) {
+			struct function function = { symbol->st_value, (uint32_t)symbol->st_size,
+						     symbol->st_name & INT32_MAX,
+						     ELF64_ST_BIND(symbol->st_info) == STB_LOCAL };
+
+			if (is_function(symbol))
+				fr_bytes_append(out, &function, sizeof(function));
+		}
 	}
-	return true;
+	fr_sort_by_first_word(out->data, out->size / sizeof(struct function),
+			      sizeof(struct function) / sizeof(uint64_t));
+	return !out->failed;
 }
 
-static void free_index(struct index *index)
+/* Closes the file. If memory runs out or a read fails, the table stays as it was. */
+static void fill(struct fr_symbols_state *state, struct table *table, struct fr_elf_file *elf)
 {
-	fr_pages_free(index->order, index->count * sizeof(*index->order));
-	*index = (struct index){ 0 };
-}
+	struct fr_bytes named = { 0 };
+	Elf64_Shdr symbols, names = { 0 };
+	struct fr_text path;
+	bool whole = !(fr_elf_symbol_table(elf, SHT_SYMTAB, &symbols, &names) ||
+		       fr_elf_symbol_table(elf, SHT_DYNSYM, &symbols, &names)) ||
+		     collect(state, &elf->file, &symbols, &named);
 
-/* If memory runs out or a read fails, the index stays unbuilt and the next call tries again. */
-static void build_index(struct fr_symbols_state *state, struct index *index)
-{
-	struct function *functions;
-	Elf64_Shdr symbols, names;
-	size_t total, count = 0;
-	uint32_t *order = NULL;
-
-	free_index(index);
-	if (!fr_elf_symbol_table(&state->file, &symbols, &names)) {
-		index->stamp = state->file.stamp;
+	if (!fr_file_close(&elf->file) || !whole) {
+		fr_bytes_free(&named);
 		return;
 	}
-	total = FR_MIN(symbols.sh_size / sizeof(Elf64_Sym), SYMBOLS_MAX);
-	functions = fr_pages_alloc(total * sizeof(*functions));
-	if (functions && collect(state, symbols.sh_offset, total, functions, &count) &&
-	    (!count || (order = fr_pages_alloc(count * sizeof(*order))))) {
-		sort_by_start(functions, count);
-		for (size_t i = 0; i < count; i++)
-			order[i] = functions[i].position;
-		*index = (struct index){ .stamp = state->file.stamp,
-					 .symbols_at = symbols.sh_offset,
-					 .names_at = names.sh_offset,
-					 .names_size = names.sh_size,
-					 .order = order,
-					 .count = count };
+	fr_bytes_free(&table->named);
+	table->named = named;
+	table->stamp = elf->file.stamp;
+	table->names_at = names.sh_offset;
+	table->names_size = names.sh_size;
+	path = fr_text_in(table->path, sizeof(table->path));
+	fr_text_add(&path, elf->path ? elf->path : "");
+}
+
+/* From the module's own .symtab, else a debug file's, else its .dynsym. */
+static void build(struct fr_symbols *symbols, struct table *table, const struct fr_module *module)
+{
+	struct fr_symbols_state *state = symbols->state;
+	struct fr_elf_file *own = fr_elf_open(&state->own, module) ? &state->own : NULL;
+	Elf64_Shdr unused[2];
+
+	if (!(own && fr_elf_symbol_table(own, SHT_SYMTAB, &unused[0], &unused[1])) &&
+	    fr_debug_file_open(&state->debug, module, own,
+			       symbols->debug_root ? symbols->debug_root : DEBUG_ROOT)) {
+		if (own)
+			fr_file_close(&own->file);
+		fill(state, table, &state->debug.elf);
+	} else if (own) {
+		fill(state, table, own);
 	}
-	fr_pages_free(functions, total * sizeof(*functions));
-}
-
-static bool read_symbol(const struct fr_symbols_state *state, const struct index *index,
-			size_t rank, Elf64_Sym *out)
-{
-	return fr_elf_read(&state->file, index->symbols_at + index->order[rank] * sizeof(*out), out,
-			   sizeof(*out));
-}
-
-/* Into state->rival, without a version suffix. */
-static bool read_name(struct fr_symbols_state *state, const struct index *index,
-		      const Elf64_Sym *symbol)
-{
-	size_t size;
-
-	if (symbol->st_name >= index->names_size)
-		return false;
-	size = FR_MIN(index->names_size - symbol->st_name, NAME_MAX_BYTES - 1);
-	if (!fr_elf_read(&state->file, index->names_at + symbol->st_name, state->rival, size))
-		return false;
-	state->rival[size] = '\0';
-	state->rival[strcspn(state->rival, "@")] = '\0';
-	return state->rival[0];
-}
-
-/* Among aliases the lowest wins: exported, then with fewest underscores in front, then short. */
-static uint64_t obscurity(const Elf64_Sym *symbol, const char *name)
-{
-	uint64_t local = ELF64_ST_BIND(symbol->st_info) == STB_LOCAL;
-
-	return local << 32 | strspn(name, "_") << 16 | strlen(name);
 }
 
 /* How many functions start at or before the offset. */
-static size_t count_up_to(const struct fr_symbols_state *state, const struct index *index,
-			  uint64_t offset)
+static size_t count_up_to(const struct fr_bytes *functions, uint64_t offset)
 {
-	size_t low = 0, high = index->count;
-	Elf64_Sym symbol;
+	size_t low = 0, high = functions->size / sizeof(struct function);
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (!read_symbol(state, index, middle, &symbol))
-			return 0;
-		if (symbol.st_value <= offset)
+		if (((const struct function *)functions->data)[middle].start <= offset)
 			low = middle + 1;
 		else
 			high = middle;
@@ -176,72 +136,167 @@ static size_t count_up_to(const struct fr_symbols_state *state, const struct ind
 	return low;
 }
 
-static void find_symbol(struct fr_symbols_state *state, const struct index *index, uint64_t offset,
-			struct fr_function *out)
+/* The last of those that hold the offset, which is the innermost; or NULL. */
+static const struct function *holding(const struct fr_bytes *functions, uint64_t offset)
 {
-	size_t rank = count_up_to(state, index, offset);
-	uint64_t best = UINT64_MAX;
-	Elf64_Sym symbol;
+	const struct function *all = (const struct function *)functions->data;
+	size_t rank = count_up_to(functions, offset);
 
-	for (size_t seen = 0; rank && seen < (out->name ? NEIGHBOURS_MAX : NESTED_MAX); seen++) {
+	for (size_t seen = 0; rank-- && seen < NESTED_MAX; seen++)
+		if (offset - all[rank].start < all[rank].size)
+			return &all[rank];
+	return NULL;
+}
+
+/* Into state->rival, without a version suffix. */
+static bool read_name(struct fr_symbols_state *state, const struct table *table, uint32_t name)
+{
+	size_t size;
+
+	if (name >= table->names_size)
+		return false;
+	size = FR_MIN(table->names_size - name, NAME_MAX_BYTES - 1);
+	if (!fr_file_read(&state->own.file, table->names_at + name, state->rival, size))
+		return false;
+	state->rival[size] = '\0';
+	state->rival[strcspn(state->rival, "@")] = '\0';
+	return state->rival[0];
+}
+
+/* Among aliases the lowest wins: exported, then with fewest underscores in front, then short. */
+static uint64_t obscurity(const struct function *function, const char *name)
+{
+	return (uint64_t)function->local << 32 | strspn(name, "_") << 16 | strlen(name);
+}
+
+static const char *best_alias(struct fr_symbols_state *state, const struct table *table,
+			      const struct function *last, uint64_t offset)
+{
+	size_t before = (size_t)(last - (const struct function *)table->named.data);
+	uint64_t best = UINT64_MAX;
+
+	for (size_t back = 0; back <= FR_MIN(before, NEIGHBOURS_MAX); back++) {
+		const struct function *alias = last - back;
 		uint64_t score;
 
-		if (!read_symbol(state, index, --rank, &symbol) ||
-		    (out->name && symbol.st_value != out->start))
-			return;
-		if (symbol.st_value > offset || offset - symbol.st_value >= symbol.st_size ||
-		    !read_name(state, index, &symbol))
+		if (alias->start != last->start)
+			break;
+		if (offset - alias->start >= alias->size || !read_name(state, table, alias->name))
 			continue;
-		score = obscurity(&symbol, state->rival);
+		score = obscurity(alias, state->rival);
 		if (score > best || (score == best && strcmp(state->rival, state->name) >= 0))
 			continue;
 		best = score;
 		memcpy(state->name, state->rival, strlen(state->rival) + 1);
-		*out = (struct fr_function){ symbol.st_value, state->name };
 	}
+	return best == UINT64_MAX ? NULL : state->name;
 }
 
-static void find_in_file(struct fr_symbols_state *state, struct index *index,
-			 const struct fr_module *module, uint64_t offset, struct fr_function *out)
+/* False if the table is yet to be built, or its file is no longer what it was. */
+static bool find_named(struct fr_symbols_state *state, const struct table *table, uint64_t offset,
+		       struct fr_function *out)
 {
-	struct fr_function found = { 0 };
+	const struct function *function = holding(&table->named, offset);
+	struct fr_file *file = &state->own.file;
+	const char *name;
+	bool same;
 
-	if (!fr_elf_open(&state->file, module))
+	if (!function)
+		return table->stamp;
+	out->start = function->start;
+	if (!(table->path[0] ? fr_file_open(file, table->path, true) : fr_vdso_open(file)))
+		return false;
+	same = file->stamp == table->stamp;
+	name = same ? best_alias(state, table, function, offset) : NULL;
+	if (!fr_file_close(file) || !same)
+		return false;
+	out->name = name;
+	return true;
+}
+
+static void learn_unnamed(struct fr_symbols_state *state, struct table *table,
+			  const struct fr_module *module, uint64_t offset)
+{
+	struct function *place;
+	struct fr_span span;
+	size_t at;
+	bool found;
+
+	if (!fr_elf_open(&state->own, module))
 		return;
-	if (index->stamp != state->file.stamp)
-		build_index(state, index);
-	if (index->order)
-		find_symbol(state, index, offset, &found);
-	if (!found.name)
-		found.start = fr_elf_function_start(&state->file, offset);
-	if (fr_elf_close(&state->file))
-		*out = found;
-	else
-		free_index(index);
+	found = fr_elf_function(&state->own, offset, &span) && span.size <= UINT32_MAX;
+	if (!fr_file_close(&state->own.file) || !found ||
+	    !fr_bytes_room(&table->unnamed, sizeof(*place)))
+		return;
+	at = count_up_to(&table->unnamed, span.address) * sizeof(*place);
+	place = (struct function *)(table->unnamed.data + at);
+	memmove(place + 1, place, table->unnamed.size - at);
+	*place = (struct function){ .start = span.address, .size = (uint32_t)span.size };
+	table->unnamed.size += sizeof(*place);
+}
+
+bool fr_symbols_start(const struct fr_symbols *symbols, uint32_t number, uint64_t offset,
+		      uint64_t *start)
+{
+	const struct table *table =
+		symbols->state && number < FR_MODULES_MAX ? symbols->state->tables[number] : NULL;
+	const struct function *function = table ? holding(&table->named, offset) : NULL;
+
+	if (table && !function)
+		function = holding(&table->unnamed, offset);
+	if (function)
+		*start = function->start;
+	return function;
+}
+
+static struct table *table_of(struct fr_symbols *symbols, uint32_t number)
+{
+	struct table **table;
+
+	if (!symbols->state)
+		symbols->state = fr_pages_alloc(sizeof(*symbols->state));
+	if (!symbols->state)
+		return NULL;
+	table = &symbols->state->tables[number];
+	if (!*table)
+		*table = fr_pages_alloc(sizeof(**table));
+	return *table;
 }
 
 void fr_symbols_find(struct fr_symbols *symbols, uint32_t number, const struct fr_module *module,
 		     uint64_t offset, struct fr_function *out)
 {
 	int saved = errno;
+	struct table *table = number && number < FR_MODULES_MAX ? table_of(symbols, number) : NULL;
 
 	*out = (struct fr_function){ .start = offset };
-	if (!number || number >= FR_MODULES_MAX)
-		return;
-	if (!symbols->state)
-		symbols->state = fr_pages_alloc(sizeof(*symbols->state));
-	if (symbols->state)
-		find_in_file(symbols->state, &symbols->state->indexes[number], module, offset, out);
+	if (table && !find_named(symbols->state, table, offset, out)) {
+		build(symbols, table, module);
+		find_named(symbols->state, table, offset, out);
+	}
+	if (table && !out->name && !fr_symbols_start(symbols, number, offset, &out->start)) {
+		learn_unnamed(symbols->state, table, module, offset);
+		fr_symbols_start(symbols, number, offset, &out->start);
+	}
 	errno = saved;
+}
+
+void fr_symbols_forget(struct fr_symbols *symbols, uint32_t number)
+{
+	struct table *table = symbols->state ? symbols->state->tables[number] : NULL;
+
+	if (!table)
+		return;
+	fr_bytes_free(&table->named);
+	fr_bytes_free(&table->unnamed);
+	fr_pages_free(table, sizeof(*table));
+	symbols->state->tables[number] = NULL;
 }
 
 void fr_symbols_free(struct fr_symbols *symbols)
 {
-	if (!symbols->state)
-		return;
-	for (size_t i = 0; i < FR_MODULES_MAX; i++)
-		if (symbols->state->indexes[i].order)
-			free_index(&symbols->state->indexes[i]);
+	for (uint32_t number = 0; symbols->state && number < FR_MODULES_MAX; number++)
+		fr_symbols_forget(symbols, number);
 	fr_pages_free(symbols->state, sizeof(*symbols->state));
 	symbols->state = NULL;
 }

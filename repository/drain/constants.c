@@ -31,7 +31,7 @@ void fr_constants_new_chunk(struct fr_constants *constants)
 	for (int kind = 0; kind < FR_POOL_KINDS; kind++)
 		if (constants->contents[kind].count > CONTENTS_KEPT)
 			fr_map_free(&constants->contents[kind]);
-	fr_methods_trim(&constants->methods);
+	fr_methods_trim(&constants->methods, constants->chunk);
 }
 
 uint32_t fr_next_key(struct fr_constants *constants, enum fr_key_space space, uint32_t first)
@@ -100,7 +100,9 @@ uint32_t fr_frames_key(struct fr_constants *constants, const struct fr_constant 
 	uint32_t key = 0;
 	bool explained;
 
-	if (count > FR_FRAMES_MAX || !find_key(constants, FR_STACKS, stack->hash, &key))
+	if (count > FR_FRAMES_MAX ||
+	    !find_key(constants, FR_STACKS,
+		      fr_functions_salt(constants, frames, count, stack->hash), &key))
 		return key;
 	out = fr_jfr_add_constant(&constants->pools[FR_POOL_STACKS], key);
 	fr_jfr_add_byte(out, frames[count] != 0);
@@ -129,5 +131,5 @@ void fr_constants_free(struct fr_constants *constants)
 	fr_constants_new_chunk(constants);
 	for (int kind = 0; kind < FR_POOL_KINDS; kind++)
 		fr_map_free(&constants->contents[kind]);
-	fr_methods_free(&constants->methods);
+	fr_functions_free(&constants->methods.functions);
 }

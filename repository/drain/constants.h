@@ -12,13 +12,10 @@
 #define FR_DRAIN_CONSTANTS_H
 
 #include "checkpoint/pool.h"
-#include "checkpoint/unwind/symbols.h"
-#include "checkpoint/unwind/unwind.h"
+#include "repository/drain/functions.h"
 #include "repository/drain/journal.h"
 #include "repository/jfr/writer.h"
 #include "storage/map.h"
-
-typedef bool fr_demangler(const char *mangled, char *out, size_t size);
 
 enum fr_pool_index {
 	FR_POOL_THREADS,
@@ -33,11 +30,8 @@ enum fr_pool_index {
 
 /* Functions and modules: see methods.c. */
 struct fr_methods {
-	struct fr_map by_frame;
-	struct fr_map by_function;
-	struct fr_bytes entries;
-	struct fr_symbols symbols;
-	uint32_t module_chunks[FR_MODULES_MAX + 1]; /* the last chunk to list each */
+	struct fr_functions functions;
+	uint32_t module_chunks[FR_GENERATED + 1]; /* the last chunk to list each */
 	uint32_t statics_chunk;
 };
 
@@ -72,11 +66,8 @@ uint32_t fr_frames_key(struct fr_constants *constants, const struct fr_constant 
 void fr_constants_free(struct fr_constants *constants);
 
 /* Between constants.c and methods.c. */
-#define FR_MARKER_FRAME(cut) ((fr_frame)FR_MODULES_MAX << FR_FRAME_OFFSET_BITS | (cut))
-#define FR_OVERFLOW_FRAME FR_MARKER_FRAME(FR_CUT_UNEXPLAINED)
 uint32_t fr_next_key(struct fr_constants *constants, enum fr_key_space space, uint32_t first);
 void fr_add_frame(struct fr_constants *constants, fr_frame frame, struct fr_bytes *out);
-void fr_methods_trim(struct fr_methods *methods);
-void fr_methods_free(struct fr_methods *methods);
+void fr_methods_trim(struct fr_methods *methods, uint32_t chunk);
 
 #endif

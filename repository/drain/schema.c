@@ -97,7 +97,7 @@ static const struct declaration built_in[] = {
 		 { "chunk", OF(LONG) }) },
 	{ FR_ID_MODULE, EVENT, "flightrec.Module",
 	  FIELDS(START, { "name", OF(STRING) }, { "path", OF(STRING) }, { "buildId", OF(STRING) },
-		 { "bias", ADDRESS }, { "start", ADDRESS }, { "end", ADDRESS }) },
+		 { "bias", ADDRESS }, { "start", ADDRESS }, { "end", ADDRESS }, { "type", POOLED(CLASS) }) },
 	{ FR_ID_MANGLED, EVENT, "flightrec.Symbol",
 	  FIELDS(START, { "method", POOLED(METHOD) }, { "mangled", OF(STRING) }) },
 	{ FR_ID_LOSS, EVENT, "flightrec.Loss",

@@ -2,6 +2,7 @@ EXTRA_DIST += %D%/run tests/model/run tests/model/arena.pml tests/model/drain.pm
 	tests/model/emitter.pml tests/model/recorder.pml tests/model/salvage.pml
 
 # Built only by the run script, which configures for clang and libFuzzer.
+EXTRA_PROGRAMS += %D%/perf_map
 EXTRA_PROGRAMS += %D%/arena %D%/cfi %D%/chunk %D%/elf %D%/identity %D%/protocol %D%/settings \
 	%D%/stream
 
@@ -29,6 +30,10 @@ fuzz_scene_ldflags = $(fuzz_ldflags) -Wl,--wrap=fr_symbols_find
 %C%_identity_SOURCES = %D%/identity.c $(fuzz_scene)
 %C%_identity_LDFLAGS = $(fuzz_scene_ldflags)
 %C%_identity_LDADD = librecctl.la libcore.la
+
+%C%_perf_map_SOURCES = %D%/perf_map.c $(fuzz_base)
+%C%_perf_map_LDFLAGS = $(fuzz_ldflags)
+%C%_perf_map_LDADD = libcore.la
 
 %C%_protocol_SOURCES = %D%/protocol.c $(fuzz_base)
 %C%_protocol_LDFLAGS = $(fuzz_ldflags)

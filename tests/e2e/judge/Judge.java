@@ -16,6 +16,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 import jdk.jfr.ValueDescriptor;
+import jdk.jfr.consumer.RecordedClass;
 import jdk.jfr.consumer.RecordedEvent;
 import jdk.jfr.consumer.RecordedFrame;
 import jdk.jfr.consumer.RecordedMethod;
@@ -201,6 +202,9 @@ public final class Judge {
         if (value instanceof List<?>) {
             return ((List<?>) value).stream().map(Judge::json)
                     .collect(Collectors.joining(",", "[", "]"));
+        }
+        if (value instanceof RecordedClass) {
+            return json(((RecordedClass) value).getName());
         }
         if (value instanceof String) {
             return ((String) value).chars()

@@ -1,5 +1,5 @@
 unwind_tests = %D%/test_walk %D%/test_walk_no_pie %D%/test_signal %D%/test_modules \
-	%D%/test_symbols
+	%D%/test_symbols %D%/test_perf_map %D%/test_functions
 check_PROGRAMS += $(unwind_tests)
 TESTS += $(unwind_tests)
 
@@ -38,6 +38,15 @@ EXTRA_%C%_test_modules_DEPENDENCIES = $(unwind_plugins)
 %C%_test_symbols_LDADD = $(unit_libs)
 EXTRA_%C%_test_symbols_DEPENDENCIES = $(unwind_plugins)
 
+%C%_test_perf_map_SOURCES = %D%/test_perf_map.c $(unwind_support)
+%C%_test_perf_map_CFLAGS = $(unwind_cflags)
+%C%_test_perf_map_LDADD = $(unit_libs)
+
+%C%_test_functions_SOURCES = %D%/test_functions.c $(unwind_support)
+%C%_test_functions_CFLAGS = $(unwind_cflags)
+%C%_test_functions_LDADD = $(unit_libs)
+EXTRA_%C%_test_functions_DEPENDENCIES = $(unwind_plugins)
+
 # The plugins' layout is what the tests are about, so the build's own flags stay out of them.
 unwind_plugins = %D%/plugin_one.so %D%/plugin_two.so %D%/plugin_plain_one.so \
 	%D%/plugin_plain_two.so %D%/plugin_lld.so
@@ -69,3 +78,11 @@ tests_e2e_crash_scenes_SOURCES = tests/e2e/crash/scenes.c
 tests_e2e_crash_scenes_CFLAGS = $(test_cflags)
 tests_e2e_crash_scenes_LDFLAGS = $(unwind_ldflags) -Wl,--wrap=clock_gettime,--wrap=sysconf
 tests_e2e_crash_scenes_LDADD = libhooked.la
+
+TESTS += tests/e2e/test_stacks.py
+EXTRA_DIST += tests/e2e/test_stacks.py
+check_PROGRAMS += tests/e2e/stacks/generator
+tests_e2e_stacks_generator_SOURCES = tests/e2e/stacks/generator.c %D%/frames.c %D%/frames.h
+tests_e2e_stacks_generator_CFLAGS = $(test_cflags)
+tests_e2e_stacks_generator_LDFLAGS = $(unwind_ldflags)
+tests_e2e_stacks_generator_LDADD = libhooked.la

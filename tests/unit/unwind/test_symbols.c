@@ -2,6 +2,7 @@
 #include "checkpoint/unwind/demangle.h"
 #include "checkpoint/unwind/symbols.h"
 #include "storage/memory.h"
+#include "storage/text.h"
 #include "tests/unit/unwind/support.h"
 
 #include <dlfcn.h>
@@ -16,7 +17,7 @@ static int reads_until_truncation;
 
 long fr_hook(const char *name)
 {
-	if (!strcmp(name, "elf-read") && reads_until_truncation && !--reads_until_truncation)
+	if (!strcmp(name, "file-read") && reads_until_truncation && !--reads_until_truncation)
 		assert_int_equal(truncate(scratch_path("cut.so"), 1000), 0);
 	return 0;
 }
@@ -110,7 +111,11 @@ static void names_from_symtab_agree_with_nm(void **state)
 static void names_from_dynsym_agree_with_nm(void **state)
 {
 	(void)state;
+	fr_symbols_free(&symbols);
+	symbols.debug_root = "/nonexistent";
 	assert_agrees_with_nm(place_of((const void *)getppid), "--dynamic");
+	fr_symbols_free(&symbols);
+	symbols.debug_root = NULL;
 }
 
 static void a_file_linked_by_lld_is_walked_and_named(void **state)
@@ -164,9 +169,109 @@ static void a_file_with_another_build_id_is_refused(void **state)
 	assert_named(&place, "work_one");
 	copy_file(plugin_path("two"), place.module.path);
 	assert_null(find(&place).name);
+	fr_symbols_free(&symbols);
 	assert_int_equal(find(&place).start, place.offset);
 	copy_file(plugin_path("one"), place.module.path);
 	assert_named(&place, "work_one");
+}
+
+/* Runs in the scratch directory, with $1 and $2 two builds of the plugin. */
+static void run_script(const char *script, const char *kind)
+{
+	char command[1024];
+
+	snprintf(command, sizeof(command),
+		 "cd %s; set -- %s/plugin_%sone.so %s/plugin_%stwo.so; %s", scratch_path(""),
+		 PLUGIN_DIR, kind, PLUGIN_DIR, kind, script);
+	fclose(output_of((const char *[]){ "sh", "-ec", command, NULL }));
+	fr_symbols_free(&symbols);
+}
+
+/* In a stripped copy. Beside it, right.debug is its debug file, and wrong.debug another build's. */
+static struct place place_in_split(const char *kind)
+{
+	static char root[FR_MODULE_PATH_MAX];
+
+	run_script("rm -rf lib root; mkdir -p lib/.debug root$PWD/lib;"
+		   "objcopy --only-keep-debug $1 split.debug; objcopy --only-keep-debug $2 "
+		   "wrong.debug;"
+		   "objcopy --strip-all --add-gnu-debuglink=split.debug $1 lib/split.so;"
+		   "mv split.debug right.debug; ln -sf lib/split.so link.so",
+		   kind);
+	snprintf(root, sizeof(root), "%s", scratch_path("root"));
+	symbols.debug_root = root;
+	return place_in(scratch_path("link.so"));
+}
+
+static void assert_only_the_right_one_counts(const struct place *place, const char *path)
+{
+	char script[512];
+
+	for (int right = 0; right < 2; right++) {
+		snprintf(script, sizeof(script), "install -D %s.debug %s",
+			 right ? "right" : "wrong", path);
+		run_script(script, "");
+		if (right)
+			assert_named(place, "work_one");
+		else
+			assert_null(find(place).name);
+	}
+	snprintf(script, sizeof(script), "rm %s", path);
+	run_script(script, "");
+	assert_null(find(place).name);
+}
+
+static void a_debug_file_is_found_by_build_id_even_if_the_module_is_gone(void **state)
+{
+	struct place place = place_in_split("");
+	const char *path =
+		"root/.build-id/$(readelf -n $1 | sed -n 's|.*Build ID: \\(..\\)|\\1/|p')"
+		".debug";
+
+	(void)state;
+	assert_only_the_right_one_counts(&place, path);
+	run_script("rm lib/split.so", "");
+	assert_only_the_right_one_counts(&place, path);
+	symbols.debug_root = NULL;
+}
+
+static void a_debug_link_is_followed_and_checked_by_build_id_or_else_by_crc(void **state)
+{
+	const char *kinds[] = { "", "plain_" };
+	const char *paths[] = { "split.debug", "lib/split.debug", "lib/.debug/split.debug",
+				"root$(pwd -P)/lib/split.debug" };
+
+	(void)state;
+	for (size_t kind = 0; kind < FR_COUNT(kinds); kind++) {
+		struct place place = place_in_split(kinds[kind]);
+
+		for (size_t i = 0; i < FR_COUNT(paths); i++)
+			assert_only_the_right_one_counts(&place, paths[i]);
+		run_script("cp right.debug split.debug; echo >>split.debug", "");
+		assert_int_equal(find(&place).name != NULL, place.module.build_id_size > 0);
+		run_script("rm split.debug", "");
+	}
+	symbols.debug_root = NULL;
+}
+
+static void debians_debug_file_names_the_static_functions_of_libc(void **state)
+{
+	struct place place;
+	char path[128];
+	struct fr_text text = fr_text_in(path, sizeof(path));
+
+	(void)state;
+	take_ours();
+	place = place_of((const void *)fr_frame_address(trace.frames[trace.walk.count - 3]));
+	fr_text_add(&text, "/usr/lib/debug/.build-id/");
+	fr_text_add_hex(&text, place.module.build_id, 1);
+	fr_text_add(&text, "/");
+	fr_text_add_hex(&text, place.module.build_id + 1, place.module.build_id_size - 1);
+	fr_text_add(&text, ".debug");
+	if (access(path, R_OK))
+		skip(); /* It is in libc6-dbg. */
+	fr_symbols_free(&symbols);
+	assert_named(&place, "__libc_start_call_main");
 }
 
 static void a_deleted_executable_is_still_named(void **state)
@@ -306,6 +411,9 @@ int main(void)
 		cmocka_unit_test(the_public_alias_is_preferred),
 		cmocka_unit_test(a_stripped_function_has_its_start_and_no_name),
 		cmocka_unit_test(a_file_with_another_build_id_is_refused),
+		cmocka_unit_test(a_debug_file_is_found_by_build_id_even_if_the_module_is_gone),
+		cmocka_unit_test(a_debug_link_is_followed_and_checked_by_build_id_or_else_by_crc),
+		cmocka_unit_test(debians_debug_file_names_the_static_functions_of_libc),
 		cmocka_unit_test(a_deleted_executable_is_still_named),
 		cmocka_unit_test(the_vdso_is_named_without_a_file),
 		cmocka_unit_test(a_fifo_in_place_of_the_file_is_not_waited_for),
