@@ -21,6 +21,8 @@ static const struct profile_view {
 	const char *flags; /* of the special ones, each followed by a space */
 	int (*run)(const struct view *view);
 } views[] = {
+	{ "why", "What the slowest timed events, or the busiest interval, had more of",
+	  "depth events interval ", view_why },
 	{ "hot", "Functions by their own share of a profile, and with their callees'",
 	  "profile by ", view_hot },
 	{ "leaks", "Call sites by the bytes that they still hold, with age and growth", "depth ",

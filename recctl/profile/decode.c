@@ -278,6 +278,7 @@ static unsigned weigh_time(const struct decoder *decoder, enum role role,
 		kinds = weigh_execution(decoder, fields, sample);
 	} else if (role == ROLE_NATIVE_METHOD) {
 		sample->period_ns = either(decoder->native_ns, JVM_PERIOD);
+		sample->sleeping = true; /* The JVM cannot tell, and nearly all wait for input. */
 	} else if (role == ROLE_CPU_TIME) {
 		kinds = CPU;
 		sample->period_ns = either(fields->span, JVM_PERIOD);

@@ -343,6 +343,18 @@ const struct stack_thread *stacks_thread(struct stacks *stacks, struct fr_jfr_va
 	return *known;
 }
 
+const struct stack_thread *stacks_event_thread(struct stacks *stacks,
+					       const struct fr_jfr_event *event)
+{
+	struct fr_jfr_items fields = fr_jfr_event_value(event).items;
+	struct fr_jfr_value value;
+
+	while (fr_jfr_next(stacks->local.chunk, &fields, &value))
+		if (value.kind == FR_JFR_KIND_KEY && is_event_thread(value.field))
+			return stacks_thread(stacks, value);
+	return add_thread(stacks, (struct thread){ 0 });
+}
+
 const struct stack *stacks_select(struct stacks *stacks, const struct stack *stack,
 				  const struct stack_thread *thread)
 {

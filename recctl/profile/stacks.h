@@ -25,6 +25,8 @@ void stacks_enter(struct stacks *stacks, struct fr_jfr_chunk *chunk);
  * Null gives a stack of no frames, and a thread without name or id. */
 const struct stack *stacks_read(struct stacks *stacks, struct fr_jfr_value stack);
 const struct stack_thread *stacks_thread(struct stacks *stacks, struct fr_jfr_value thread);
+const struct stack_thread *stacks_event_thread(struct stacks *stacks,
+					       const struct fr_jfr_event *event);
 
 /* NULL if --include or --exclude rules it out. Else the stack, below its thread if the style
  * asks for that. */

@@ -20,8 +20,8 @@ void sheet_add(struct sheet *sheet, const union cell *cells)
 
 static bool is_null(enum cell_type type, union cell cell)
 {
-	if (type == CELL_TEXT)
-		return !cell.text;
+	if (type == CELL_TEXT || type == CELL_TIME)
+		return type == CELL_TEXT && !cell.text;
 	return type == CELL_ADDRESS ? !cell.address : !isfinite(cell.number);
 }
 
@@ -40,6 +40,8 @@ static void print_cell(struct table *table, bool aligned, enum cell_type type, u
 		table_string(table, cell.text);
 	} else if (type == CELL_ADDRESS) {
 		table_address(table, cell.address);
+	} else if (type == CELL_TIME) {
+		table_time(table, cell.time_ns);
 	} else if (type == CELL_SHARE) {
 		table_percent(table, cell.number);
 	} else if (type == CELL_REAL) {

@@ -23,6 +23,7 @@ enum cell_type {
 	CELL_GROWTH, /* a size with a sign */
 	CELL_SHARE,
 	CELL_ADDRESS,
+	CELL_TIME,
 };
 
 struct heading {
@@ -36,6 +37,7 @@ union cell {
 	const char *text;
 	double number;
 	uint64_t address;
+	int64_t time_ns;
 };
 
 /* Set the first three. An aligned sheet leaves out the columns that have only nulls. */
