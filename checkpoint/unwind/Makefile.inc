@@ -11,6 +11,7 @@ core_sources += \
 	%D%/file.c %D%/file.h \
 	%D%/image.c %D%/image.h \
 	%D%/loaded.c \
+	%D%/locate.c \
 	%D%/modules.c %D%/modules.h \
 	%D%/perf_map.c %D%/perf_map.h \
 	%D%/ranges.c %D%/ranges.h \

@@ -3,6 +3,8 @@
 
 #include "storage/memory.h"
 
+#include <string.h>
+
 uintptr_t fr_fiber_exit;
 
 /* Whether the first `size` bytes of code are `bytes`, which reads from right to left. */
@@ -33,9 +35,36 @@ FR_UNSANITIZED void fr_registers_from_context(struct fr_registers *registers,
 
 bool fr_is_signal_trampoline(uintptr_t pc)
 {
+	uint8_t code[9];
+
 	/* mov $15, %rax; syscall */
-	return fr_readable(pc, 9) && starts_with(fr_peek(pc), 0x48, 1) &&
-	       fr_peek(pc + 1) == 0x050f0000000fc0c7;
+	return fr_copy(code, pc, sizeof(code)) &&
+	       !memcmp(code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", sizeof(code));
+}
+
+/* Of the call through a register or memory that starts with these bytes, less prefixes; or 0. */
+static unsigned indirect_call_length(const uint8_t *code)
+{
+	unsigned mode = code[1] >> 6, base = code[1] & 7;
+	bool indexed = mode != 3 && base == 4;
+
+	if (code[0] != 0xff || (code[1] >> 3 & 7) != 2)
+		return 0;
+	if (mode == 0 && (indexed ? code[2] & 7 : base) == 5)
+		mode = 2;
+	return 2u + indexed + (mode == 1 ? 1u : mode == 2 ? 4u : 0u);
+}
+
+bool fr_follows_call(uintptr_t pc)
+{
+	uint8_t code[8] = { 0 }, *end = code + 7;
+
+	if (!fr_copy(code, pc - 7, 7))
+		return false;
+	for (unsigned length = 2; length <= 7; length++)
+		if (indirect_call_length(end - length) == length)
+			return true;
+	return end[-5] == 0xe8;
 }
 
 int fr_frameless_depth(uintptr_t pc)
@@ -52,6 +81,10 @@ int fr_frameless_depth(uintptr_t pc)
 	    starts_with(code, 0xc3, 1))		/* ret */
 		return 0;
 	if (starts_with(code, 0x68, 1) && starts_with(code >> 40, 0xe9, 1)) /* push $index; jmp */
+		return 0;
+	/* test %rax, %rax; jl: glibc's clone() has no table where the kernel returns to it. */
+	if (starts_with(code, 0x7cc08548, 4) && pc % FR_PAGE >= 2 &&
+	    starts_with(fr_peek(pc - 2), 0x050f, 2))
 		return 0;
 	if (starts_with(code, 0xe58948, 3)) /* mov %rsp, %rbp */
 		return 8;
@@ -77,8 +110,19 @@ FR_UNSANITIZED void fr_registers_from_context(struct fr_registers *registers,
 
 bool fr_is_signal_trampoline(uintptr_t pc)
 {
+	uint64_t code;
+
 	/* mov x8, #139; svc #0 */
-	return fr_readable(pc, 8) && fr_peek(pc) == 0xd4000001d2801168;
+	return fr_copy(&code, pc, sizeof(code)) && code == 0xd4000001d2801168;
+}
+
+bool fr_follows_call(uintptr_t pc)
+{
+	uint32_t code;
+
+	/* bl; blr, with or without authentication */
+	return fr_copy(&code, pc - 4, sizeof(code)) &&
+	       (code >> 26 == 0x25 || (code & 0xfefff000) == 0xd63f0000);
 }
 
 int fr_frameless_depth(uintptr_t pc)

@@ -56,8 +56,10 @@ extern uintptr_t fr_fiber_exit;
 
 void fr_registers_from_context(struct fr_registers *registers, const ucontext_t *context);
 
-/* Whether the code at pc returns from a signal. May ask the kernel if it can be read. */
+/* Whether the code at pc returns from a signal; and whether the bytes before pc may be a call.
+ * Both take any address, and make system calls. */
 bool fr_is_signal_trampoline(uintptr_t pc);
+bool fr_follows_call(uintptr_t pc);
 
 /* For interrupted code that has no table. If it is where no frame is set up (a PLT stub, a first
  * instruction, a return), gives the bytes pushed since the call; otherwise -1. */

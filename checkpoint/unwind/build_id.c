@@ -10,8 +10,8 @@ bool fr_is_elf(const Elf64_Ehdr *header)
 	       header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_phentsize == sizeof(Elf64_Phdr);
 }
 
-bool fr_build_id_from_notes(const uint8_t *notes, size_t size, uint64_t align,
-			    struct fr_build_id *out)
+size_t fr_build_id_from_notes(const uint8_t *notes, size_t size, uint64_t align,
+			      struct fr_build_id *out)
 {
 	size_t pad = align == 8 ? 7 : 3;
 	Elf64_Nhdr note;
@@ -22,17 +22,17 @@ bool fr_build_id_from_notes(const uint8_t *notes, size_t size, uint64_t align,
 		memcpy(&note, notes + at, sizeof(note));
 		content = (name + note.n_namesz + pad) & ~pad;
 		if (content + note.n_descsz > size)
-			return false;
+			return 0;
 		if (note.n_type == NT_GNU_BUILD_ID && note.n_descsz && note.n_namesz == 4 &&
 		    !memcmp(notes + name, "GNU", 4)) {
 			*out = (struct fr_build_id){ 0 };
 			out->size = FR_MIN(note.n_descsz, FR_BUILD_ID_MAX);
 			memcpy(out->bytes, notes + content, out->size);
-			return true;
+			return content;
 		}
 		at = (content + note.n_descsz + pad) & ~pad;
 	}
-	return false;
+	return 0;
 }
 
 void fr_build_id_from_headers(const Elf64_Phdr *headers, size_t count, struct fr_build_id *out)

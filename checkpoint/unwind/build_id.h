@@ -19,9 +19,10 @@ struct fr_build_id {
 
 bool fr_is_elf(const Elf64_Ehdr *header);
 
-/* Looks through the contents of one PT_NOTE segment, whose p_align is `align`. */
-bool fr_build_id_from_notes(const uint8_t *notes, size_t size, uint64_t align,
-			    struct fr_build_id *out);
+/* Looks through the contents of one PT_NOTE segment, whose p_align is `align`. Returns the
+ * id's offset in them, or 0. */
+size_t fr_build_id_from_notes(const uint8_t *notes, size_t size, uint64_t align,
+			      struct fr_build_id *out);
 
 /* The stand-in for a module that has none. */
 void fr_build_id_from_headers(const Elf64_Phdr *headers, size_t count, struct fr_build_id *out);

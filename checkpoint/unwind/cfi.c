@@ -2,6 +2,7 @@
 #include "checkpoint/unwind/cfi.h"
 
 #include "checkpoint/unwind/expression.h"
+#include "storage/memory.h"
 
 /* Compilers remember one row at a time; hand-written code seldom more. */
 #define REMEMBERED_MAX 3
@@ -211,10 +212,17 @@ static void run_instruction(struct machine *machine)
 
 static bool run(struct machine *machine, struct fr_span program, uintptr_t address)
 {
-	machine->code = fr_tables_view_memory(machine->tables, program.address, program.size);
-	while (machine->code.left && !machine->code.failed && machine->location <= address)
+	const struct fr_tables *tables = machine->tables;
+	struct fr_cursor *code = &machine->code;
+	uint64_t end = program.address + program.size;
+
+	*code = (struct fr_cursor){ .address = program.address };
+	while (code->address < end && !code->failed && machine->location <= address) {
+		if (code->left < FR_MIN(end - code->address, FR_TABLES_VIEW_MIN))
+			*code = tables->view(tables, code->address, end - code->address);
 		run_instruction(machine);
-	return !machine->code.failed;
+	}
+	return !code->failed;
 }
 
 bool fr_row_find(const struct fr_tables *tables, const struct fr_fde *fde, uintptr_t address,
@@ -242,7 +250,7 @@ struct frame {
 static enum fr_step evaluate(const struct frame *frame, int32_t operand, const uintptr_t *pushed,
 			     uintptr_t *out)
 {
-	struct fr_cursor code = fr_tables_view_memory(
+	struct fr_cursor code = frame->tables->view(
 		frame->tables, frame->tables->hdr + (uint64_t)operand, UINT64_MAX);
 	uint64_t size = fr_cursor_uleb(&code);
 

@@ -42,7 +42,7 @@ enum fr_step {
 	FR_REGISTER_UNKNOWN, /* The rule needs one that is not among the `known`. */
 };
 
-/* The tables must be in memory. False if the program is damaged or beyond us. */
+/* False if the program is damaged or beyond us. */
 bool fr_row_find(const struct fr_tables *tables, const struct fr_fde *fde, uintptr_t address,
 		 struct fr_row *out);
 

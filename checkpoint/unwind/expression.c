@@ -48,6 +48,7 @@ struct machine {
 	struct fr_cursor code;
 	const struct fr_cursor *whole;
 	struct fr_window *window;
+	bool unreadable;
 	uintptr_t stack[DEPTH_MAX];
 	unsigned depth;
 };
@@ -150,7 +151,7 @@ static void operate(struct machine *machine, uint8_t op)
 		break;
 	case OP_DEREF:
 		if (!fr_window_read(machine->window, pop(machine), &top))
-			code->failed = true;
+			code->failed = machine->unreadable = true;
 		push(machine, top);
 		break;
 	case OP_DUP:
@@ -217,7 +218,7 @@ enum fr_step fr_expression_evaluate(struct fr_cursor code, const struct fr_regis
 			operate(&machine, op);
 		}
 		if (machine.code.failed || done == OPERATIONS_MAX)
-			return FR_STUCK;
+			return machine.unreadable ? FR_UNREADABLE : FR_STUCK;
 	}
 	*out = pop(&machine);
 	return machine.code.failed ? FR_STUCK : FR_STEPPED;

@@ -6,9 +6,7 @@
 #include "storage/memory.h"
 #include "storage/text.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -54,17 +52,24 @@ static bool is_mapped(const struct fr_loaded *loaded, const Elf64_Phdr *part)
 	return false;
 }
 
-static void find_build_id(const struct fr_loaded *loaded, struct fr_build_id *out)
+/* Returns its address in the ELF file, or 0. */
+static uintptr_t find_build_id(const struct fr_loaded *loaded, struct fr_build_id *out)
 {
 	for (size_t i = 0; i < loaded->count; i++) {
 		const Elf64_Phdr *notes = &loaded->headers[i];
+		const uint8_t *bytes = (const uint8_t *)(loaded->bias + notes->p_vaddr);
+		size_t size = FR_MIN(notes->p_filesz, FR_NOTES_MAX), at;
 
-		if (notes->p_type == PT_NOTE && is_mapped(loaded, notes) &&
-		    fr_build_id_from_notes((const uint8_t *)(loaded->bias + notes->p_vaddr),
-					   notes->p_filesz, notes->p_align, out))
-			return;
+		if (notes->p_type != PT_NOTE || !is_mapped(loaded, notes) ||
+		    (loaded->notes_room && !fr_copy(loaded->notes_room, (uintptr_t)bytes, size)))
+			continue;
+		at = fr_build_id_from_notes(loaded->notes_room ? loaded->notes_room : bytes, size,
+					    notes->p_align, out);
+		if (at)
+			return notes->p_vaddr + at;
 	}
 	fr_build_id_from_headers(loaded->headers, loaded->count, out);
+	return 0;
 }
 
 /* .eh_frame may be in a neighbouring segment, so take the whole run that has no gap. */
@@ -168,7 +173,7 @@ static const char *keep_path(const struct fr_loaded *loaded, const Elf64_Phdr *f
 }
 
 static uint16_t new_record(const struct fr_loaded *loaded, uint64_t name_hash,
-			   const struct fr_build_id *build_id)
+			   const struct fr_build_id *build_id, uintptr_t id_at)
 {
 	struct fr_module_record *record;
 	const Elf64_Phdr *first;
@@ -181,6 +186,7 @@ static uint16_t new_record(const struct fr_loaded *loaded, uint64_t name_hash,
 	record->path = first ? keep_path(loaded, first) : "";
 	record->name_hash = name_hash;
 	record->build_id = *build_id;
+	record->id_at = id_at;
 	return (uint16_t)(at + 1);
 }
 
@@ -202,16 +208,16 @@ static uint32_t number_of(const struct fr_loaded *loaded)
 {
 	uint64_t name_hash = hash_name(loaded->name);
 	struct fr_build_id build_id;
+	uintptr_t id_at = find_build_id(loaded, &build_id);
 	uint16_t mine = 0;
 
-	find_build_id(loaded, &build_id);
 	for (uint64_t i = name_hash ^ fr_hash(build_id.bytes, sizeof(build_id.bytes));; i++) {
 		_Atomic uint16_t *slot = &by_identity[i % INDEX_SLOTS];
 		/* Acquire [module-index], pairs with the exchange below: the record is filled. */
 		uint16_t number = atomic_load_explicit(slot, memory_order_acquire);
 
 		if (!number) {
-			mine = mine ? mine : new_record(loaded, name_hash, &build_id);
+			mine = mine ? mine : new_record(loaded, name_hash, &build_id, id_at);
 			if (!mine)
 				return 0;
 			FR_HOOK("module-filled");
@@ -254,68 +260,10 @@ const struct fr_module_record *fr_image_record(uint32_t number)
 	return &fr_module_records[number];
 }
 
-/* dlclose() unmaps a module before it takes it out of the table that _dl_find_object() reads. */
-FR_UNSANITIZED static bool describe(const struct dl_find_object *object, struct fr_loaded *out)
+uint32_t fr_image_count(void)
 {
-	uintptr_t start = (uintptr_t)object->dlfo_map_start;
-	const Elf64_Ehdr *header = object->dlfo_map_start;
-	size_t size;
-
-	if (start % FR_PAGE || (_r_debug.r_state == RT_DELETE && !fr_readable(start, 1)))
-		return false;
-	if (!fr_is_elf(header) || header->e_phoff % sizeof(uint64_t))
-		return false;
-	size = header->e_phnum * sizeof(Elf64_Phdr);
-	if ((header->e_phoff > FR_PAGE || size > FR_PAGE - header->e_phoff) &&
-	    !fr_readable(start + header->e_phoff, size))
-		return false;
-	*out = (struct fr_loaded){
-		.name = object->dlfo_link_map->l_name,
-		.bias = object->dlfo_link_map->l_addr,
-		.headers = (const Elf64_Phdr *)(start + header->e_phoff),
-		.count = header->e_phnum,
-	};
-	return true;
-}
-
-/* For an executable with gaps between its segments, the loader gives only the one segment. */
-static uint32_t search_pinned(uintptr_t address, struct fr_image *out)
-{
-	/* Relaxed: pinned records were counted before any walk, or are found by the loader. */
-	size_t used = atomic_load_explicit(&records_used, memory_order_relaxed);
-
-	for (uint32_t number = 1; number <= used; number++)
-		if (fr_image_if_pinned(number, address, out))
-			return number;
-	return 0;
-}
-
-void fr_image_find(uintptr_t address, struct fr_image *out)
-{
-	const struct fr_module_record *record;
-	struct dl_find_object object;
-	struct fr_loaded loaded = { 0 };
-	uint32_t number;
-
-	if (fr_image_by_hint(address, out))
-		return;
-	*out = (struct fr_image){ 0 };
-	if (_dl_find_object((void *)address, &object))
-		return;
-	number = describe(&object, &loaded) ? fr_image_add(&loaded, false)
-					    : search_pinned(address, out);
-	if (!number)
-		return;
-	if (fr_image_if_pinned(number, address, out)) {
-		/* Relaxed: a hint is checked before it is believed. */
-		atomic_store_explicit(&fr_page_hints[address / FR_PAGE % FR_PAGE_HINTS],
-				      (uint16_t)number, memory_order_relaxed);
-		return;
-	}
-	record = &fr_module_records[number];
-	if (address - loaded.bias - record->first < record->size)
-		*out = (struct fr_image){ loaded.bias + record->first, record->size, loaded.bias,
-					  number, record->build_id.size > 0 };
+	/* Relaxed: a record is looked at through its places, which say whether it is filled. */
+	return (uint32_t)atomic_load_explicit(&records_used, memory_order_relaxed);
 }
 
 uintptr_t fr_frame_address(fr_frame frame)

@@ -18,6 +18,8 @@
 /* A module is taken to end after 8 GiB, so that a page in it has a short number. */
 #define FR_IMAGE_PAGE_BITS 21
 
+#define FR_NOTES_MAX 1024
+
 /* Addresses are the ELF file's, unless they are called places. */
 struct fr_module_record {
 	_Atomic uintptr_t pinned_place; /* Of `first`; 0 unless pinned. */
@@ -25,6 +27,7 @@ struct fr_module_record {
 	uintptr_t first, size;
 	uintptr_t eh_frame_hdr;		    /* 0 if there is none. */
 	uintptr_t tables_start, tables_end; /* The readable memory around it. */
+	uintptr_t id_at;		    /* Of the build id's first word; 0 if there is none. */
 	uint64_t name_hash;
 	const char *path;
 	struct fr_build_id build_id;
@@ -35,7 +38,8 @@ struct fr_image {
 	uintptr_t start, size;
 	uintptr_t bias;
 	uint32_t number;
-	bool certain; /* The number stands for exactly this code, so its rules may be kept. */
+	bool certain;  /* The number stands for exactly this code, so its rules may be kept. */
+	bool fleeting; /* It may be unmapped at any moment: only fr_copy() may read it. */
 };
 
 /* What the loader says of a module. */
@@ -45,6 +49,7 @@ struct fr_loaded {
 	uintptr_t bias;
 	const Elf64_Phdr *headers;
 	size_t count;
+	uint8_t *notes_room; /* For a fleeting module: FR_NOTES_MAX bytes to copy its notes to. */
 };
 
 extern struct fr_module_record fr_module_records[FR_MODULES_MAX];
@@ -57,7 +62,15 @@ uint32_t fr_image_add(const struct fr_loaded *loaded, bool pinned);
 /* NULL if no module has that number. */
 const struct fr_module_record *fr_image_record(uint32_t number);
 
+/* No number is above this. */
+uint32_t fr_image_count(void);
+
+/* locate.c. For an address whose code is running, or will be returned to. */
 void fr_image_find(uintptr_t address, struct fr_image *out);
+
+/* For one that may be stale, in a module that another thread is just unloading. For a module that
+ * is not pinned it takes a system call, or several if that is new here or has no build id. */
+void fr_image_find_warily(uintptr_t address, struct fr_image *out);
 
 static inline bool fr_image_if_pinned(uint32_t number, uintptr_t address, struct fr_image *out)
 {
@@ -67,7 +80,7 @@ static inline bool fr_image_if_pinned(uint32_t number, uintptr_t address, struct
 
 	if (!start || address - start >= record->size)
 		return false;
-	*out = (struct fr_image){ start, record->size, start - record->first, number, true };
+	*out = (struct fr_image){ start, record->size, start - record->first, number, true, false };
 	return true;
 }
 

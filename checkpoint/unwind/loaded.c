@@ -122,8 +122,8 @@ static const struct link_map *map_of(const struct dl_phdr_info *info)
 
 FR_UNSANITIZED static int note_module(struct dl_phdr_info *info, size_t size, void *opaque)
 {
-	struct fr_loaded loaded = { info->dlpi_name, NULL, info->dlpi_addr, info->dlpi_phdr,
-				    info->dlpi_phnum };
+	struct fr_loaded loaded = { info->dlpi_name,  NULL, info->dlpi_addr, info->dlpi_phdr,
+				    info->dlpi_phnum, NULL };
 	const struct link_map *map = map_of(info);
 	struct survey *survey = opaque;
 	uint32_t number;

@@ -5,9 +5,12 @@
 #include "storage/memory.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 /* A stack pointer further than this below the known stack is taken to be on another. */
@@ -58,6 +61,43 @@ bool fr_readable(uintptr_t address, size_t size)
 	return true;
 }
 
+FR_UNSANITIZED static bool ask_and_copy(uint8_t *out, uintptr_t address, size_t size)
+{
+	if (!fr_readable(address, size))
+		return false;
+	for (size_t i = 0; i < size; i++)
+		out[i] = ((const volatile uint8_t *)address)[i];
+	return true;
+}
+
+bool fr_copy(void *out, uintptr_t address, size_t size)
+{
+	struct iovec to = { out, size }, from = { (void *)address, size };
+	int saved = errno;
+	long got = -1;
+	bool whole;
+
+	FR_HOOK("unwind-copy");
+	errno = 0;
+	/* A filter might kill the process for this call, which is far worse than the race. */
+	if (prctl(PR_GET_SECCOMP) == 0)
+		got = syscall(SYS_process_vm_readv, (long)gettid(), &to, 1L, &from, 1L, 0L);
+	whole = got >= 0 || errno == EFAULT ? got == (long)size : ask_and_copy(out, address, size);
+	errno = saved;
+	return whole;
+}
+
+/* It wakes and moves no waiter, but first compares. */
+bool fr_holds_word(uintptr_t address, uint32_t word)
+{
+	int saved = errno;
+	bool holds = !syscall(SYS_futex, address, (long)FUTEX_CMP_REQUEUE_PRIVATE, 0L, 0L, address,
+			      (long)word);
+
+	errno = saved;
+	return holds;
+}
+
 /* glibc keeps a thread's descriptor at the top of its stack, except for the main thread. */
 static uintptr_t own_stack_top(void)
 {
@@ -84,12 +124,14 @@ void fr_own_stack_extend(struct fr_unwinder *unwinder, uintptr_t bottom)
 	unwinder->low = bottom;
 }
 
-bool fr_window_move(struct fr_window *window, uintptr_t address)
+bool fr_window_reach(struct fr_window *window, uintptr_t address, uintptr_t *out)
 {
 	uintptr_t low = page_of(address);
 	uintptr_t high = page_of(address + sizeof(uintptr_t) - 1) + FR_PAGE;
 	uintptr_t old_high = window->low + window->span + sizeof(uintptr_t) - 1;
 
+	if (window->own)
+		return fr_copy(out, address, sizeof(*out));
 	if (!fr_readable(address, sizeof(uintptr_t)))
 		return false;
 	if (window->span && low <= old_high && high >= window->low) {
@@ -97,5 +139,6 @@ bool fr_window_move(struct fr_window *window, uintptr_t address)
 		high = FR_MAX(high, old_high);
 	}
 	*window = fr_window_between(low, high);
+	*out = fr_peek(address);
 	return true;
 }

@@ -21,6 +21,7 @@
 struct fr_window {
 	uintptr_t low;
 	uintptr_t span;
+	bool own; /* It is the thread's own stack, so it never moves: all else is suspect. */
 };
 
 /* 0, or -ENOTSUP if the kernel's answers are of no use; then nothing counts as readable. */
@@ -29,11 +30,16 @@ int fr_readable_init(void);
 /* One system call for each page. */
 bool fr_readable(uintptr_t address, size_t size);
 
+/* These two have the kernel do the reading, so they are safe even while another thread unmaps the
+ * memory. Only under a seccomp filter does fr_copy() have to ask first, and then read. */
+bool fr_copy(void *out, uintptr_t address, size_t size);
+bool fr_holds_word(uintptr_t address, uint32_t word);
+
 /* Widens what is known of the thread's own stack down to the page `bottom`, if that is on it. */
 void fr_own_stack_extend(struct fr_unwinder *unwinder, uintptr_t bottom);
 
-/* Widens or moves the window to hold the word at address. False if that cannot be read. */
-bool fr_window_move(struct fr_window *window, uintptr_t address);
+/* Reads a word outside the window, which is widened or moved to hold it unless it is `own`. */
+bool fr_window_reach(struct fr_window *window, uintptr_t address, uintptr_t *out);
 
 static inline struct fr_window fr_window_between(uintptr_t low, uintptr_t high)
 {
@@ -44,12 +50,15 @@ static inline struct fr_window fr_window_between(uintptr_t low, uintptr_t high)
 static inline struct fr_window fr_window_open(struct fr_unwinder *unwinder, uintptr_t sp)
 {
 	uintptr_t bottom = sp & ~(FR_PAGE - 1);
+	struct fr_window window;
 
 	if (!unwinder->high || bottom < unwinder->low)
 		fr_own_stack_extend(unwinder, bottom);
 	if (bottom < unwinder->low || sp >= unwinder->high)
 		return (struct fr_window){ 0 };
-	return fr_window_between(bottom, unwinder->high);
+	window = fr_window_between(bottom, unwinder->high);
+	window.own = true;
+	return window;
 }
 
 static inline bool fr_window_holds(struct fr_window window, uintptr_t address)
@@ -67,8 +76,8 @@ FR_UNSANITIZED static inline uintptr_t fr_peek(uintptr_t address)
 
 static inline bool fr_window_read(struct fr_window *window, uintptr_t address, uintptr_t *out)
 {
-	if (!fr_window_holds(*window, address) && !fr_window_move(window, address))
-		return false;
+	if (!fr_window_holds(*window, address))
+		return fr_window_reach(window, address, out);
 	*out = fr_peek(address);
 	return true;
 }

@@ -8,12 +8,26 @@
 /* A frame pointer further than this above sp is taken to be some other value. */
 #define GUESSED_FRAME_MAX FR_MIB
 
-static struct fr_tables tables_of(const struct fr_image *image)
+#define COPY_SIZE (2 * FR_TABLES_VIEW_MIN)
+
+static struct fr_cursor view_copy(const struct fr_tables *tables, uint64_t address, uint64_t size)
+{
+	struct fr_cursor cursor = fr_tables_view_memory(tables, address, FR_MIN(size, COPY_SIZE));
+
+	cursor.at = tables->source;
+	if (cursor.failed || !fr_copy(tables->source, address, cursor.left))
+		return (struct fr_cursor){ .at = tables->source, .failed = true };
+	return cursor;
+}
+
+/* `room` has COPY_SIZE bytes, if the image is fleeting. */
+static struct fr_tables tables_of(const struct fr_image *image, void *room)
 {
 	const struct fr_module_record *record = &fr_module_records[image->number];
 
 	return (struct fr_tables){
-		.view = fr_tables_view_memory,
+		.view = image->fleeting ? view_copy : fr_tables_view_memory,
+		.source = room,
 		.hdr = record->eh_frame_hdr ? image->bias + record->eh_frame_hdr : 0,
 		.start = image->bias + record->tables_start,
 		.end = image->bias + record->tables_end,
@@ -62,9 +76,12 @@ static enum fr_step step_over_signal(struct fr_walker *walker)
 	uintptr_t context = registers->value[FR_REG_SP] + FR_SIGNAL_CONTEXT_OFFSET, word;
 
 	if (context % WORD || !fr_window_read(&walker->window, context, &word) ||
-	    !fr_window_read(&walker->window, context + FR_CONTEXT_BYTES - WORD, &word))
+	    !fr_window_read(&walker->window, context + FR_CONTEXT_BYTES - WORD, &word) ||
+	    !fr_window_holds(walker->window, context) ||
+	    !fr_window_holds(walker->window, context + FR_CONTEXT_BYTES - WORD))
 		return FR_UNREADABLE;
 	fr_registers_from_context(registers, (const ucontext_t *)context);
+	walker->wary = true;
 	/* The handler may have run on an alternate stack. */
 	if (!fr_window_holds(walker->window, registers->value[FR_REG_SP]))
 		walker->window = fr_window_open(walker->unwinder, registers->value[FR_REG_SP]);
@@ -115,6 +132,7 @@ static enum fr_step step_without_table(struct fr_walker *walker)
 {
 	const struct fr_registers *registers = &walker->registers;
 
+	walker->wary = true;
 	if (is_bare_trampoline(registers))
 		return step_over_signal(walker);
 	if (registers->interrupted) {
@@ -128,11 +146,22 @@ static enum fr_step step_without_table(struct fr_walker *walker)
 	return step_by_frame_pointer(walker);
 }
 
+/* Another module may have taken its place while its tables were read. */
+static bool is_still_there(const struct fr_image *image)
+{
+	struct fr_image now = *image;
+
+	if (image->fleeting)
+		fr_image_find_warily(image->start, &now);
+	return now.number == image->number;
+}
+
 /* Not inlined, so that its large frame is not on the stack while a module is looked up. */
 __attribute__((noinline)) static enum fr_step step_by_table(struct fr_walker *walker, bool keep)
 {
 	struct fr_registers *registers = &walker->registers;
-	struct fr_tables tables = tables_of(&walker->image);
+	uint8_t room[COPY_SIZE];
+	struct fr_tables tables = tables_of(&walker->image, room);
 	uintptr_t address = fr_walker_address(walker);
 	struct fr_fde fde;
 	struct fr_row row;
@@ -147,7 +176,7 @@ __attribute__((noinline)) static enum fr_step step_by_table(struct fr_walker *wa
 		rule = fr_rule_from_row(&fde, &row);
 	else
 		rule = FR_RULE_NO_TABLE;
-	if (keep)
+	if (keep && is_still_there(&walker->image))
 		fr_rules_keep(&walker->image, address, rule);
 	if (fr_rule_kind(rule) == FR_RULE_SIGNAL)
 		return step_over_signal(walker);
@@ -184,6 +213,29 @@ enum fr_step fr_step(struct fr_walker *walker)
 	}
 }
 
+void fr_walker_locate(struct fr_walker *walker)
+{
+	uintptr_t address = fr_walker_address(walker);
+
+	if (address - walker->image.start < walker->image.size)
+		return;
+	if (!walker->wary)
+		fr_image_find(address, &walker->image);
+	else if (address - walker->running.start < walker->running.size)
+		walker->image = walker->running;
+	else
+		fr_image_find_warily(address, &walker->image);
+}
+
+bool fr_walker_has_table(struct fr_walker *walker)
+{
+	uint8_t room[COPY_SIZE];
+	struct fr_tables tables = tables_of(&walker->image, room);
+	struct fr_fde fde;
+
+	return fr_fde_find(&tables, fr_walker_address(walker), &fde);
+}
+
 uintptr_t fr_unwind_function_start(uintptr_t pc)
 {
 	struct fr_tables tables;
@@ -191,6 +243,6 @@ uintptr_t fr_unwind_function_start(uintptr_t pc)
 	struct fr_fde fde;
 
 	fr_image_find(pc, &image);
-	tables = tables_of(&image);
+	tables = tables_of(&image, NULL);
 	return fr_fde_find(&tables, pc, &fde) ? fde.start : 0;
 }

@@ -12,6 +12,9 @@
 /* How many frames fr_unwind_caller() goes through in search of the first one to keep. */
 #define SKIPPED_MAX 12
 #define DEEP 8192
+/* Among how many of the innermost frames a rescue looks for the fault, and how far it searches. */
+#define RESCUE_FRAMES 4
+#define RESCUE_WORDS 64
 
 #define ALWAYS_INLINE __attribute__((always_inline)) static inline
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -102,8 +105,7 @@ static fr_frame current_frame(struct fr_walker *walker)
 {
 	uintptr_t address = fr_walker_address(walker);
 
-	if (address - walker->image.start >= walker->image.size)
-		fr_image_find(address, &walker->image);
+	fr_walker_locate(walker);
 	return fr_image_frame(&walker->image,
 			      walker->image.number ? address : fr_frame_offset(address));
 }
@@ -153,7 +155,8 @@ ALWAYS_INLINE void begin(struct fr_walker *walker, struct fr_unwinder *unwinder,
 	walker->unwinder = unwinder;
 	walker->thorough = thorough;
 	walker->window = fr_window_open(unwinder, walker->registers.value[FR_REG_SP]);
-	walker->image = (struct fr_image){ 0 };
+	walker->image = walker->running = (struct fr_image){ 0 };
+	walker->wary = false;
 }
 
 static enum fr_cut cut_by(enum fr_step step)
@@ -224,16 +227,99 @@ void fr_unwind_caller(struct fr_unwinder *unwinder, const void *return_address,
 	walk->truncated = cut_by(step);
 }
 
-void fr_unwind_context(struct fr_unwinder *unwinder, const void *ucontext, struct fr_walk *walk)
+static void begin_at_signal(struct fr_walker *walker, struct fr_unwinder *unwinder,
+			    const void *ucontext, bool thorough, struct fr_walk *walk)
+{
+	walk->count = 0;
+	fr_registers_from_context(&walker->registers, ucontext);
+	begin(walker, unwinder, thorough);
+	fr_walker_locate(walker);
+	walker->running = walker->image;
+	walker->wary = true;
+}
+
+static enum fr_step walk_from_signal(struct fr_walker *walker, struct fr_unwinder *unwinder,
+				     const void *ucontext, struct fr_walk *walk)
 {
 	enum fr_step step = FR_REGISTER_UNKNOWN;
-	struct fr_walker walker;
 
 	for (int attempt = 0; attempt < 2 && step == FR_REGISTER_UNKNOWN; attempt++) {
-		walk->count = 0;
-		fr_registers_from_context(&walker.registers, ucontext);
-		begin(&walker, unwinder, attempt > 0);
-		step = take_frames(&walker, walk);
+		begin_at_signal(walker, unwinder, ucontext, attempt > 0, walk);
+		step = take_frames(walker, walk);
+	}
+	return step;
+}
+
+static bool is_return_address(struct fr_walker *walker)
+{
+	fr_walker_locate(walker);
+	return walker->image.number && fr_walker_has_table(walker) &&
+	       fr_follows_call(walker->registers.pc);
+}
+
+/* Takes the frames that are beyond doubt. True if that ends early and in a module, at code that has
+ * no table or a wrong one. Generated code is left alone: skipping its frames would mislead. */
+static bool take_sure_frames(struct fr_walker *walker, struct fr_walk *walk)
+{
+	while (walker->image.number && walk->count < FR_MIN(walk->max, RESCUE_FRAMES)) {
+		walk->frames[walk->count++] = current_frame(walker);
+		if (!fr_walker_has_table(walker) || fr_step(walker) != FR_STEPPED)
+			return true;
+		if (!walker->registers.interrupted && !fr_follows_call(walker->registers.pc) &&
+		    !fr_is_signal_trampoline(walker->registers.pc))
+			return true;
+		fr_walker_locate(walker);
+	}
+	return false;
+}
+
+/* Searches the stack for a return address from which the rest of the walk succeeds. That gets out
+ * of the start-up code of a library, of assembly without a table, and of libgcc while it overwrites
+ * its own return address with an exception's handler. */
+static enum fr_step search_for_caller(struct fr_walker *walker, struct fr_walk *walk)
+{
+	struct fr_registers *registers = &walker->registers;
+	uintptr_t sp = registers->value[FR_REG_SP], fp = registers->value[FR_REG_FP];
+	struct fr_window window = walker->window;
+	uint32_t sure = walk->count;
+
+	for (int i = 0; i < RESCUE_WORDS && fr_window_read(&window, sp, &registers->pc); i++) {
+		enum fr_step step;
+
+		sp += sizeof(uintptr_t);
+		registers->value[FR_REG_SP] = sp;
+		registers->value[FR_REG_FP] = fp;
+		registers->known = FR_SP_AND_FP;
+		registers->interrupted = registers->bad_jump = false;
+		walker->window = window;
+		walk->count = sure;
+		step = is_return_address(walker) ? take_frames(walker, walk) : FR_BAD_RETURN;
+		/* Any word may be zero, so the end of a fiber proves nothing here. */
+		if (step == FR_TOO_DEEP || (step == FR_OUTERMOST && registers->pc))
+			return step;
+	}
+	return FR_STUCK;
+}
+
+void fr_unwind_context(struct fr_unwinder *unwinder, const void *ucontext, struct fr_walk *walk)
+{
+	struct fr_walker walker;
+	enum fr_step step = walk_from_signal(&walker, unwinder, ucontext, walk);
+
+	/* With a link register, where a return address lies does not tell where its frame is. */
+	if (!FR_HAS_LINK_REGISTER && step != FR_TOO_DEEP &&
+	    (step != FR_OUTERMOST || (!walker.registers.pc && walk->count <= RESCUE_FRAMES))) {
+		uint32_t count = walk->count;
+		enum fr_step second;
+
+		/* Up to the search, this stores the same frames again. */
+		begin_at_signal(&walker, unwinder, ucontext, false, walk);
+		if (!take_sure_frames(&walker, walk))
+			walk->count = count;
+		else if ((second = search_for_caller(&walker, walk)) != FR_STUCK)
+			step = second;
+		else
+			step = walk_from_signal(&walker, unwinder, ucontext, walk);
 	}
 	walk->truncated = cut_by(step);
 }

@@ -1,5 +1,5 @@
 unwind_tests = %D%/test_walk %D%/test_walk_no_pie %D%/test_signal %D%/test_modules \
-	%D%/test_symbols %D%/test_perf_map %D%/test_functions
+	%D%/test_symbols %D%/test_perf_map %D%/test_functions %D%/test_steps
 check_PROGRAMS += $(unwind_tests)
 TESTS += $(unwind_tests)
 
@@ -25,6 +25,12 @@ EXTRA_%C%_test_walk_no_pie_DEPENDENCIES = $(unwind_plugins)
 %C%_test_signal_LDFLAGS = $(unwind_ldflags)
 %C%_test_signal_LDADD = $(unit_libs)
 EXTRA_%C%_test_signal_DEPENDENCIES = $(unwind_plugins)
+
+%C%_test_steps_SOURCES = %D%/test_steps.c $(unwind_support) %D%/frames.c %D%/frames.h
+%C%_test_steps_CFLAGS = $(unwind_cflags)
+%C%_test_steps_LDFLAGS = $(unwind_ldflags)
+%C%_test_steps_LDADD = $(unit_libs)
+EXTRA_%C%_test_steps_DEPENDENCIES = $(unwind_plugins) %D%/plugin_thrower.so
 
 %C%_test_modules_SOURCES = %D%/test_modules.c $(unwind_support)
 %C%_test_modules_CFLAGS = $(unwind_cflags)
@@ -53,8 +59,8 @@ unwind_plugins = %D%/plugin_one.so %D%/plugin_two.so %D%/plugin_plain_one.so \
 unwind_link = $(MKDIR_P) %D% && $(CC) -O2 -fomit-frame-pointer -fPIC -shared -Wl,-z,lazy \
 	$(srcdir)/%D%/plugin.c -o $@
 unwind_second_build = -DWORK=work_two -DFRAME=384
-EXTRA_DIST += %D%/plugin.c
-CLEANFILES += $(unwind_plugins)
+EXTRA_DIST += %D%/plugin.c %D%/thrower.cc
+CLEANFILES += $(unwind_plugins) %D%/plugin_thrower.so
 
 %D%/plugin_one.so: %D%/plugin.c
 	$(AM_V_CCLD)$(unwind_link) -Wl,--build-id
@@ -67,6 +73,9 @@ CLEANFILES += $(unwind_plugins)
 %D%/plugin_lld.so: %D%/plugin.c
 	$(AM_V_CCLD)$(unwind_link) -Wl,--build-id -fuse-ld=lld || \
 		echo "without lld, its test is skipped"
+%D%/plugin_thrower.so: %D%/thrower.cc
+	$(AM_V_CCLD)$(MKDIR_P) %D% && $(CXX) -O2 -fPIC -shared -Wl,--build-id \
+		$(srcdir)/%D%/thrower.cc -o $@
 
 EXTRA_PROGRAMS += %D%/bench_walk
 CLEANFILES += %D%/bench_walk

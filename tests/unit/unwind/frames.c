@@ -16,6 +16,10 @@
 FUNCTION(call_without_table,
 	 "push %rbp; mov %rsp, %rbp; sub $32, %rsp; call *%rdi; leave; ret" MARK_END);
 
+FUNCTION(call_without_table_or_frame_pointer,
+	 "push %rbx; push %rbp; push %r12; mov $1, %ebp; test %rdi, %rdi; jz 1f; call *%rdi\n"
+	 "1: pop %r12; pop %rbp; pop %rbx; ret");
+
 FUNCTION(call_with_frame_in_other_register, WITH_TABLE(
 	 "push %rbx; .cfi_def_cfa_offset 16; .cfi_offset %rbx, -16\n"
 	 "mov %rsp, %rbx; .cfi_def_cfa_register %rbx\n"
@@ -29,6 +33,9 @@ FUNCTION(call_with_frame_in_other_register, WITH_TABLE(
 
 FUNCTION(call_without_table,
 	 "stp x29, x30, [sp, -48]!; mov x29, sp; blr x0; ldp x29, x30, [sp], 48; ret" MARK_END);
+
+FUNCTION(call_without_table_or_frame_pointer,
+	 "stp x29, x30, [sp, -16]!; mov x29, 1; cbz x0, 1f; blr x0; 1: ldp x29, x30, [sp], 16; ret");
 
 FUNCTION(call_with_frame_in_other_register, WITH_TABLE(
 	 "stp x19, x30, [sp, -16]!; .cfi_def_cfa_offset 16\n"

@@ -44,6 +44,14 @@ void take_context(const void *ucontext)
 	fr_unwind_context(&unwinder, ucontext, &trace.walk);
 }
 
+struct sigaction handle(int signal, void (*handler)(int, siginfo_t *, void *), int flags)
+{
+	struct sigaction action = { .sa_sigaction = handler, .sa_flags = SA_SIGINFO | flags }, old;
+
+	sigaction(signal, &action, &old);
+	return old;
+}
+
 bool traces_agree(void)
 {
 	int exact = 0;

@@ -5,6 +5,7 @@
 #include "checkpoint/unwind/unwind.h"
 
 #include <setjmp.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -45,6 +46,9 @@ extern _Thread_local struct trace trace;
 void take_both(void);
 void take_ours(void);
 void take_context(const void *ucontext);
+
+/* Returns the action that it replaces. */
+struct sigaction handle(int signal, void (*handler)(int, siginfo_t *, void *), int flags);
 
 bool traces_agree(void);
 bool trace_passes_through(const void *return_address);

@@ -3,12 +3,10 @@
 #include "storage/memory.h"
 #include "tests/unit/unwind/support.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 #define ALTERNATE_STACK ((size_t)256 * 1024)
@@ -27,14 +25,6 @@ typedef uint64_t saved_register;
 
 static sigjmp_buf escape;
 static uintptr_t interrupted_at;
-
-static struct sigaction handle(int signal, void (*handler)(int, siginfo_t *, void *), int flags)
-{
-	struct sigaction action = { .sa_sigaction = handler, .sa_flags = SA_SIGINFO | flags }, old;
-
-	sigaction(signal, &action, &old);
-	return old;
-}
 
 static stack_t use_alternate_stack(void)
 {
@@ -154,102 +144,6 @@ static void an_overflowed_stack_is_walked(void **state)
 	assert_int_equal((uintptr_t)count, FRAMES_MAX);
 }
 
-#if defined(__x86_64__)
-#define TRAP_FLAG 0x100
-
-static struct {
-	const void *goal;
-	unsigned lost;
-	unsigned strayed[2]; /* By whether the module was found. */
-	bool in_module[FR_MODULES_MAX];
-	volatile bool wanted;
-} steps;
-
-/* Runs after every instruction, for as long as the trap flag stays set. */
-static void take_step(int signal, siginfo_t *info, void *opaque)
-{
-	ucontext_t *context = opaque;
-
-	(void)signal, (void)info;
-	take_context(context);
-	steps.lost += trace.walk.truncated || !trace_passes_through(steps.goal) ||
-		      fr_frame_address(trace.frames[0]) != (uintptr_t)PC(context);
-	steps.in_module[fr_frame_module(trace.frames[0])] = true;
-	context->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
-	context->uc_mcontext.gregs[REG_EFL] |= steps.wanted ? TRAP_FLAG : 0;
-}
-
-PLAIN static void step_through(int (*call_libc)(void),
-			       int (*get_time)(clockid_t, struct timespec *))
-{
-	struct timespec now;
-
-	steps.goal = __builtin_return_address(0);
-	steps.wanted = true;
-	__asm__ volatile("int3" ::: "memory");
-	call_libc();
-	call_libc();
-	get_time(CLOCK_MONOTONIC, &now);
-	steps.wanted = false;
-}
-
-static bool stepped_in(const char *name)
-{
-	for (uint32_t number = 1; number < FR_MODULES_MAX; number++)
-		if (steps.in_module[number] && strstr(module_of(number).path, name))
-			return true;
-	return false;
-}
-
-static void every_instruction_of_plt_binder_and_vdso_leads_to_the_root(void **state)
-{
-	void *vdso = dlopen("linux-vdso.so.1", RTLD_LAZY | RTLD_NOLOAD);
-	struct plugin plugin;
-
-	(void)state;
-	if (!vdso || getenv("LD_BIND_NOW"))
-		skip();
-	plugin = load_plugin(plugin_path("one"));
-	handle(SIGTRAP, take_step, 0);
-	step_through(dlsym(plugin.handle, "plugin_call_libc"), dlsym(vdso, "__vdso_clock_gettime"));
-	assert_int_equal(steps.lost, 0);
-	assert_true(stepped_in("plugin_one") && stepped_in("ld-linux") && stepped_in("vdso"));
-	dlclose(plugin.handle);
-}
-
-/* A stale return address can lead a walk into a module in any state. */
-static void take_step_and_stray(int signal, siginfo_t *info, void *context)
-{
-	ucontext_t stray = *(ucontext_t *)context;
-
-	take_step(signal, info, context);
-	PC(&stray) = (saved_register)target;
-	take_context(&stray);
-	steps.strayed[fr_frame_module(trace.frames[0]) != 0]++;
-}
-
-static void a_module_is_never_read_while_half_loaded_or_half_unloaded(void **state)
-{
-	const char *path = plugin_path("two");
-	struct plugin plugin;
-
-	(void)state;
-#ifdef SANITIZED
-	skip(); /* It would step through the sanitizer's own dlclose(), and re-enter its runtime. */
-#endif
-	plugin = load_plugin(path);
-	target = (void (*)(void))plugin.call;
-	handle(SIGTRAP, take_step_and_stray, 0);
-	steps.wanted = true;
-	__asm__ volatile("int3" ::: "memory");
-	dlclose(plugin.handle);
-	plugin = load_plugin(path);
-	steps.wanted = false;
-	dlclose(plugin.handle);
-	assert_true(steps.strayed[false] && steps.strayed[true]);
-}
-#endif
-
 /* Three pages, of which only the middle one can be read. */
 static char *map_fenced_page(size_t page)
 {
@@ -352,10 +246,6 @@ int main(void)
 		cmocka_unit_test(a_walk_crosses_a_signal_frame_on_either_stack),
 		cmocka_unit_test(the_caller_of_a_null_or_wild_pointer_is_found),
 		cmocka_unit_test(an_overflowed_stack_is_walked),
-#if defined(__x86_64__)
-		cmocka_unit_test(every_instruction_of_plt_binder_and_vdso_leads_to_the_root),
-		cmocka_unit_test(a_module_is_never_read_while_half_loaded_or_half_unloaded),
-#endif
 		cmocka_unit_test(garbage_stacks_and_registers_never_fault),
 		cmocka_unit_test(damaged_tables_never_fault),
 	};

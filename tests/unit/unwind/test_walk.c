@@ -88,7 +88,7 @@ static void a_return_address_that_is_not_on_the_stack_is_kept_alone(void **state
 	(void)state;
 	fr_unwind_caller(&unwinder, (const char *)descend + 4, &walk);
 	assert_int_equal(walk.count, 1);
-	assert_true(walk.truncated);
+	assert_int_equal(walk.truncated, FR_CUT_BAD_RETURN);
 	assert_int_equal(fr_frame_address(walk.frames[0]), (uintptr_t)descend + 3);
 }
 
@@ -163,6 +163,7 @@ static void a_wrong_table_ends_the_walk_and_leaves_errno_alone(void **state)
 {
 	void (*wrong[])(void (*)(void)) = { call_with_table_that_points_nowhere,
 					    call_with_table_that_loops };
+	const enum fr_cut reasons[] = { FR_CUT_UNREADABLE, FR_CUT_BAD_TABLE };
 
 	(void)state;
 	for (size_t i = 0; i < 2; i++) {
@@ -170,11 +171,19 @@ static void a_wrong_table_ends_the_walk_and_leaves_errno_alone(void **state)
 		errno = EDOM;
 		wrong[i](take_ours);
 		assert_int_equal(errno, EDOM);
-		assert_true(trace.walk.truncated);
+		assert_int_equal(trace.walk.truncated, reasons[i]);
 		assert_int_equal(trace.walk.count, 1);
 		assert_int_equal(fr_unwind_function_start(fr_frame_address(trace.frames[0])),
 				 (uintptr_t)wrong[i]);
 	}
+}
+
+static void a_caller_with_neither_table_nor_frame_pointer_ends_the_walk(void **state)
+{
+	(void)state;
+	call_without_table_or_frame_pointer(take_ours);
+	assert_int_equal(trace.walk.count, 1);
+	assert_int_equal(trace.walk.truncated, FR_CUT_NO_TABLE);
 }
 
 static void only_code_with_a_table_has_a_function_start(void **state)
@@ -280,7 +289,7 @@ static void a_fiber_is_walked_to_its_start_and_not_trusted_once_unmapped(void **
 			 (uintptr_t)fiber_body);
 	assert_int_equal(mprotect(stack, FIBER_STACK, PROT_NONE), 0);
 	take_context(&left_behind);
-	assert_true(trace.walk.truncated);
+	assert_int_equal(trace.walk.truncated, FR_CUT_UNREADABLE);
 	assert_in_range(trace.walk.count, 1, 2);
 	munmap(stack, FIBER_STACK);
 }
@@ -338,6 +347,7 @@ int main(void)
 		cmocka_unit_test(code_without_a_table_is_crossed_by_its_frame_pointer),
 		cmocka_unit_test(generated_code_has_module_zero_and_is_crossed),
 		cmocka_unit_test(a_wrong_table_ends_the_walk_and_leaves_errno_alone),
+		cmocka_unit_test(a_caller_with_neither_table_nor_frame_pointer_ends_the_walk),
 		cmocka_unit_test(only_code_with_a_table_has_a_function_start),
 		cmocka_unit_test(a_stack_seen_before_needs_no_system_call_and_no_table),
 		cmocka_unit_test(a_new_module_is_walked_while_the_loader_lock_is_held),
