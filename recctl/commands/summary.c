@@ -122,32 +122,42 @@ static void add_crash(struct summary *summary, struct fr_jfr_chunk *chunk,
 	put_event_text(&summary->printer, &summary->crashes, event);
 }
 
-/* Returns whether anything happened within the range. */
-static bool scan_events(struct summary *summary, struct fr_jfr_chunk *chunk, struct slot *slots)
+static void note_event(struct summary *summary, struct fr_jfr_chunk *chunk, enum role role,
+		       const uint8_t *record)
+{
+	struct fr_jfr_event event;
+
+	fr_jfr_seek_event(chunk, record, &event);
+	if (role == ROLE_LOSS)
+		add_missing(&summary->lost, chunk, &event, "cause");
+	else if (role == ROLE_THROTTLED)
+		add_missing(&summary->throttled, chunk, &event, "type");
+	else if (role == ROLE_CRASH)
+		add_crash(summary, chunk, &event);
+}
+
+/* Inlined for each value of `cut`: without one, no event's start need be decoded. */
+FR_JFR_INLINE void scan_events(struct summary *summary, struct fr_jfr_chunk *chunk,
+			       struct slot *slots, bool cut)
 {
 	struct fr_jfr_cursor events = fr_jfr_events(chunk);
 	struct fr_jfr_event event;
-	bool any = false;
 
 	while (fr_jfr_next_event(chunk, &events, &event)) {
 		struct slot *slot = &slots[event.type->index];
-		bool happens = slot->role != ROLE_DESCRIBES;
+		struct total *total = &slot->total;
 
-		if ((happens && !range_holds(&summary->range, event.start_ns, event.duration_ns)) ||
+		if ((cut && slot->role != ROLE_DESCRIBES &&
+		     !range_holds(&summary->range, event.start_ns, event.duration_ns)) ||
 		    !fr_jfr_event_is_whole(chunk, &event))
 			continue;
-		any |= happens;
-		add(&slot->total, &(struct total){ 0, 1, event.size, event.duration_ns,
-						   event.duration_ns, event.type->timed });
-		if (slot->role == ROLE_LOSS) {
-			add_missing(&summary->lost, chunk, &event, "cause");
-		} else if (slot->role == ROLE_THROTTLED) {
-			add_missing(&summary->throttled, chunk, &event, "type");
-		} else if (slot->role == ROLE_CRASH) {
-			add_crash(summary, chunk, &event);
-		}
+		total->count++;
+		total->bytes += event.size;
+		total->duration_ns = end_of(total->duration_ns, event.duration_ns);
+		total->longest_ns = FR_MAX(total->longest_ns, event.duration_ns);
+		if (slot->role)
+			note_event(summary, chunk, slot->role, events.at - event.size);
 	}
-	return any;
 }
 
 static void add_chunk(struct summary *summary, struct fr_jfr_chunk *chunk, const struct slot *slots)
@@ -174,12 +184,20 @@ static void add_chunk(struct summary *summary, struct fr_jfr_chunk *chunk, const
 static void scan_chunk(struct summary *summary, struct fr_jfr_chunk *chunk)
 {
 	struct slot *slots = must(calloc(chunk->schema.type_count + 1, sizeof(*slots)));
+	bool any = range_holds(&summary->range, chunk->header.start_ns, chunk->header.duration_ns);
 
 	fr_jfr_load_pools(chunk); /* Only so that damage to them is reported. */
-	for (size_t i = 0; i < chunk->schema.type_count; i++)
+	for (size_t i = 0; i < chunk->schema.type_count; i++) {
 		slots[i].role = role_of(&chunk->schema.types[i]);
-	if (scan_events(summary, chunk, slots) ||
-	    range_holds(&summary->range, chunk->header.start_ns, chunk->header.duration_ns))
+		slots[i].total.timed = chunk->schema.types[i].timed;
+	}
+	if (range_is_all(&summary->range))
+		scan_events(summary, chunk, slots, false);
+	else
+		scan_events(summary, chunk, slots, true);
+	for (size_t i = 0; i < chunk->schema.type_count; i++)
+		any |= slots[i].total.count && slots[i].role != ROLE_DESCRIBES;
+	if (any)
 		add_chunk(summary, chunk, slots);
 	free(slots);
 }

@@ -104,7 +104,8 @@ bool printer_admit(struct printer *printer, const struct fr_bytes *out, struct f
 {
 	bool constant = value->kind == FR_JFR_KIND_KEY;
 
-	fr_jfr_resolve(printer->chunk, value);
+	if (constant || value->kind == FR_JFR_KIND_STRUCT)
+		fr_jfr_resolve(printer->chunk, value);
 	if (out->size > printer->size_limit)
 		return false;
 	if (value->kind != FR_JFR_KIND_STRUCT && value->kind != FR_JFR_KIND_ARRAY)

@@ -78,7 +78,8 @@ const uint8_t *fr_jfr_find_constant(struct fr_jfr_chunk *chunk, const struct fr_
 	struct fr_jfr_constants *pool;
 	const uint64_t *offset;
 
-	fr_jfr_load_pools(chunk); /* What was found before any damage is still of use. */
+	if (!chunk->pools_tried)
+		fr_jfr_load_pools(chunk); /* What was found before any damage is still of use. */
 	if (!chunk->pools || !type)
 		return NULL;
 	pool = &chunk->pools[type->index];

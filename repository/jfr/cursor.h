@@ -13,6 +13,9 @@
 #include <endian.h>
 #include <stddef.h>
 #include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 /* For the few functions whose call would cost as much as their work. */
 #define FR_JFR_INLINE static inline __attribute__((always_inline))
@@ -73,6 +76,22 @@ FR_JFR_INLINE const uint8_t *fr_jfr_load_varint(const uint8_t *at, uint64_t *out
 	return at + FR_JFR_VARINT_MAX;
 }
 
+/* The same, but quicker where four bytes are nearly always enough, as for a duration. */
+FR_JFR_INLINE const uint8_t *fr_jfr_load_modest(const uint8_t *at, uint64_t *out)
+{
+	uint32_t value, stops;
+
+	memcpy(&value, at, 4);
+	value = le32toh(value);
+	stops = ~value & 0x80808080u;
+	if (__builtin_expect(!stops, 0))
+		return fr_jfr_load_varint(at, out);
+	value &= stops ^ (stops - 1);
+	value = (value & 0x7f007f) | (value & 0x7f007f00) >> 1;
+	*out = (value & 0x3fff) | (value & 0x3fff0000) >> 2;
+	return at + (unsigned)__builtin_ctz(stops) / 8 + 1;
+}
+
 FR_JFR_INLINE uint64_t fr_jfr_take_varint(struct fr_jfr_cursor *in)
 {
 	uint64_t value = 0;
@@ -98,6 +117,23 @@ FR_JFR_INLINE uint64_t fr_jfr_take_small(struct fr_jfr_cursor *in)
 	if (__builtin_expect(in->at < in->end && *in->at < 0x80, 1))
 		return *in->at++;
 	return fr_jfr_take_varint(in);
+}
+
+/* A bit for each of 32 bytes, set where a varint goes on. */
+FR_JFR_INLINE uint64_t fr_jfr_continuations(const uint8_t *at)
+{
+#ifdef __SSE2__
+	return (uint32_t)_mm_movemask_epi8(_mm_loadu_si128((const __m128i *)at)) |
+	       (uint32_t)_mm_movemask_epi8(_mm_loadu_si128((const __m128i *)at + 1)) << 16;
+#else
+	uint64_t bits = 0, word;
+
+	for (unsigned i = 0; i < 32; i += 8) {
+		memcpy(&word, at + i, 8);
+		bits |= (le64toh(word) & 0x8080808080808080u) * 0x2040810204081u >> 56 << i;
+	}
+	return bits;
+#endif
 }
 
 /* A count of things that each take a byte or more. */

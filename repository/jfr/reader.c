@@ -85,6 +85,7 @@ struct fr_jfr_cursor fr_jfr_record_at(const struct fr_jfr_chunk *chunk, uint64_t
 const uint8_t *fr_jfr_seek_event(struct fr_jfr_chunk *chunk, const uint8_t *at,
 				 struct fr_jfr_event *event)
 {
+	*event = (struct fr_jfr_event){ 0 };
 	for (struct fr_jfr_cursor in = fr_jfr_cursor_at(chunk, at); in.at < in.end; at = in.at) {
 		uint64_t id, ticks, duration;
 		struct fr_jfr_cursor body = fr_jfr_take_record(&in, &id);

@@ -120,6 +120,7 @@ FR_JFR_INLINE bool fr_jfr_next_event(struct fr_jfr_chunk *chunk, struct fr_jfr_c
 {
 	const uint8_t *start = events->at, *at;
 	size_t left = fr_jfr_left(events);
+	struct fr_jfr_event sought; /* Apart, so that the caller's can stay in registers. */
 
 	/* Most events have a size and an id of one byte each, and room behind for wide loads. */
 	if (__builtin_expect(left >= 0x80 && (start[0] | start[1]) < 0x80 &&
@@ -132,7 +133,7 @@ FR_JFR_INLINE bool fr_jfr_next_event(struct fr_jfr_chunk *chunk, struct fr_jfr_c
 
 		at = fr_jfr_load_varint(start + 2, &ticks);
 		if (type && type->timed)
-			at = fr_jfr_load_varint(at, &duration);
+			at = fr_jfr_load_modest(at, &duration);
 		if (__builtin_expect(type && type->is_event && at <= end, 1)) {
 			event->type = type;
 			event->start_ns = fr_jfr_time_ns(&chunk->header, (int64_t)ticks);
@@ -143,9 +144,68 @@ FR_JFR_INLINE bool fr_jfr_next_event(struct fr_jfr_chunk *chunk, struct fr_jfr_c
 			return true;
 		}
 	}
-	at = fr_jfr_seek_event(chunk, start, event);
+	at = fr_jfr_seek_event(chunk, start, &sought);
 	events->at = at ? at : events->end;
+	*event = sought;
 	return at != NULL;
+}
+
+/* Without the lowest `count` of its bits that are set. */
+FR_JFR_INLINE uint64_t fr_jfr_clear_bits(uint64_t bits, unsigned count)
+{
+	for (; count >= 3; count -= 3) {
+		bits &= bits - 1;
+		bits &= bits - 1;
+		bits &= bits - 1;
+	}
+	bits &= bits - (count > 0);
+	return bits & (bits - (count > 1));
+}
+
+/* True only if the fields fit, but false for many that do. Counts the bytes at which a varint ends,
+ * which is far quicker than going from one to the next. */
+FR_JFR_INLINE bool fr_jfr_plainly_fits(const struct fr_jfr_cursor *body, uint64_t runs)
+{
+	size_t size = fr_jfr_left(body);
+	uint64_t within = size < 32 ? ((uint64_t)1 << size) - 1 : UINT32_MAX, ends, more;
+
+	if (__builtin_expect(!runs || body->readable - body->at < 32 + 2, 0))
+		return false;
+	more = fr_jfr_continuations(body->at) & within;
+	ends = more ^ within;
+	more &= more >> 1;
+	more &= more >> 2;
+	if (__builtin_expect((more & more >> 4) != 0, 0))
+		return false; /* A ninth byte ends its varint whatever its top bit. */
+	for (unsigned count = (uint8_t)runs;;) {
+		size_t at;
+
+		ends = fr_jfr_clear_bits(ends, count - 1);
+		runs >>= 8;
+		if (!ends || !runs)
+			return ends;
+		at = (size_t)__builtin_ctzll(ends) + 1;
+		ends &= ends - 1;
+		count = (uint8_t)runs;
+		if (body->at[at] == FR_JFR_POOLED) {
+			count++;
+		} else if (body->at[at] == FR_JFR_UTF8) {
+			at += 1u + body->at[at + 1];
+			if (at >= size || at >= 64 || (runs >> 8 && at >= 32))
+				return false;
+			ends = (ends >> at | 1) << at;
+		} else if (body->at[at] > FR_JFR_EMPTY) {
+			return false;
+		}
+	}
+}
+
+/* Whether the event's fields fit its record. If not, the chunk is marked as damaged. */
+FR_JFR_INLINE bool fr_jfr_event_is_whole(struct fr_jfr_chunk *chunk,
+					 const struct fr_jfr_event *event)
+{
+	return __builtin_expect(fr_jfr_plainly_fits(&event->body, event->type->runs), 1) ||
+	       fr_jfr_body_is_whole(chunk, event->type, event->body.at, event->body.end);
 }
 
 #endif

@@ -152,6 +152,23 @@ static bool make_clock_field(struct fr_jfr_field *field, enum fr_jfr_unit unit)
 	return true;
 }
 
+static uint64_t count_runs(const struct fr_jfr_type *type)
+{
+	uint64_t runs = 0;
+	unsigned shift = 0;
+
+	for (size_t i = 0; i < type->field_count; i++) {
+		const struct fr_jfr_field *field = &type->fields[i];
+
+		shift += fr_jfr_is_varint(field) ? 0 : 8;
+		if (field->array || shift >= 64 || i >= UINT8_MAX ||
+		    (!fr_jfr_is_varint(field) && field->type->kind != FR_JFR_KIND_STRING))
+			return 0;
+		runs += (uint64_t)1 << shift;
+	}
+	return runs;
+}
+
 static void classify(struct fr_jfr_type *type)
 {
 	if (type->kind != FR_JFR_KIND_STRUCT || !type->field_count)
@@ -162,6 +179,7 @@ static void classify(struct fr_jfr_type *type)
 	type->timed = type->is_event && type->field_count > 1 &&
 		      is(type->fields[1].name, "duration") &&
 		      make_clock_field(&type->fields[1], FR_JFR_UNIT_SPAN);
+	type->runs = type->is_event ? count_runs(type) : 0;
 	type->simple = !type->is_event && type->field_count == 1 &&
 		       is(fr_jfr_attribute_of(type->node, "simpleType"), "true");
 }

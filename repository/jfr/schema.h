@@ -56,6 +56,9 @@ struct fr_jfr_type {
 	bool timed;    /* an event whose second field is the duration */
 	bool simple;   /* stands for its only field */
 	size_t index;  /* in the schema's types, for a caller's own tables */
+	/* Of an event of only varints and a few strings, else 0. A byte for each run of fields,
+	 * from the low end: how many it has. Each run but the first begins with a string. */
+	uint64_t runs;
 	size_t field_count;
 	struct fr_jfr_field *fields;
 	const struct fr_jfr_node *node;
@@ -83,6 +86,12 @@ struct fr_jfr_schema {
 	const struct fr_jfr_type **by_id; /* the ids below direct_ids */
 	size_t direct_ids;
 };
+
+static inline bool fr_jfr_is_varint(const struct fr_jfr_field *field)
+{
+	return field->pooled ||
+	       (field->type->kind >= FR_JFR_KIND_SHORT && field->type->kind <= FR_JFR_KIND_LONG);
+}
 
 /* These give NULL for what is not there. */
 const char *fr_jfr_attribute_of(const struct fr_jfr_node *node, const char *key);

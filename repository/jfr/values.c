@@ -30,8 +30,7 @@ static void skip_string(struct fr_jfr_cursor *in)
 FR_JFR_INLINE void skip_field(struct fr_jfr_cursor *in, const struct fr_jfr_field *field,
 			      unsigned depth)
 {
-	enum fr_jfr_kind kind = field->type->kind;
-	bool varint = field->pooled || (kind >= FR_JFR_KIND_SHORT && kind <= FR_JFR_KIND_LONG);
+	bool varint = fr_jfr_is_varint(field);
 
 	if (varint && !field->array) {
 		fr_jfr_take_varint(in);
@@ -83,11 +82,13 @@ void fr_jfr_skip_field(struct fr_jfr_cursor *in, const struct fr_jfr_field *fiel
 	skip_field(in, field, 0);
 }
 
-bool fr_jfr_event_is_whole(struct fr_jfr_chunk *chunk, const struct fr_jfr_event *event)
+bool fr_jfr_body_is_whole(struct fr_jfr_chunk *chunk, const struct fr_jfr_type *type,
+			  const uint8_t *at, const uint8_t *end)
 {
-	struct fr_jfr_cursor in = event->body;
+	struct fr_jfr_cursor in = fr_jfr_cursor_at(chunk, at);
 
-	fr_jfr_skip(&in, event->type);
+	in.end = end;
+	fr_jfr_skip(&in, type);
 	if (in.failed)
 		fr_jfr_damaged(chunk, MISFIT);
 	return !in.failed;
@@ -174,15 +175,13 @@ struct fr_jfr_value fr_jfr_event_value(const struct fr_jfr_event *event)
 				      .items = fields_at(event->body, event->type) };
 }
 
-bool fr_jfr_next(struct fr_jfr_chunk *chunk, struct fr_jfr_items *items, struct fr_jfr_value *value)
+/* Apart, so that what fr_jfr_next() does itself needs no registers saved. */
+static __attribute__((noinline)) bool
+next_of_any_kind(struct fr_jfr_chunk *chunk, struct fr_jfr_items *items, struct fr_jfr_value *value)
 {
 	const struct fr_jfr_field *field = items->field;
 	struct fr_jfr_cursor *in = &items->in;
 
-	if (!items->left)
-		return false;
-	value->field = field;
-	value->type = field->type;
 	if (field->array && !items->array) {
 		value->kind = FR_JFR_KIND_ARRAY;
 		value->items = (struct fr_jfr_items){ .in = *in, .field = field, .array = true };
@@ -203,6 +202,27 @@ bool fr_jfr_next(struct fr_jfr_chunk *chunk, struct fr_jfr_items *items, struct 
 	}
 	items->left--;
 	items->field += !items->array;
+	return true;
+}
+
+bool fr_jfr_next(struct fr_jfr_chunk *chunk, struct fr_jfr_items *items, struct fr_jfr_value *value)
+{
+	const struct fr_jfr_field *field = items->field;
+	const uint8_t *at = items->in.at;
+
+	if (!items->left)
+		return false;
+	value->field = field;
+	value->type = field->type;
+	/* Most fields are keys or longs, which are a varint as it is. */
+	if (field->array || !(field->pooled || field->type->kind == FR_JFR_KIND_LONG) ||
+	    items->in.readable - at < FR_JFR_VARINT_MAX ||
+	    (at = fr_jfr_load_modest(at, &value->key)) > items->in.end || items->in.failed)
+		return next_of_any_kind(chunk, items, value);
+	value->kind = field->pooled ? FR_JFR_KIND_KEY : FR_JFR_KIND_LONG;
+	items->in.at = at;
+	items->left--;
+	items->field++;
 	return true;
 }
 

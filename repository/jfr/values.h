@@ -69,8 +69,9 @@ struct fr_jfr_string fr_jfr_get_string(struct fr_jfr_chunk *chunk, struct fr_jfr
  * mean "none" and "for ever", and stay as they are. */
 int64_t fr_jfr_value_ns(const struct fr_jfr_chunk *chunk, const struct fr_jfr_value *value);
 
-/* Whether the event's fields fit its record. If not, the chunk is marked as damaged. */
-bool fr_jfr_event_is_whole(struct fr_jfr_chunk *chunk, const struct fr_jfr_event *event);
+/* What fr_jfr_event_is_whole() leaves: steps over every field of a body. */
+bool fr_jfr_body_is_whole(struct fr_jfr_chunk *chunk, const struct fr_jfr_type *type,
+			  const uint8_t *at, const uint8_t *end);
 
 /* Steps over a value. Takes at least one byte or fails, which is what bounds every loop. */
 void fr_jfr_skip(struct fr_jfr_cursor *in, const struct fr_jfr_type *type);
