@@ -24,15 +24,15 @@ librecctl_la_SOURCES = \
 	%D%/gzip.c %D%/gzip.h \
 	%D%/names.c %D%/names.h \
 	%D%/output/escape.c %D%/output/escape.h \
-	%D%/output/event_choice.c %D%/output/event_choice.h \
-	%D%/output/event_json.c \
-	%D%/output/event_text.c \
 	%D%/output/human.c %D%/output/human.h \
-	%D%/output/printer.c %D%/output/printer.h \
 	%D%/output/put.c %D%/output/put.h \
 	%D%/output/table.c %D%/output/table.h \
 	%D%/output/target.c %D%/output/target.h \
 	%D%/patterns.c %D%/patterns.h \
+	%D%/printing/choice.c %D%/printing/choice.h \
+	%D%/printing/json.c \
+	%D%/printing/printer.c %D%/printing/printer.h \
+	%D%/printing/text.c \
 	%D%/range.c %D%/range.h \
 	%D%/recording.c %D%/recording.h \
 	%D%/report.c %D%/report.h \

@@ -4,8 +4,8 @@
  * Signals: not safe.
  */
 #include "recctl/commands/command.h"
-#include "recctl/output/event_choice.h"
-#include "recctl/output/printer.h"
+#include "recctl/printing/choice.h"
+#include "recctl/printing/printer.h"
 #include "recctl/source/source.h"
 
 #include <errno.h>

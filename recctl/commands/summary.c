@@ -6,8 +6,8 @@
 #include "recctl/commands/command.h"
 #include "recctl/names.h"
 #include "recctl/output/human.h"
-#include "recctl/output/printer.h"
 #include "recctl/output/table.h"
+#include "recctl/printing/printer.h"
 #include "recctl/source/source.h"
 
 #include <stdlib.h>

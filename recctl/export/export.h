@@ -6,8 +6,8 @@
 #ifndef RECCTL_EXPORT_H
 #define RECCTL_EXPORT_H
 
-#include "recctl/output/event_choice.h"
-#include "recctl/output/printer.h"
+#include "recctl/printing/choice.h"
+#include "recctl/printing/printer.h"
 #include "recctl/profile/profile.h"
 
 struct export_job {

@@ -282,7 +282,6 @@ static bool is_orphan(struct scrub *scrub, const struct fr_jfr_event *event, enu
 	struct fr_jfr_chunk *chunk = scrub->encoder->chunk;
 	struct fr_jfr_value fields = fr_jfr_event_value(event);
 	const struct fr_jfr_type *type;
-	struct fr_jfr_string name;
 
 	switch (role) {
 	case ROLE_SETTING:
@@ -292,9 +291,7 @@ static bool is_orphan(struct scrub *scrub, const struct fr_jfr_event *event, enu
 	case ROLE_NOTE:
 		return names_undeclared_type(scrub, event);
 	case ROLE_MODULE:
-		name = fr_jfr_get_string(chunk, fields, "name");
-		return names_number(&scrub->classes, name.bytes, name.length) >=
-		       scrub->used_classes;
+		return !encoder_uses(scrub->encoder, constant_in(chunk, event, "type"));
 	case ROLE_SYMBOL:
 		return !encoder_uses(scrub->encoder, constant_in(chunk, event, "method"));
 	default:
@@ -315,26 +312,19 @@ bool scrub_admits(struct scrub *scrub, const struct fr_jfr_event *event)
 	return !type->removed;
 }
 
-static void note_constant(void *context, const struct fr_jfr_type *type, uint64_t key)
+static void count_constant(void *context, const struct fr_jfr_type *type, uint64_t key)
 {
 	struct scrub *scrub = context;
-	struct fr_jfr_chunk *chunk = scrub->encoder->chunk;
-	struct fr_jfr_string name;
+	const uint8_t *constant = fr_jfr_find_constant(scrub->encoder->chunk, type, key);
 
-	if (!encoder_uses(scrub->encoder, fr_jfr_find_constant(chunk, type, key)))
-		return;
-	scrub->types[type->index].count += !type->is_event;
-	if (!strcmp(type->name, "java.lang.Class")) {
-		name = fr_jfr_get_string(chunk, constant_of(chunk, type, key), "name");
-		names_number(&scrub->classes, name.bytes, name.length);
-	}
+	scrub->types[type->index].count +=
+		!type->is_event && encoder_uses(scrub->encoder, constant);
 }
 
 void scrub_settle(struct scrub *scrub)
 {
 	encode_constants(scrub->encoder);
-	fr_jfr_each_key(scrub->encoder->chunk, note_constant, scrub);
-	scrub->used_classes = scrub->classes.count;
+	fr_jfr_each_key(scrub->encoder->chunk, count_constant, scrub);
 	scrub->settled = true;
 }
 
@@ -364,7 +354,6 @@ void scrub_end(struct scrub *scrub)
 		tally_type(scrub, &schema->types[i]);
 	free(scrub->types);
 	fr_map_free(&scrub->threads);
-	names_free(&scrub->classes);
 }
 
 void scrub_free(struct scrub *scrub)

@@ -34,8 +34,6 @@ struct scrub {
 	struct encoder *encoder;
 	struct scrubbed_type *types;
 	struct fr_map threads; /* a removed thread's address -> its name's number, plus one */
-	struct names classes;  /* that the remaining stacks use, and then others */
-	size_t used_classes;
 	bool settled;
 };
 

@@ -3,9 +3,9 @@ jfr_sample = $(jfr_builder) %D%/sample.c %D%/sample.h
 
 jfr_checks = %D%/checks.c %D%/checks.h
 
-check_PROGRAMS += %D%/test_reader %D%/test_damage %D%/test_recctl %D%/make_sample
+check_PROGRAMS += %D%/test_reader %D%/test_damage %D%/test_habits %D%/test_recctl %D%/make_sample
 reading_tests = tests/e2e/test_reading.py tests/e2e/test_scrub.py tests/e2e/test_writers.py
-TESTS += %D%/test_reader %D%/test_damage %D%/test_recctl $(reading_tests)
+TESTS += %D%/test_reader %D%/test_damage %D%/test_habits %D%/test_recctl $(reading_tests)
 EXTRA_DIST += $(reading_tests) tests/e2e/reading/files.py tests/e2e/reading/Record.java
 
 %C%_test_reader_SOURCES = %D%/test_reader.c $(jfr_builder)
@@ -15,6 +15,10 @@ EXTRA_DIST += $(reading_tests) tests/e2e/reading/files.py tests/e2e/reading/Reco
 %C%_test_damage_SOURCES = %D%/test_damage.c $(jfr_sample) $(jfr_checks)
 %C%_test_damage_CFLAGS = $(test_cflags)
 %C%_test_damage_LDADD = librecctl.la $(unit_libs)
+
+%C%_test_habits_SOURCES = %D%/test_habits.c $(jfr_builder)
+%C%_test_habits_CFLAGS = $(test_cflags)
+%C%_test_habits_LDADD = librecctl.la $(unit_libs)
 
 %C%_test_recctl_SOURCES = %D%/test_recctl.c
 %C%_test_recctl_CFLAGS = $(test_cflags)

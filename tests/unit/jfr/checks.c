@@ -1,7 +1,7 @@
 /* tests/unit/jfr/checks.c - see checks.h. */
 #include "tests/unit/jfr/checks.h"
 
-#include "recctl/output/printer.h"
+#include "recctl/printing/printer.h"
 #include "recctl/rewrite/scrub.h"
 
 #undef NDEBUG

@@ -296,6 +296,43 @@ static void values_without_an_end_are_null(void **state)
 	}
 }
 
+/* The quick test may refuse a good event, but must never pass a bad one. */
+static void counting_the_ends_of_varints_passes_only_events_that_fit(void **state)
+{
+	static const uint8_t bytes[] = { 0, 1, 2, 2, 3, 3, 4, 9, 0x7f, 0x80, 0x82, 0xff };
+	unsigned passed = 0, rounds = 20000;
+	uint64_t seed = 0;
+
+	(void)state;
+	for (unsigned shape = 0; shape < 32; shape++) {
+		struct type_spec type = { E_TEXT, "a.Text", EVENT, { START_TIME } };
+		uint8_t body[128];
+
+		for (unsigned i = 0; i < 5; i++)
+			type.fields[i + 1] =
+				(struct field_spec)FIELD("f", shape >> i & 1 ? T_STRING : T_INT);
+		builder_begin(&builder, 0, 0);
+		builder_finish(&builder, &type, 1);
+		open_built();
+		event.type = fr_jfr_type_of(&chunk.schema, E_TEXT);
+		for (unsigned round = 0; round < rounds / 32; round++) {
+			struct fr_jfr_cursor in = { body, body + next_random(&seed) % 48,
+						    body + sizeof(body), false };
+
+			for (size_t i = 0; i < sizeof(body); i++)
+				body[i] = bytes[next_random(&seed) % FR_COUNT(bytes)];
+			memset(body + round % 24, 0xff, round % 3 ? 0 : 6 + round % 5);
+			if (!fr_jfr_plainly_fits(&in, event.type->runs))
+				continue;
+			passed++;
+			fr_jfr_skip(&in, event.type);
+			assert_false(in.failed);
+		}
+		fr_jfr_close(&chunk);
+	}
+	assert_in_range(passed, rounds / 20, rounds * 9 / 10);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -306,6 +343,7 @@ int main(void)
 		cmocka_unit_test(other_clock_rates_are_converted),
 		cmocka_unit_test(pools_are_not_read_until_a_key_is_resolved),
 		cmocka_unit_test(values_without_an_end_are_null),
+		cmocka_unit_test(counting_the_ends_of_varints_passes_only_events_that_fit),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

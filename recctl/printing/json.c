@@ -1,9 +1,9 @@
-/* recctl/output/event_json.c - an event as one line of JSON. See printer.h.
+/* recctl/printing/json.c - an event as one line of JSON. See printer.h.
  *
  * Every object has the same keys. The event's own fields are an object within it, so that no
  * writer's choice of names can collide with them.
  */
-#include "recctl/output/printer.h"
+#include "recctl/printing/printer.h"
 
 static void put_string(struct fr_bytes *out, struct fr_jfr_string string)
 {

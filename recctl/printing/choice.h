@@ -1,11 +1,11 @@
-/* recctl/output/event_choice.h - chooses a chunk's events by type and time, and puts them in order
+/* recctl/printing/choice.h - chooses a chunk's events by type and time, and puts them in order
  * of their start.
  *
  * Threads: one.
  * Signals: not safe.
  */
-#ifndef RECCTL_EVENT_CHOICE_H
-#define RECCTL_EVENT_CHOICE_H
+#ifndef RECCTL_CHOICE_H
+#define RECCTL_CHOICE_H
 
 #include "recctl/patterns.h"
 #include "recctl/range.h"

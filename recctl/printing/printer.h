@@ -1,4 +1,4 @@
-/* recctl/output/printer.h - renders events, as text or as JSON.
+/* recctl/printing/printer.h - renders events, as text or as JSON.
  *
  * Threads: one.
  * Signals: not safe.
@@ -10,8 +10,8 @@
 #include "recctl/profile/stacks.h"
 #include "recctl/recording.h"
 
-/* Constants can refer to each other in circles and fan out without end. Past these bounds an
- * event's values are left out. */
+/* Constants can refer to each other in circles and fan out without end. A circle is cut where it
+ * closes, and past these bounds an event's values are left out. */
 #define PRINTER_DEPTH_MAX 32
 #define PRINTER_EVENT_MAX (64 * FR_MIB)
 #define PRINTER_CONSTANTS_MAX 4096 /* structs reached through keys */
@@ -54,6 +54,7 @@ struct printer {
 	size_t field_count;
 	size_t size_limit;
 	size_t constants_left;
+	const uint8_t *path[PRINTER_DEPTH_MAX]; /* the constants that the value in hand is within */
 };
 
 /* The style's lists must outlive the printer. */

@@ -1,5 +1,5 @@
-/* recctl/output/event_choice.c - see event_choice.h. */
-#include "recctl/output/event_choice.h"
+/* recctl/printing/choice.c - see choice.h. */
+#include "recctl/printing/choice.h"
 
 #include "recctl/output/put.h"
 #include "recctl/recording.h"

@@ -1,5 +1,5 @@
-/* recctl/output/printer.c - see printer.h. What the text and the JSON forms share. */
-#include "recctl/output/printer.h"
+/* recctl/printing/printer.c - see printer.h. What the text and the JSON forms share. */
+#include "recctl/printing/printer.h"
 
 #include <stdlib.h>
 
@@ -112,6 +112,10 @@ bool printer_admit(struct printer *printer, const struct fr_bytes *out, struct f
 		return true;
 	if (depth >= PRINTER_DEPTH_MAX || (constant && !printer->constants_left))
 		return false;
+	printer->path[depth] = constant ? value->items.in.at : NULL;
+	for (unsigned i = 0; constant && i < depth; i++)
+		if (printer->path[i] == printer->path[depth])
+			return false; /* It is within itself. */
 	printer->constants_left -= constant;
 	return true;
 }

@@ -1,7 +1,7 @@
-/* recctl/output/event_text.c - an event as a line for people, with its stack below. See
+/* recctl/printing/text.c - an event as a line for people, with its stack below. See
  * printer.h. */
 #include "recctl/output/human.h"
-#include "recctl/output/printer.h"
+#include "recctl/printing/printer.h"
 #include "recctl/profile/naming.h"
 
 /* A line has no room for all that a constant leads to. */
