@@ -7,6 +7,13 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+static struct fr_bytes *diverted;
+
+void report_divert(struct fr_bytes *to)
+{
+	diverted = to;
+}
+
 static void say(const char *prefix, const char *format, va_list arguments)
 {
 	struct fr_bytes line = { 0 };
@@ -17,9 +24,13 @@ static void say(const char *prefix, const char *format, va_list arguments)
 	put(&line, prefix);
 	put_escaped(&line, message, strlen(message), ESCAPE_PLAIN);
 	put_char(&line, '\n');
-	progress_clear();
-	fflush(stdout); /* Keeps the order where both streams go to one place. */
-	fwrite(line.data, 1, line.size, stderr);
+	if (diverted) {
+		put_bytes(diverted, line.data, line.size);
+	} else {
+		progress_clear();
+		fflush(stdout); /* Keeps the order where both streams go to one place. */
+		fwrite(line.data, 1, line.size, stderr);
+	}
 	fr_bytes_free(&line);
 	free(message);
 }

@@ -17,6 +17,10 @@ enum status {
 int report(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 int hint(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Messages are appended to this, and not written, until it is NULL again. */
+struct fr_bytes;
+void report_divert(struct fr_bytes *to);
+
 _Noreturn void out_of_memory(void);
 
 /* Passes on the result of an allocation, or ends the program. */

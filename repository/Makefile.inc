@@ -9,6 +9,7 @@ core_sources += \
 	%D%/identity.c %D%/identity.h \
 	%D%/index/database.c %D%/index/database.h \
 	%D%/index/index.c %D%/index/index.h %D%/index/sync.c \
+	%D%/index/outline.c %D%/index/outline.h \
 	%D%/index/summary.c %D%/index/summary.h \
 	%D%/io.c %D%/io.h \
 	%D%/recover.c %D%/recover.h \

@@ -94,12 +94,12 @@ static int run_named(const struct call *call, const char *name)
 
 	if (status)
 		return status;
-	if (call->operand_count < 2 && !call_flag(call, "sql")) {
+	if (call->operand_count < 2) {
 		report(0, "view needs NAME SOURCE");
 		return hint(STATUS_USAGE,
 			    "'recctl view' lists the views, and 'recctl ps' what records");
 	}
-	view.source = call->operand_count < 2 ? NULL : call->operands[1];
+	view.source = call->operands[1];
 	for (size_t i = 0; i < FR_COUNT(views); i++) {
 		if (strcasecmp(name, views[i].name) != 0)
 			continue;
@@ -138,7 +138,7 @@ const struct command view_command = {
 		    "  recctl view why app --since 14:03 --until 14:05\n"
 		    "  recctl view leaks /var/lib/app/rec --style line --debug-dir build\n"
 		    "  recctl view hot app.jfr --profile wall --thread 'worker*' --format json\n"
-		    "  recctl view slow --sql\n",
+		    "  recctl view slow app --sql\n",
 	.flags = {
 		FLAG_SINCE,
 		FLAG_UNTIL,

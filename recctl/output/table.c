@@ -20,6 +20,8 @@ struct column {
 	size_t width;
 	bool numeric;
 	bool whole; /* never cut */
+	bool hidden;
+	size_t nulls;
 };
 
 struct table {
@@ -27,9 +29,10 @@ struct table {
 	enum table_format format;
 	const char *const *names;
 	size_t column_count;
-	size_t next;	      /* the column of the next cell */
-	size_t screen;	      /* the terminal's width, or 0 */
-	bool has_rows;	      /* or the line of names */
+	size_t next;   /* the column of the next cell */
+	size_t screen; /* the terminal's width, or 0 */
+	size_t rows;   /* with the line of names */
+	bool hides;
 	bool paged;	      /* a page has been sent */
 	bool blocks;	      /* too wide to be a table */
 	struct fr_bytes text; /* when aligned, a page of cells, each ended by a NUL */
@@ -97,11 +100,31 @@ static void put_folded(struct fr_bytes *out, const char *text, size_t indent, si
 	} while (*text);
 }
 
-void table_title(FILE *stream, enum table_format format, const char *text, ...)
+static void send_paragraph(FILE *stream, size_t indent, const char *text, bool bold)
 {
 	struct fr_bytes line = { 0 }, out = { 0 };
-	bool colour = terminal_has_colour(stream);
 	size_t screen = terminal_width(stream);
+
+	put_escaped(&line, text, strlen(text), ESCAPE_PLAIN);
+	put_char(&line, '\0');
+	put(&out, bold ? COLOUR_BOLD : "");
+	put_spaces(&out, indent);
+	put_folded(&out, (char *)line.data, indent,
+		   screen ? FR_MAX(screen, WIDTH_MIN + indent) - indent : SIZE_MAX);
+	out.size--;
+	put(&out, bold ? COLOUR_OFF "\n" : "\n");
+	send(stream, &out);
+	fr_bytes_free(&line);
+	fr_bytes_free(&out);
+}
+
+void table_paragraph(FILE *stream, size_t indent, const char *text)
+{
+	send_paragraph(stream, indent, text, false);
+}
+
+void table_title(FILE *stream, enum table_format format, const char *text, ...)
+{
 	va_list arguments;
 	char *title;
 
@@ -111,15 +134,7 @@ void table_title(FILE *stream, enum table_format format, const char *text, ...)
 	if (vasprintf(&title, text, arguments) < 0)
 		out_of_memory();
 	va_end(arguments);
-	put_escaped(&line, title, strlen(title), ESCAPE_PLAIN);
-	put_char(&line, '\0');
-	put(&out, colour ? COLOUR_BOLD : "");
-	put_folded(&out, (char *)line.data, 0, screen ? FR_MAX(screen, WIDTH_MIN) : SIZE_MAX);
-	out.size--;
-	put(&out, colour ? COLOUR_OFF "\n" : "\n");
-	send(stream, &out);
-	fr_bytes_free(&line);
-	fr_bytes_free(&out);
+	send_paragraph(stream, 0, title, terminal_has_colour(stream));
 	free(title);
 }
 
@@ -133,6 +148,10 @@ static const char *put_aligned_row(const struct table *table, const char *cell,
 		size_t length = strlen(cell), width = display_width(cell, length), shown = length;
 		size_t padding = column->width - FR_MIN(width, column->width);
 
+		if (column->hidden) {
+			cell += length + 1;
+			continue;
+		}
 		if (table->screen && width > column->width) {
 			padding = column->width - 1;
 			shown = fitting(cell, &padding);
@@ -160,6 +179,8 @@ static const char *put_block(const struct table *table, const char *cell, struct
 	for (size_t i = 0; i < table->column_count; i++, cell += strlen(cell) + 1) {
 		size_t start = out->size, left = indent - 1;
 
+		if (table->columns[i].hidden)
+			continue;
 		put_escaped(out, table->names[i], strlen(table->names[i]), ESCAPE_PLAIN);
 		put_char(out, '\0');
 		out->size = start + fitting((char *)out->data + start, &left);
@@ -173,15 +194,16 @@ static const char *put_block(const struct table *table, const char *cell, struct
 static bool fit(struct table *table)
 {
 	struct column *end = table->columns + table->column_count;
-	size_t total = GAP * (table->column_count - 1);
+	size_t total = 0;
 
 	for (const struct column *column = table->columns; column < end; column++)
-		total += column->width;
-	for (; total > table->screen; total--) {
+		total += column->hidden ? 0 : column->width + GAP;
+	for (; total > table->screen + GAP; total--) {
 		struct column *widest = NULL;
 
 		for (struct column *column = table->columns; column < end; column++)
-			if (!column->whole && column->width > (widest ? widest->width : WIDTH_MIN))
+			if (!column->whole && !column->hidden &&
+			    column->width > (widest ? widest->width : WIDTH_MIN))
 				widest = column;
 		if (!widest)
 			return false;
@@ -232,7 +254,7 @@ static struct fr_bytes *begin_cell(struct table *table, bool numeric)
 		put_char(out, ',');
 	if (table->format == TABLE_JSON) {
 		if (!table->next)
-			put(out, table->has_rows ? ",\n{" : "\n{");
+			put(out, table->rows ? ",\n{" : "\n{");
 		put_escaped(out, name, strlen(name), ESCAPE_JSON);
 		put_char(out, ':');
 	}
@@ -246,7 +268,7 @@ static void end_cell(struct table *table)
 	if (++table->next < table->column_count)
 		return;
 	table->next = 0;
-	table->has_rows = true;
+	table->rows++;
 	if (table->format == TABLE_ALIGNED) {
 		if (table->text.size >= PAGE_BYTES)
 			send_page(table);
@@ -276,12 +298,20 @@ struct table *table_open(FILE *stream, enum table_format format, const char *con
 	return table;
 }
 
+void table_hide_empty_columns(struct table *table)
+{
+	table->hides = true;
+}
+
 void table_close(struct table *table)
 {
+	for (size_t i = 0; i < table->column_count && table->hides && !table->paged; i++)
+		table->columns[i].hidden =
+			table->rows > 1 && table->columns[i].nulls == table->rows - 1;
 	if (table->format == TABLE_ALIGNED)
 		send_page(table);
 	if (table->format == TABLE_JSON)
-		put(&table->text, table->has_rows ? "\n]\n" : "]\n");
+		put(&table->text, table->rows ? "\n]\n" : "]\n");
 	send(table->stream, &table->text);
 	fr_bytes_free(&table->text);
 	free(table);
@@ -295,6 +325,7 @@ void table_null(struct table *table)
 		[TABLE_JSON] = "null",
 	};
 
+	table->columns[table->next].nulls++;
 	put(begin_cell(table, false), words[table->format]);
 	end_cell(table);
 }
@@ -333,6 +364,12 @@ void table_string(struct table *table, const char *text)
 		table_text(table, text, strlen(text));
 	else
 		table_null(table);
+}
+
+void table_amount(struct table *table, const char *text)
+{
+	table->columns[table->next].numeric = table->columns[table->next].whole = true;
+	table_string(table, text);
 }
 
 void table_integer(struct table *table, int64_t number)

@@ -31,15 +31,22 @@ int table_parse_format(const char *text, enum table_format *format);
 void table_title(FILE *stream, enum table_format format, const char *text, ...)
 	__attribute__((format(printf, 3, 4)));
 
+/* Any text as one line, which on a terminal is folded at its spaces. */
+void table_paragraph(FILE *stream, size_t indent, const char *text);
+
 /* There is at least one column. The names must outlive the table. */
 struct table *table_open(FILE *stream, enum table_format format, const char *const *names,
 			 size_t columns);
 void table_close(struct table *table);
 
+/* When aligned, leaves out the columns that are null in every row, if all rows fit one page. */
+void table_hide_empty_columns(struct table *table);
+
 void table_null(struct table *table);
 /* Any bytes. In CSV, what a spreadsheet would take for a formula gets a ' in front. */
 void table_text(struct table *table, const char *text, size_t length);
 void table_string(struct table *table, const char *text); /* NULL is null */
+void table_amount(struct table *table, const char *text); /* to the right, and never cut */
 void table_integer(struct table *table, int64_t number);
 void table_unsigned(struct table *table, uint64_t number);
 void table_real(struct table *table, double number);

@@ -178,6 +178,7 @@ static int next_file(struct reading *reading, struct fr_bytes *chunk)
 	while (reading->next < reading->numbers.size / sizeof(*numbers) &&
 	       numbers[reading->next] <= reading->last) {
 		uint64_t number = numbers[reading->next++];
+		bool cut = number == reading->last && reading->cut.size;
 		enum fr_stage stage = FR_SEALED;
 		int err;
 
@@ -186,7 +187,7 @@ static int next_file(struct reading *reading, struct fr_bytes *chunk)
 			reading->size = UINT64_MAX;
 			continue;
 		}
-		if (number == reading->last && reading->cut.size)
+		if (cut)
 			err = load_committed(reading, chunk);
 		else
 			err = load(&reading->folder, number, !reading->recording.alive, chunk,
@@ -195,6 +196,7 @@ static int next_file(struct reading *reading, struct fr_bytes *chunk)
 		if (err == -ENOENT || (err == -EBADMSG && stage == FR_OPEN))
 			continue;
 		reading->number = number;
+		reading->sealed = !cut && stage != FR_OPEN;
 		reading->size = err ? 0 : chunk->size;
 		return err ? err : 1;
 	}
@@ -221,6 +223,7 @@ int reading_next(struct reading *reading, const struct scope *scope, struct fr_b
 	if (tail.fd < 0)
 		return 0;
 	reading->tail = -1;
+	reading->sealed = false;
 	result = fr_chunk_load(&tail, false, chunk);
 	close(tail.fd);
 	return result ? result : 1;

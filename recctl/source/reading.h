@@ -28,6 +28,7 @@ struct reading {
 	struct fr_jfr_header cut; /* the last chunk's committed header, if its size is not 0 */
 	int tail;		  /* the salvaged chunk, or -1 */
 	bool begun;
+	bool sealed;  /* the chunk last given is all of a sealed file */
 	bool trouble; /* it said that events are missing */
 
 	/* How far it has got: this chunk, up to this size. */

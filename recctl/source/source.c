@@ -20,7 +20,8 @@
 #define FOLLOW_EVERY (100 * FR_MILLISECOND)
 
 struct source {
-	struct scope scope;
+	struct scope *scope; /* `own`, or the caller's */
+	struct scope own;
 	int fd; /* of a file */
 	struct fr_jfr_stream *stream;
 
@@ -48,13 +49,13 @@ static size_t reading_count(const struct source *source)
 	return source->readings.size / sizeof(struct reading);
 }
 
-static void note_recovery(void *context, const struct fr_recovered *recovered)
+void source_note_recovery(void *context, const struct fr_recovered *recovered)
 {
-	struct source *source = context;
+	bool *damaged = context;
 
 	if (recovered->damaged)
 		report(0, "part of recording %s was damaged, and is lost", recovered->identity->id);
-	source->damaged |= recovered->damaged;
+	*damaged |= recovered->damaged;
 }
 
 /* All at once, so that every live process is read up to the same moment. */
@@ -63,46 +64,75 @@ static void open_readings(struct source *source)
 	int64_t patience = READING_PATIENCE;
 	struct reading reading;
 
-	owner_become(source->scope.owner);
-	for (size_t i = 0; i < source->scope.count; i++) {
-		reading_open(&reading, &source->scope, &source->scope.recordings[i], &patience);
+	owner_become(source->scope->owner);
+	for (size_t i = 0; i < source->scope->count; i++) {
+		reading_open(&reading, source->scope, &source->scope->recordings[i], &patience);
 		source->damaged |= reading.trouble;
 		put_bytes(&source->readings, &reading, sizeof(reading));
 	}
 	owner_leave();
 }
 
-int source_open(const char *name, struct source **out)
+static int begin(struct source *source, struct source **out)
 {
-	struct source *source = must(calloc(1, sizeof(*source)));
-	int status = scope_open(name, &source->scope, note_recovery, source);
+	const char *name = source->scope->name;
 
 	source->where = name;
 	source->fd = -1;
-	if (!status && source->scope.is_file) {
+	if (source->scope->is_file) {
 		source->fd = open(strcmp(name, "-") ? name : "/dev/stdin",
 				  O_RDONLY | O_CLOEXEC | O_NOCTTY);
-		if (source->fd < 0)
-			status = report(STATUS_FAILED, "cannot open '%s': %s", name,
-					strerror(errno));
-		else if (fr_jfr_stream_open(source->fd, &source->stream))
+		if (source->fd < 0) {
+			report(0, "cannot open '%s': %s", name, strerror(errno));
+			free(source);
+			return STATUS_FAILED;
+		}
+		if (fr_jfr_stream_open(source->fd, &source->stream))
 			out_of_memory();
-		else
-			fr_jfr_stream_accept(source->stream, &gzip_packing);
-	}
-	if (status) {
-		free(source);
-		return status;
+		fr_jfr_stream_accept(source->stream, &gzip_packing);
 	}
 	open_readings(source);
 	*out = source;
 	return STATUS_OK;
 }
 
+int source_open(const char *name, struct source **out)
+{
+	struct source *source = must(calloc(1, sizeof(*source)));
+	int status = scope_open(name, &source->own, source_note_recovery, &source->damaged);
+
+	source->scope = &source->own;
+	if (!status)
+		return begin(source, out);
+	free(source);
+	return status;
+}
+
+int source_open_in(struct scope *scope, struct source **out)
+{
+	struct source *source = must(calloc(1, sizeof(*source)));
+
+	source->scope = scope;
+	return begin(source, out);
+}
+
+struct chunk_origin source_origin(const struct source *source)
+{
+	const struct reading *reading;
+
+	if (source->stream)
+		return (struct chunk_origin){ source->fd, NULL, source->position };
+	reading = &readings(source)[source->current];
+	return (struct chunk_origin){ -1,
+				      reading->sealed ? &source->scope->recordings[source->current]
+						      : NULL,
+				      reading->number };
+}
+
 /* A row never changes, so an index that is behind, busy or broken only makes us read more. */
 void source_limit(struct source *source, const struct range *range)
 {
-	const struct scope *scope = &source->scope;
+	const struct scope *scope = source->scope;
 	struct fr_database index;
 
 	if (range_is_all(range) || scope->is_file || scope->repository < 0)
@@ -218,8 +248,8 @@ static bool next_in_recordings(struct source *source)
 		uint64_t previous = reading->number;
 		int result;
 
-		owner_become(source->scope.owner);
-		result = reading_next(reading, &source->scope, &source->loaded);
+		owner_become(source->scope->owner);
+		result = reading_next(reading, source->scope, &source->loaded);
 		owner_leave();
 		source->where = reading->recording.identity.id;
 		source->position = reading->number;
@@ -250,10 +280,10 @@ struct fr_jfr_chunk *source_next(struct source *source)
 /* Takes in recordings that have begun or ended. Returns whether any is alive. */
 static bool look_again(struct source *source)
 {
-	struct scope *scope = &source->scope;
+	struct scope *scope = source->scope;
 	bool any_alive = false;
 
-	scope_refresh(scope, note_recovery, source);
+	scope_refresh(scope, source_note_recovery, &source->damaged);
 	for (const struct fr_found *found = scope->recordings;
 	     found < scope->recordings + scope->count; found++) {
 		struct reading fresh = { .recording = *found,
@@ -278,8 +308,8 @@ static bool next_fresh(struct source *source, size_t *fresh)
 			&readings(source)[source->current++ % reading_count(source)];
 		int found;
 
-		owner_become(source->scope.owner);
-		found = reading_follow(reading, &source->scope, &source->loaded, fresh);
+		owner_become(source->scope->owner);
+		found = reading_follow(reading, source->scope, &source->loaded, fresh);
 		owner_leave();
 		source->where = reading->recording.identity.id;
 		source->position = reading->number;
@@ -314,7 +344,8 @@ int source_close(struct source *source)
 	fr_bytes_free(&source->readings);
 	fr_bytes_free(&source->loaded);
 	fr_close(source->fd);
-	scope_close(&source->scope);
+	if (source->scope == &source->own)
+		scope_close(source->scope);
 	free(source);
 	return status;
 }

@@ -12,10 +12,18 @@
 #include "recctl/range.h"
 #include "repository/jfr/reader.h"
 
+struct fr_found;
+struct fr_recovered;
+struct scope;
 struct source;
 
 /* Returns an exit status. The name must outlive the source. */
 int source_open(const char *name, struct source **out);
+
+/* The same for a scope that is open, and stays the caller's. Give scope_open() the second function,
+ * whose context is a bool that it sets if something was damaged. */
+int source_open_in(struct scope *scope, struct source **out);
+void source_note_recovery(void *context, const struct fr_recovered *recovered);
 
 /* Before the first source_next(): passes over, unread, the chunks that a repository's index shows
  * to lie outside the range. The caller must still test each event. */
@@ -27,6 +35,15 @@ void source_show_progress(struct source *source);
 /* An open chunk, which lasts until the next call, or NULL at the end. Recordings come one after
  * the other, the oldest first. */
 struct fr_jfr_chunk *source_next(struct source *source);
+
+/* Where the chunk that source_next() has just given came from. */
+struct chunk_origin {
+	int fd;				  /* the file's, or -1 */
+	const struct fr_found *recording; /* if the chunk is all of a sealed file of it */
+	uint64_t number;
+};
+
+struct chunk_origin source_origin(const struct source *source);
 
 /* After the end: waits for a chunk that is new or has grown, and gives the offset from which its
  * records are new. NULL once no process of the source is left. */

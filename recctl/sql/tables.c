@@ -2,8 +2,7 @@
 #include "recctl/sql/tables.h"
 
 #include "recctl/report.h"
-#include "recctl/source/source.h"
-#include "repository/dump.h"
+#include "storage/clock.h"
 #include "storage/error.h"
 
 #include <errno.h>
@@ -11,6 +10,31 @@
 
 /* A process waits a second for its recorder thread, and two for its keeper. */
 #define PATIENCE (3500 * FR_MILLISECOND)
+
+/* Every statement gets the one recording that is meant or NULL, and the range. */
+#define OF(column) "(?1 IS NULL OR " column " = ?1)"
+#define CHOSEN_CHUNKS OF("recording_id") " AND chunks.end_ns >= ?2 AND chunks.start_ns < ?3"
+
+const struct index_table index_tables[] = {
+	{ "recordings",
+	  "(id TEXT PRIMARY KEY, service TEXT, host TEXT, pid INTEGER, build_id TEXT,"
+	  " start_ns INTEGER, end_ns INTEGER, state TEXT, parent_id TEXT)",
+	  "SELECT * FROM recordings WHERE " OF("id") " AND ?2 <= ?3", 9 },
+	{ "chunks",
+	  "(id TEXT PRIMARY KEY, recording_id TEXT, path TEXT, start_ns INTEGER, end_ns INTEGER,"
+	  " events INTEGER, lost INTEGER, bytes INTEGER, stored_bytes INTEGER)",
+	  "SELECT * FROM chunks WHERE " CHOSEN_CHUNKS " ORDER BY id", 9 },
+	{ "chunk_events",
+	  "(chunk_id TEXT, type TEXT, count INTEGER, total_duration_ns INTEGER,"
+	  " max_duration_ns INTEGER, PRIMARY KEY (chunk_id, type)) WITHOUT ROWID",
+	  "SELECT chunk_events.* FROM chunks CROSS JOIN chunk_events ON id = chunk_id"
+	  " WHERE " CHOSEN_CHUNKS " ORDER BY id",
+	  5 },
+	{ "dumps",
+	  "(id TEXT PRIMARY KEY, recording_id TEXT, path TEXT, reason TEXT, time_ns INTEGER)",
+	  "SELECT * FROM dumps WHERE " OF("recording_id") " AND time_ns >= ?2 AND time_ns < ?3",
+	  5 },
+};
 
 struct update {
 	const struct scope *scope;
@@ -82,20 +106,74 @@ int tables_update(const struct scope *scope, bool rebuild, bool *damaged)
 	return update_index(scope, rebuild, damaged, &whole);
 }
 
-/* Views of the same names hide the rest of the repository. An id holds no quote. */
-static void narrow(struct fr_database *database, const char *id)
+static sqlite3_stmt *select_chosen(struct tables *tables, const char *sql)
 {
-	char *sql = must(sqlite3_mprintf(
-		"PRAGMA temp_store = MEMORY;"
-		"CREATE TEMP VIEW recordings AS SELECT * FROM main.recordings WHERE id = %Q;"
-		"CREATE TEMP VIEW chunks AS SELECT * FROM main.chunks WHERE recording_id = %Q;"
-		"CREATE TEMP VIEW dumps AS SELECT * FROM main.dumps WHERE recording_id = %Q;"
-		"CREATE TEMP VIEW chunk_events AS SELECT * FROM main.chunk_events"
-		" WHERE chunk_id > '%q/' AND chunk_id < '%q0'",
-		id, id, id, id, id));
+	const struct range *range = &tables->catalog.range;
 
-	fr_database_script(database, sql);
-	sqlite3_free(sql);
+	return fr_database_run(&tables->index, sql, "tii",
+			       *tables->scope.only ? tables->scope.only : NULL, range->since,
+			       range->until);
+}
+
+static const char *text_at(sqlite3_stmt *row, int column)
+{
+	const char *text = (const char *)sqlite3_column_text(row, column);
+
+	return text ? text : "";
+}
+
+static int by_id(const void *id, const void *recording)
+{
+	return strcmp(id, ((const struct fr_found *)recording)->identity.id);
+}
+
+static void catalog_chunk(struct tables *tables, sqlite3_stmt *chunk)
+{
+	const struct scope *scope = &tables->scope;
+	const struct fr_found *recording =
+		scope->count ? bsearch(text_at(chunk, 1), scope->recordings, scope->count,
+				       sizeof(*recording), by_id)
+			     : NULL;
+	sqlite3_stmt *row;
+
+	if (!recording) /* It has begun since we looked. */
+		return;
+	shelf_add_sealed(&tables->catalog.shelf, recording,
+			 (uint64_t)sqlite3_column_int64(chunk, 2));
+	catalog_add_chunk(&tables->catalog, sqlite3_column_int64(chunk, 3),
+			  sqlite3_column_int64(chunk, 4), sqlite3_column_int64(chunk, 5),
+			  sqlite3_column_int64(chunk, 6));
+	for (row = fr_database_run(&tables->index,
+				   "SELECT type, count, max_duration_ns FROM chunk_events"
+				   " WHERE chunk_id = ?",
+				   "t", text_at(chunk, 0));
+	     row; row = fr_database_next(&tables->index, row))
+		catalog_add_events(&tables->catalog, text_at(row, 0), sqlite3_column_int64(row, 1),
+				   sqlite3_column_int64(row, 2));
+}
+
+static void catalog_index(struct tables *tables)
+{
+	sqlite3_stmt *row = select_chosen(
+		tables, "SELECT outline FROM private_outlines JOIN (SELECT outline_id,"
+			" min(recording_id) AS first FROM private_uses WHERE " OF(
+				"recording_id") " AND ?2 <= ?3 GROUP BY 1) ON id = outline_id"
+						" ORDER BY first, length(outline)");
+
+	for (; row; row = fr_database_next(&tables->index, row)) {
+		const char *outline = sqlite3_column_blob(row, 0);
+
+		catalog_add_outline(&tables->catalog, outline,
+				    (size_t)sqlite3_column_bytes(row, 0));
+	}
+	row = select_chosen(
+		tables,
+		"SELECT chunks.id, recording_id, substr(chunks.id, length(recording_id) + 2),"
+		" chunks.start_ns, chunks.end_ns, events, pid FROM chunks"
+		" CROSS JOIN recordings ON recordings.id = recording_id"
+		" WHERE " CHOSEN_CHUNKS " ORDER BY chunks.id");
+	for (; row; row = fr_database_next(&tables->index, row))
+		catalog_chunk(tables, row);
 }
 
 static bool use_index(struct tables *tables)
@@ -106,20 +184,23 @@ static bool use_index(struct tables *tables)
 	if (scope->is_file || scope->repository < 0 ||
 	    update_index(scope, false, &tables->damaged, &whole) || !whole)
 		return false;
-	if (!fr_database_open(&tables->database, scope->repository, scope->path, FR_INDEX_FILE,
-			      false, TABLES_BUSY_MS))
-		return true;
-	fr_database_close(&tables->database);
-	return false;
+	fr_database_open(&tables->index, scope->repository, scope->path, FR_INDEX_FILE, false,
+			 TABLES_BUSY_MS);
+	/* All that is read from here on is of one moment. */
+	if (fr_database_script(&tables->index, "BEGIN; SELECT 1 FROM chunks LIMIT 1")) {
+		fr_database_close(&tables->index);
+		return false;
+	}
+	catalog_index(tables);
+	return true;
 }
 
-/* The chunk's file, if it has one in the repository. */
-static void add_chunk(struct tables *tables, const struct fr_summary *summary, uint64_t position)
+/* With the chunk's file, if it has one in the repository. */
+static void index_chunk(struct tables *tables, const struct fr_summary *summary, uint64_t position)
 {
 	const struct scope *scope = &tables->scope;
-	struct fr_folder home = {
-		{ -1, fr_is_id(summary->id) ? fr_home_open(scope->repository, summary->id) : -1 }
-	};
+	const char *id = *summary->id ? summary->id : "unknown";
+	struct fr_folder home = { { -1, fr_is_id(id) ? fr_home_open(scope->repository, id) : -1 } };
 	uint64_t number = summary->number > 0 ? (uint64_t)summary->number : position;
 	char path[2 * sizeof(struct fr_name)];
 	struct fr_chunk_file file;
@@ -128,73 +209,129 @@ static void add_chunk(struct tables *tables, const struct fr_summary *summary, u
 
 	if (stored)
 		snprintf(path, sizeof(path), "%s%s/%s",
-			 fr_exists_at(scope->repository, summary->id) ? "" : FR_WORKERS_DIR "/",
-			 summary->id, fr_chunk_name(number, file.stage).text);
-	fr_index_put_chunk(&tables->database, *summary->id ? summary->id : "unknown", number,
-			   stored ? path : NULL, stored ? status.st_size : -1, summary);
+			 fr_exists_at(scope->repository, id) ? "" : FR_WORKERS_DIR "/", id,
+			 fr_chunk_name(number, file.stage).text);
+	fr_index_put_chunk(&tables->index, id, number, stored ? path : NULL,
+			   stored ? status.st_size : -1, summary);
+	fr_index_close_recording(&tables->index, id);
 	fr_close(file.fd);
 	fr_folder_close(&home);
 }
 
+static int take_chunk(struct tables *tables, struct source *source, struct fr_jfr_chunk *chunk,
+		      uint64_t position)
+{
+	struct catalog *catalog = &tables->catalog;
+	struct fr_summary summary;
+	bool wanted;
+	int err;
+
+	if (fr_summary_of(chunk, &summary))
+		out_of_memory();
+	index_chunk(tables, &summary, position);
+	catalog_add_outline(catalog, summary.outline.bytes, summary.outline.size);
+	wanted = summary.end_ns >= catalog->range.since && summary.start_ns < catalog->range.until;
+	err = shelf_add_given(&catalog->shelf, source_origin(source), chunk, wanted);
+	if (wanted)
+		catalog_add_chunk(catalog, summary.start_ns, summary.end_ns, summary.events,
+				  summary.pid);
+	for (size_t i = 0; wanted && i < summary.type_count; i++)
+		catalog_add_events(catalog, summary.types[i].name, summary.types[i].count,
+				   summary.types[i].max_duration_ns);
+	fr_summary_free(&summary);
+	return err ? report(STATUS_FAILED, "%s", frec_error()) : STATUS_OK;
+}
+
 static int build_in_memory(struct tables *tables)
 {
-	const struct scope *scope = &tables->scope;
-	struct fr_database *database = &tables->database;
-	struct fr_summary summary;
+	struct scope *scope = &tables->scope;
 	struct fr_jfr_chunk *chunk;
 	struct source *source;
 	uint64_t position = 0;
-	int status = source_open(scope->name, &source);
+	int status = source_open_in(scope, &source), earned;
 
+	fr_index_begin(&tables->index, -1, NULL, 0);
 	if (status)
 		return status;
-	fr_index_begin(database, -1, NULL, 0);
-	for (const struct fr_found *found = scope->recordings;
-	     found < scope->recordings + scope->count; found++)
-		fr_index_put_recording(database, &found->identity, fr_found_state(found));
-	while ((chunk = source_next(source))) {
-		if (fr_summary_of(chunk, &summary))
-			out_of_memory();
-		add_chunk(tables, &summary, ++position);
-		fr_index_close_recording(database, *summary.id ? summary.id : "unknown");
-		fr_summary_free(&summary);
-	}
-	status = source_close(source);
-	tables->damaged |= status == STATUS_DAMAGED;
+	if (tables->catalog.progress)
+		source_show_progress(source);
+	for (size_t i = 0; i < scope->count; i++)
+		fr_index_put_recording(&tables->index, &scope->recordings[i].identity,
+				       fr_found_state(&scope->recordings[i]));
+	while (!status && (chunk = source_next(source)))
+		status = take_chunk(tables, source, chunk, ++position);
+	earned = source_close(source);
+	tables->damaged |= earned == STATUS_DAMAGED;
 	owner_become(scope->owner);
-	fr_index_add_dumps(database, scope->repository);
-	if (fr_database_script(database, "COMMIT"))
-		status = report(STATUS_FAILED, "cannot build the tables: %s", frec_error());
-	if (status != STATUS_FAILED)
-		return STATUS_OK;
-	fr_database_close(database);
-	return status;
+	fr_index_add_dumps(&tables->index, scope->repository);
+	return earned == STATUS_FAILED ? earned : status;
 }
 
-int tables_open(struct tables *tables, const char *name)
+int tables_open(struct tables *tables, const char *name, const struct range *range,
+		const struct style *style, bool progress)
 {
-	int status = scope_open(name, &tables->scope, NULL, NULL);
+	int status;
 
+	*tables = (struct tables){ .has_index = true };
+	status = scope_open(name, &tables->scope, source_note_recovery, &tables->damaged);
 	if (status)
 		return status;
-	tables->damaged = false;
+	catalog_open(&tables->catalog, &tables->scope, range, style);
+	tables->catalog.progress = progress;
 	owner_become(tables->scope.owner);
 	if (!use_index(tables)) {
 		owner_leave();
 		status = build_in_memory(tables);
 	}
-	if (status) {
-		owner_leave();
-		scope_close(&tables->scope);
-	} else if (*tables->scope.only) {
-		narrow(&tables->database, tables->scope.only);
-	}
+	if (status)
+		tables_close(tables);
 	return status;
 }
 
-void tables_close(struct tables *tables)
+static struct cell cell_at(sqlite3_stmt *row, int column)
 {
-	fr_database_close(&tables->database);
+	const char *text;
+
+	if (sqlite3_column_type(row, column) == SQLITE_INTEGER)
+		return integer_cell(sqlite3_column_int64(row, column));
+	text = (const char *)sqlite3_column_text(row, column);
+	return text_cell(text, (size_t)sqlite3_column_bytes(row, column));
+}
+
+void tables_each_row(struct tables *tables, const struct index_table *table,
+		     void (*take)(void *context, const struct cell *row), void *context)
+{
+	struct cell cells[INDEX_COLUMNS_MAX];
+
+	for (sqlite3_stmt *row = select_chosen(tables, table->select); row;
+	     row = fr_database_next(&tables->index, row)) {
+		for (size_t i = 0; i < table->column_count; i++)
+			cells[i] = cell_at(row, (int)i);
+		take(context, cells);
+	}
+}
+
+int tables_release_index(struct tables *tables)
+{
+	if (!tables->has_index)
+		return STATUS_OK;
+	tables->has_index = false;
+	fr_database_close(&tables->index);
 	owner_leave();
+	if (!tables->index.err)
+		return STATUS_OK;
+	report(0, "cannot read the index of %s: %s", tables->scope.name, frec_error());
+	return tables->scope.is_file
+		       ? STATUS_FAILED
+		       : hint(STATUS_FAILED, "'recctl index --rebuild' makes it anew");
+}
+
+int tables_close(struct tables *tables)
+{
+	bool damaged = tables->damaged || tables->catalog.shelf.damaged;
+
+	tables_release_index(tables);
+	catalog_close(&tables->catalog);
 	scope_close(&tables->scope);
+	return damaged ? STATUS_DAMAGED : STATUS_OK;
 }

@@ -1,8 +1,8 @@
-/* recctl/sql/tables.h - gives a SOURCE the tables of the index.
+/* recctl/sql/tables.h - opens a SOURCE for SQL: the rows of its index, and a catalog of its events.
  *
  * A repository's own index serves if it can be brought up to date. Otherwise the same tables are
  * built in memory from the chunks: for a file, a reader without write access, a frozen process,
- * and chunks that are not on disk.
+ * and chunks that are not on disk. Either way they show the source as it was on opening.
  *
  * Threads: one.
  * Signals: not safe.
@@ -10,20 +10,41 @@
 #ifndef RECCTL_TABLES_H
 #define RECCTL_TABLES_H
 
-#include "recctl/source/scope.h"
+#include "recctl/sql/catalog.h"
+#include "recctl/sql/cell.h"
 #include "repository/index/index.h"
 
 #define TABLES_BUSY_MS 2000
+#define INDEX_COLUMNS_MAX 9
+
+struct index_table {
+	const char *name;
+	const char *definition; /* what follows the name in CREATE TABLE */
+	const char *select;
+	size_t column_count;
+};
+
+extern const struct index_table index_tables[4];
 
 struct tables {
-	struct fr_database database;
+	struct catalog catalog;
 	struct scope scope;
+	struct fr_database index;
+	bool has_index;
 	bool damaged;
 };
 
-/* Returns an exit status. Until tables_close(), root acts as the repository's owner. */
-int tables_open(struct tables *tables, const char *name);
-void tables_close(struct tables *tables);
+/* Returns an exit status. Only chunks that overlap the range count. The index is locked, and root
+ * acts as the repository's owner, until tables_release_index() or tables_close(). */
+int tables_open(struct tables *tables, const char *name, const struct range *range,
+		const struct style *style, bool progress);
+void tables_each_row(struct tables *tables, const struct index_table *table,
+		     void (*take)(void *context, const struct cell *row), void *context);
+/* Returns an exit status for the reading of the index. */
+int tables_release_index(struct tables *tables);
+
+/* Returns the exit status that the input has earned. */
+int tables_close(struct tables *tables);
 
 /* Brings the repository's index up to this moment, as its owner. Returns 0, or a negative errno
  * and says why in frec_error(). */

@@ -10,9 +10,12 @@
 #include "recctl/profile/style.h"
 #include "recctl/range.h"
 
+struct script;
+
 struct sql_view {
 	const char *name;
 	const char *purpose; /* one line, without its end */
+	void (*run)(struct script *script);
 };
 
 /* Ends with a null name. */

@@ -150,10 +150,15 @@ sqlite3_stmt *fr_database_run(struct fr_database *database, const char *sql, con
 
 	va_start(arguments, kinds);
 	for (int i = 0; kinds[i] && !database->err; i++) {
-		const char *text = kinds[i] == 't' ? va_arg(arguments, const char *) : NULL;
-		int64_t number = kinds[i] == 't' ? 0 : va_arg(arguments, int64_t);
+		bool pointer = kinds[i] == 't' || kinds[i] == 'b';
+		const char *text = pointer ? va_arg(arguments, const char *) : NULL;
+		int64_t number = pointer ? 0 : va_arg(arguments, int64_t);
 
-		if (kinds[i] == 'i' || (kinds[i] == 'n' && number >= 0))
+		if (kinds[i] == 'b')
+			check(database,
+			      sqlite3_bind_blob64(statement, i + 1, text, va_arg(arguments, size_t),
+						  SQLITE_TRANSIENT));
+		else if (kinds[i] == 'i' || (kinds[i] == 'n' && number >= 0))
 			check(database, sqlite3_bind_int64(statement, i + 1, number));
 		else
 			check(database,

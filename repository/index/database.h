@@ -30,8 +30,9 @@ void fr_database_close(struct fr_database *database);
 int fr_database_script(struct fr_database *database, const char *sql);
 
 /* Runs one statement, which must be a string literal, to its first row. `kinds` has a letter for
- * each argument: t for text or NULL, i for an int64_t, and n for one that is NULL if negative.
- * Returns the statement if there is a row; fr_database_next() gives the others. */
+ * each argument: t for text or NULL, i for an int64_t, n for one that is NULL if negative, and b
+ * for a pointer and a size_t. Returns the statement if there is a row; fr_database_next() gives
+ * the others. */
 sqlite3_stmt *fr_database_run(struct fr_database *database, const char *sql, const char *kinds,
 			      ...);
 sqlite3_stmt *fr_database_next(struct fr_database *database, sqlite3_stmt *statement);

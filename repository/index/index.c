@@ -2,6 +2,7 @@
 #include "repository/index/index.h"
 
 #include "storage/error.h"
+#include "storage/hash.h"
 #include "storage/hook.h"
 
 #include <errno.h>
@@ -27,6 +28,10 @@ static const char schema[] =
 	" time_ns INTEGER);"
 	/* Not public: when each recording's directory had last changed as it was read. */
 	"CREATE TABLE private_scans (id TEXT PRIMARY KEY, changed_ns INTEGER) WITHOUT ROWID;"
+	/* Nor these: each distinct outline, under its hash, and the recordings that have it. */
+	"CREATE TABLE private_outlines (id INTEGER PRIMARY KEY, outline BLOB);"
+	"CREATE TABLE private_uses (recording_id TEXT, outline_id INTEGER,"
+	" PRIMARY KEY (recording_id, outline_id)) WITHOUT ROWID;"
 	"PRAGMA user_version = " NUMBER_TEXT(FR_INDEX_VERSION) ";";
 
 void fr_index_begin(struct fr_database *index, int repository, const char *path, int busy_ms)
@@ -95,6 +100,15 @@ void fr_index_drop_chunk(struct fr_database *index, const char *id, uint64_t num
 	fr_database_run(index, "DELETE FROM chunks WHERE id = ?", "t", name.text);
 }
 
+static void put_outline(struct fr_database *index, const char *id, const struct fr_outline *outline)
+{
+	int64_t hash = (int64_t)fr_hash(outline->bytes, outline->size);
+
+	fr_database_run(index, "INSERT OR IGNORE INTO private_outlines VALUES (?, ?)", "ib", hash,
+			outline->bytes, outline->size);
+	fr_database_run(index, "INSERT OR IGNORE INTO private_uses VALUES (?, ?)", "ti", id, hash);
+}
+
 void fr_index_put_chunk(struct fr_database *index, const char *id, uint64_t number,
 			const char *path, int64_t stored_bytes, const struct fr_summary *summary)
 {
@@ -111,6 +125,7 @@ void fr_index_put_chunk(struct fr_database *index, const char *id, uint64_t numb
 	fr_database_run(index, "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", "tttiiiiin",
 			name.text, id, path, summary->start_ns, summary->end_ns, summary->events,
 			summary->lost, summary->bytes, stored_bytes);
+	put_outline(index, id, &summary->outline);
 	for (size_t i = 0; i < summary->type_count; i++) {
 		const struct fr_type_summary *type = &summary->types[i];
 

@@ -92,7 +92,7 @@ int fr_summary_of(struct fr_jfr_chunk *chunk, struct fr_summary *summary)
 		.bytes = (int64_t)chunk->header.size,
 		.types = calloc(schema->type_count + 1, sizeof(*summary->types)),
 	};
-	if (!own || !summary->types)
+	if (!own || !summary->types || fr_outline_of(schema, &summary->outline))
 		err = -ENOMEM;
 	for (size_t i = 0; i < schema->type_count && !err; i++)
 		own[i] = !strncmp(schema->types[i].name, "flightrec.", strlen("flightrec."));
@@ -131,6 +131,8 @@ void fr_summary_free(struct fr_summary *summary)
 	for (size_t i = 0; i < summary->type_count; i++)
 		free(summary->types[i].name);
 	free(summary->types);
+	free(summary->outline.bytes);
+	summary->outline = (struct fr_outline){ 0 };
 	summary->types = NULL;
 	summary->type_count = 0;
 }

@@ -8,6 +8,7 @@
 
 #include "checkpoint/trigger.h"
 #include "repository/identity.h"
+#include "repository/index/outline.h"
 #include "repository/jfr/reader.h"
 
 struct fr_type_summary {
@@ -36,6 +37,7 @@ struct fr_summary {
 	int64_t bytes;
 	struct fr_type_summary *types; /* those that occur */
 	size_t type_count;
+	struct fr_outline outline;
 
 	/* The last reason for a dump that it holds, or "". */
 	char reason[FR_REASON_SIZE];

@@ -224,7 +224,8 @@ static int sync_once(const struct fr_sync *sync)
 	if (sync->rebuild)
 		fr_database_script(&index, "DELETE FROM recordings; DELETE FROM chunks;"
 					   "DELETE FROM chunk_events; DELETE FROM dumps;"
-					   "DELETE FROM private_scans");
+					   "DELETE FROM private_scans; DELETE FROM private_uses;"
+					   "DELETE FROM private_outlines");
 	if (!fr_database_script(&index, MAKE_SEEN)) {
 		fr_survey_homes(sync->repository, visit_home, &job);
 		sync_dumps(&job);
@@ -236,6 +237,9 @@ static int sync_once(const struct fr_sync *sync)
 			"DELETE FROM chunks WHERE recording_id IN gone;"
 			"DELETE FROM recordings WHERE id NOT IN seen;"
 			"DELETE FROM private_scans WHERE id NOT IN seen;"
+			"DELETE FROM private_uses WHERE recording_id NOT IN seen;"
+			"DELETE FROM private_outlines"
+			" WHERE id NOT IN (SELECT outline_id FROM private_uses);"
 			"DELETE FROM dumps WHERE id NOT IN seen");
 	if (sync->rebuild) {
 		sqlite3_stmt *row = fr_database_run(&index, "PRAGMA quick_check(1)", "");

@@ -1,0 +1,175 @@
+/* recctl/sql/results.c - see results.h. */
+#include "recctl/sql/results.h"
+
+#include "recctl/output/put.h"
+#include "recctl/sql/units.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* Nanoseconds from here on are a time, in 2001 or later, and no span. */
+#define TIMES_FROM 1000000000000000000
+
+struct shown {
+	struct table *table;
+	bool aligned;
+	bool is_view;
+	struct fr_bytes text;
+};
+
+static void add_integer(struct table *table, enum fr_form form, int64_t number)
+{
+	if (form == FORM_NANOSECONDS)
+		form = number >= TIMES_FROM ? FR_FORM_TIME : FR_FORM_SPAN;
+	/* Another writer's "none" and "for ever". */
+	if ((form == FR_FORM_TIME || form == FR_FORM_SPAN) &&
+	    (number == INT64_MIN || number == INT64_MAX))
+		form = FR_FORM_INTEGER;
+	if (form == FR_FORM_TIME)
+		table_time(table, number);
+	else if (form == FR_FORM_SPAN)
+		table_duration(table, number);
+	else if (form == FR_FORM_BYTES && number >= 0)
+		table_size(table, (uint64_t)number);
+	else if (form == FR_FORM_ADDRESS)
+		table_address(table, (uint64_t)number);
+	else if (form == FR_FORM_UNSIGNED)
+		table_unsigned(table, (uint64_t)number);
+	else
+		table_integer(table, number);
+}
+
+static void add_real(const struct shown *shown, enum fr_form form, double number)
+{
+	bool has_unit = form == FORM_NANOSECONDS || form == FR_FORM_TIME || form == FR_FORM_SPAN ||
+			form == FR_FORM_BYTES;
+
+	if (has_unit && (shown->aligned || shown->is_view) && fabs(number) < 0x1p63)
+		add_integer(shown->table, form, llround(number));
+	else if (form == FR_FORM_FRACTION)
+		table_percent(shown->table, number);
+	else
+		table_real(shown->table, number);
+}
+
+static void add_text(struct shown *shown, enum fr_form form, const char *text, size_t length)
+{
+	if (form != FR_FORM_STACK || !shown->aligned || !length) {
+		table_text(shown->table, text, length);
+		return;
+	}
+	fr_bytes_clear(&shown->text);
+	for (const char *at = text; at < text + length; at++)
+		put_bytes(&shown->text, *at == '\n' ? " < " : at, *at == '\n' ? 3 : 1);
+	table_text(shown->table, (const char *)shown->text.data, shown->text.size);
+}
+
+static void add_cell(struct shown *shown, enum fr_form form, sqlite3_stmt *row, int column)
+{
+	const char *text;
+
+	switch (sqlite3_column_type(row, column)) {
+	case SQLITE_NULL:
+		table_null(shown->table);
+		break;
+	case SQLITE_INTEGER:
+		add_integer(shown->table, form, sqlite3_column_int64(row, column));
+		break;
+	case SQLITE_FLOAT:
+		add_real(shown, form, sqlite3_column_double(row, column));
+		break;
+	default:
+		text = (const char *)sqlite3_column_text(row, column);
+		add_text(shown, form, text ? text : "", (size_t)sqlite3_column_bytes(row, column));
+	}
+}
+
+/* event_thread as THREAD, lock_wait_ns as LOCK WAIT. */
+static char *heading_of(const char *name)
+{
+	static const char *const endings[] = { "_ns", "_bytes", "_share" };
+	char *heading = must(strdup(name + (strncmp(name, "event_", 6) ? 0 : 6)));
+	char *last = strrchr(heading, '_');
+
+	for (size_t i = 0; last && i < FR_COUNT(endings); i++)
+		if (!strcmp(last, endings[i]))
+			*last = '\0';
+	for (char *at = heading; *at; at++)
+		*at = (char)(*at == '_' ? ' ' : toupper((unsigned char)*at));
+	return heading;
+}
+
+int results_show(const struct session *session, sqlite3_stmt *statement, enum table_format format,
+		 bool is_view)
+{
+	struct shown shown = { .aligned = format == TABLE_ALIGNED, .is_view = is_view };
+	int code = sqlite3_step(statement), columns = sqlite3_column_count(statement);
+	char **names = must(calloc((size_t)columns + 1, sizeof(*names)));
+	enum fr_form *forms = must(calloc((size_t)columns + 1, sizeof(*forms)));
+
+	for (int i = 0; i < columns; i++) {
+		const char *name = sqlite3_column_name(statement, i);
+
+		names[i] = is_view && shown.aligned ? heading_of(name) : must(strdup(name));
+		forms[i] = form_of_result(session, statement, i);
+	}
+	if (columns && (code == SQLITE_ROW || code == SQLITE_DONE)) {
+		shown.table =
+			table_open(stdout, format, (const char *const *)names, (size_t)columns);
+		if (is_view)
+			table_hide_empty_columns(shown.table);
+		for (; code == SQLITE_ROW; code = sqlite3_step(statement))
+			for (int i = 0; i < columns; i++)
+				add_cell(&shown, forms[i], statement, i);
+		table_close(shown.table);
+	}
+	for (int i = 0; i < columns; i++)
+		free(names[i]);
+	free(names);
+	free(forms);
+	fr_bytes_free(&shown.text);
+	return session_finish(statement, code);
+}
+
+/* The counts are the index's. */
+static void show_table(const struct catalog *catalog, const char *name, const char *columns)
+{
+	const struct event_table *table = NULL;
+
+	for (size_t i = 0; i < catalog->table_count; i++)
+		if (!strcmp(catalog->tables[i]->name, name))
+			table = catalog->tables[i];
+	if (table)
+		table_title(stdout, TABLE_ALIGNED, "%s: %jd row%s", name, (intmax_t)table->rows,
+			    table->rows == 1 ? "" : "s");
+	else
+		table_title(stdout, TABLE_ALIGNED, "%s", name);
+	table_paragraph(stdout, 2, columns);
+}
+
+int results_show_tables(struct session *session, enum table_format format)
+{
+#define COLUMNS                                                                         \
+	" FROM (SELECT rowid AS n, name FROM sqlite_master WHERE type = 'table') AS t," \
+	" pragma_table_info(t.name) AS c"
+#define ORDER \
+	" ORDER BY min(t.n, (SELECT rowid FROM sqlite_master WHERE name = 'events') + 1), t.name"
+	bool aligned = format == TABLE_ALIGNED;
+	sqlite3_stmt *row;
+	int code,
+		status = session_prepare(
+			session,
+			aligned ? "SELECT t.name, group_concat(c.name, ', ')" COLUMNS
+				  " GROUP BY t.n" ORDER
+				: "SELECT t.name AS \"table\", c.name AS \"column\", c.type" COLUMNS
+					  ORDER ", c.cid",
+			&row);
+
+	if (status || !aligned)
+		return status ? status : results_show(session, row, format, false);
+	while ((code = sqlite3_step(row)) == SQLITE_ROW)
+		show_table(&session->tables.catalog, (const char *)sqlite3_column_text(row, 0),
+			   (const char *)sqlite3_column_text(row, 1));
+	return session_finish(row, code);
+}

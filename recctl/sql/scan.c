@@ -1,0 +1,271 @@
+/* recctl/sql/scan.c - see scan.h. */
+#include "recctl/sql/scan.h"
+
+#include "recctl/output/terminal.h"
+#include "recctl/recording.h"
+#include "recctl/report.h"
+
+#include <stdlib.h>
+
+#define NO_FIELD SIZE_MAX
+
+/* How one of the chunk's types maps to the table. */
+struct binding {
+	bool known;
+	bool wanted;
+	bool timeless;	/* it describes the chunk, so --since and --until do not apply */
+	size_t *fields; /* by column */
+};
+
+struct scan {
+	struct catalog *catalog;
+	const struct event_table *table;
+	const struct event_table *only;
+	struct bounds bounds;
+	size_t next_holding;
+	int64_t cost;
+
+	struct fr_jfr_chunk *chunk;
+	size_t number;
+	struct binding *bindings; /* by type index */
+	struct values values;
+	struct fr_jfr_cursor events;
+
+	struct fr_jfr_event event;
+	const struct binding *binding;
+	size_t located; /* the last field whose start is known */
+	const uint8_t *starts[FR_JFR_FIELDS_MAX + 1];
+};
+
+struct scan *scan_open(struct catalog *catalog, const struct event_table *table)
+{
+	struct scan *scan = must(calloc(1, sizeof(*scan)));
+
+	scan->catalog = catalog;
+	scan->table = table;
+	scan->values.namer = &catalog->namer;
+	return scan;
+}
+
+static void leave_chunk(struct scan *scan)
+{
+	if (!scan->chunk)
+		return;
+	for (size_t i = 0; i < scan->chunk->schema.type_count; i++)
+		free(scan->bindings[i].fields);
+	free(scan->bindings);
+	values_enter(&scan->values, NULL);
+	shelf_return(&scan->catalog->shelf, scan->chunk);
+	scan->chunk = NULL;
+}
+
+void scan_close(struct scan *scan)
+{
+	leave_chunk(scan);
+	values_free(&scan->values);
+	free(scan);
+}
+
+void scan_restart(struct scan *scan, const struct event_table *only, const struct bounds *bounds)
+{
+	leave_chunk(scan);
+	scan->only = only;
+	scan->bounds = *bounds;
+	scan->next_holding = 0;
+}
+
+static bool may_hold(const struct scan *scan, const struct holding *holding)
+{
+	const struct catalog_chunk *chunk = &scan->catalog->chunks[holding->chunk];
+	const struct bounds *bounds = &scan->bounds;
+
+	return chunk->end_ns >= bounds->earliest && chunk->start_ns <= bounds->latest &&
+	       (!bounds->timed || holding->longest >= FR_MAX(bounds->shortest, 0));
+}
+
+static bool enter_next_chunk(struct scan *scan)
+{
+	struct catalog *catalog = scan->catalog;
+
+	leave_chunk(scan);
+	while (!scan->chunk && scan->only && scan->next_holding < scan->only->holding_count) {
+		const struct holding *holding = &scan->only->holdings[scan->next_holding++];
+
+		if (!may_hold(scan, holding))
+			continue;
+		catalog->done = scan->next_holding - 1;
+		catalog->total = scan->only->holding_count;
+		if (catalog->progress)
+			progress_show(catalog->done, catalog->total);
+		scan->number = holding->chunk;
+		scan->cost += catalog->chunks[scan->number].cost;
+		scan->chunk = shelf_borrow(&catalog->shelf, scan->number);
+	}
+	if (!scan->chunk)
+		return false;
+	scan->bindings = must(calloc(scan->chunk->schema.type_count + 1, sizeof(*scan->bindings)));
+	scan->events = fr_jfr_events(scan->chunk);
+	values_enter(&scan->values, scan->chunk);
+	return true;
+}
+
+static void bind(const struct scan *scan, const struct fr_jfr_type *type, struct binding *binding)
+{
+	const struct event_table *table = scan->table;
+	bool *bound;
+
+	binding->known = true;
+	binding->wanted = (!scan->only->type || !strcmp(type->name, scan->only->type)) &&
+			  (type->timed || !scan->bounds.timed);
+	if (!binding->wanted)
+		return;
+	binding->timeless = describes_chunk(type);
+	binding->fields = must(malloc(table->column_count * sizeof(size_t)));
+	bound = must(calloc(table->column_count, sizeof(*bound)));
+	for (size_t i = 0; i < table->column_count; i++)
+		binding->fields[i] = NO_FIELD;
+	for (size_t i = 0; i < type->field_count; i++) {
+		int column = catalog_bind(table, type->fields[i].name, fr_form_of(type, i), bound);
+
+		if (column >= 0)
+			binding->fields[column] = i;
+	}
+	free(bound);
+}
+
+/* The event's fields from the one at `index` on, whose start must be known. */
+static inline struct fr_jfr_items items_from(const struct scan *scan, size_t index)
+{
+	const struct fr_jfr_cursor *body = &scan->event.body;
+
+	return (struct fr_jfr_items){ { scan->starts[index], body->end, body->readable, false },
+				      scan->event.type->fields + index,
+				      1,
+				      false };
+}
+
+static inline bool is_varint(const struct fr_jfr_field *field)
+{
+	return !field->array && (field->pooled || (field->type->kind >= FR_JFR_KIND_SHORT &&
+						   field->type->kind <= FR_JFR_KIND_LONG));
+}
+
+/* Null if the type has no such field, or the event is damaged. */
+static void read_field(struct scan *scan, size_t column, struct fr_jfr_value *value)
+{
+	size_t index = scan->binding->fields[column], located = scan->located;
+	struct fr_jfr_items items;
+
+	if (index == NO_FIELD) {
+		*value = (struct fr_jfr_value){ .kind = FR_JFR_KIND_NULL };
+		return;
+	}
+	if (located < index) {
+		struct fr_jfr_cursor in = items_from(scan, located).in;
+
+		for (; located < index; scan->starts[++located] = in.at) {
+			if (is_varint(&scan->event.type->fields[located])) {
+				fr_jfr_take_varint(&in);
+			} else {
+				items = items_from(scan, located);
+				in.at = fr_jfr_next(scan->chunk, &items, value) ? items.in.at
+										: in.end;
+			}
+		}
+		scan->located = located;
+	}
+	items = items_from(scan, index);
+	if (!fr_jfr_next(scan->chunk, &items, value))
+		*value = (struct fr_jfr_value){ .kind = FR_JFR_KIND_NULL };
+}
+
+static struct cell stack_cell(struct scan *scan, bool *chosen)
+{
+	struct fr_jfr_value stack, thread;
+
+	read_field(scan, COLUMN_STACK, &stack);
+	read_field(scan, COLUMN_THREAD, &thread);
+	return values_stack(&scan->values, &stack, &thread, chosen);
+}
+
+static inline bool admit(struct scan *scan)
+{
+	const struct fr_jfr_event *event = &scan->event;
+	struct binding *binding = &scan->bindings[event->type->index];
+	bool chosen = true;
+
+	if (!binding->known)
+		bind(scan, event->type, binding);
+	if (!binding->wanted || event->start_ns < scan->bounds.earliest ||
+	    event->start_ns > scan->bounds.latest || event->duration_ns < scan->bounds.shortest)
+		return false;
+	if (!range_holds(&scan->catalog->range, event->start_ns, event->duration_ns) &&
+	    !binding->timeless)
+		return false;
+	scan->binding = binding;
+	scan->located = 0;
+	scan->starts[0] = event->body.at;
+	if (scan->catalog->namer.filters && !scan->catalog->unfiltered)
+		stack_cell(scan, &chosen);
+	return chosen;
+}
+
+bool scan_next(struct scan *scan)
+{
+	do {
+		while (scan->chunk && fr_jfr_next_event(scan->chunk, &scan->events, &scan->event))
+			if (admit(scan))
+				return true;
+	} while (enter_next_chunk(scan));
+	return false;
+}
+
+static struct cell id_cell(int64_t id)
+{
+	return id ? integer_cell(id) : NULL_CELL;
+}
+
+struct cell scan_cell(struct scan *scan, size_t column)
+{
+	const struct fr_jfr_event *event = &scan->event;
+	struct fr_jfr_value value;
+	struct who who;
+	bool chosen;
+
+	if (column >= COMMON_COLUMNS && scan->table->type) {
+		read_field(scan, column, &value);
+		return values_cell(&scan->values, &value);
+	}
+	switch (column) {
+	case COLUMN_START:
+		return integer_cell(event->start_ns);
+	case COLUMN_DURATION:
+		return event->type->timed ? integer_cell(event->duration_ns) : NULL_CELL;
+	case COLUMN_STACK:
+		return stack_cell(scan, &chosen);
+	case COLUMN_TYPE:
+		return text_cell(event->type->name, strlen(event->type->name));
+	case COLUMN_FIELDS:
+		return values_object(&scan->values, fr_jfr_event_value(event).items,
+				     scan->binding->fields, COMMON_COLUMNS);
+	default:
+		read_field(scan, COLUMN_THREAD, &value);
+		who = values_thread(&scan->values, &value);
+	}
+	if (column == COLUMN_PID)
+		return id_cell(who.pid ? who.pid : scan->catalog->chunks[scan->number].pid);
+	return column == COLUMN_TID ? id_cell(who.tid) : who.name;
+}
+
+int64_t scan_rowid(const struct scan *scan)
+{
+	return (int64_t)(scan->number << 32) | (scan->event.body.at - scan->chunk->data);
+}
+
+int64_t scan_take_cost(struct scan *scan)
+{
+	int64_t cost = scan->cost;
+
+	scan->cost = 0;
+	return cost;
+}

@@ -1,0 +1,69 @@
+/* recctl/sql/view_threads.c - the view `threads`. See script.h. */
+#include "recctl/sql/script.h"
+
+static bool is_unwanted(const struct event_table *table)
+{
+	return is_statistic(table) || !strcmp(table->type, "flightrec.Loss");
+}
+
+/* A load is a share of all processors. Ours are each of one second; a JVM's period is a setting,
+ * so there only the peak is known. */
+static void add_loads(struct script *script)
+{
+	const struct event_table *loads = script_table(script, "jdk.ThreadCPULoad");
+	const struct event_table *machine = script_table(script, "jdk.CPUInformation");
+
+	script_add(script, "loads AS (\n  SELECT event_pid, event_tid, event_thread,\n");
+	if (!catalog_column(loads, "user") || !catalog_column(loads, "system") ||
+	    !catalog_column(machine, "hwThreads")) {
+		script_add(script,
+			   "         NULL AS cpu_ns, NULL AS peak FROM events WHERE false)");
+		return;
+	}
+	script_add(script,
+		   "         %s AS cpu_ns, max(user + system) * n AS peak\n"
+		   "  FROM \"jdk.ThreadCPULoad\",\n"
+		   "       (SELECT max(hwThreads) AS n FROM \"jdk.CPUInformation\")\n"
+		   "  GROUP BY 1, 2, 3)",
+		   script_table(script, "flightrec.Recording") ? "sum(user + system) * n * 1e9"
+							       : "NULL");
+}
+
+void view_threads(struct script *script)
+{
+	script_title(script, "Threads, the busiest first");
+	script_add(script, "WITH counts AS (\n"
+			   "  SELECT event_pid, event_tid, event_thread, type, count(*) AS n,\n"
+			   "         total(duration_ns) AS busy_ns,\n"
+			   "         min(start_ns) AS first_ns, max(start_ns) AS last_ns\n"
+			   "  FROM events\n"
+			   "  WHERE event_thread IS NOT NULL");
+	script_add_types(script, is_unwanted);
+	script_add_thread(script);
+	script_add(script, "\n  GROUP BY 1, 2, 3, 4),\n");
+	add_loads(script);
+	script_add(
+		script,
+		",\nthreads AS (\n"
+		"  SELECT *, first_value(type) OVER (\n"
+		"    PARTITION BY event_pid, event_tid, event_thread ORDER BY n DESC) AS mostly\n"
+		"  FROM (SELECT *, NULL AS cpu_ns, NULL AS peak FROM counts UNION ALL\n"
+		"        SELECT event_pid, event_tid, event_thread, NULL, 0, 0, NULL, NULL,\n"
+		"               cpu_ns, peak FROM loads)\n"
+		"  WHERE true");
+	script_add_thread(script);
+	script_add(script,
+		   ")\nSELECT event_pid AS pid, event_tid AS tid, event_thread AS thread,\n"
+		   "       sum(cpu_ns) AS cpu_ns, max(peak) AS peak_cpu_share,\n"
+		   "       sum(n) FILTER (WHERE type = 'jdk.ExecutionSample') AS cpu_samples,\n"
+		   "       sum(busy_ns) FILTER (WHERE type IN\n"
+		   "         ('profiler.NativeLock', 'jdk.JavaMonitorEnter')) AS lock_wait_ns,\n"
+		   "       sum(n) AS events, mostly,\n"
+		   "       min(first_ns) AS first_ns, max(last_ns) - min(first_ns) AS active_ns\n"
+		   "FROM threads\n"
+		   "GROUP BY 1, 2, 3\n"
+		   "ORDER BY cpu_ns DESC, cpu_samples DESC, events DESC\n"
+		   "LIMIT %lld",
+		   (long long)script_top(script, -1));
+	script_show(script);
+}
