@@ -3,6 +3,7 @@
 
 #include "recctl/report.h"
 #include "recctl/source/processes.h"
+#include "repository/dump.h"
 #include "repository/index/index.h"
 #include "storage/clock.h"
 
@@ -264,7 +265,40 @@ static bool is_program(const char *name, const struct stat *status)
 	return !memcmp(magic, "\177ELF", sizeof(magic));
 }
 
-int scope_open(const char *name, struct scope *scope, scope_report_fn *report_to, void *context)
+/* A dump outlasts the chunks that it was made of. It is not read with them, since its events would
+ * count twice. */
+static void point_to_dumps(const struct scope *scope)
+{
+	int dumps = fr_open_dir_at(scope->repository, FR_DUMPS_DIR);
+	char newest[NAME_MAX + 1], id[FR_ID_LENGTH + 1];
+	int64_t latest = INT64_MIN;
+	struct fr_listing listing;
+	struct stat status;
+	const char *name;
+	size_t count = 0;
+
+	if (dumps < 0)
+		return;
+	for (fr_listing_open(&listing, dumps); (name = fr_listing_next(&listing));) {
+		if (!fr_dump_parse_name(name, id) ||
+		    fstatat(dumps, name, &status, AT_SYMLINK_NOFOLLOW))
+			continue;
+		if (!count++ || fr_modified_ns(&status) > latest) {
+			latest = fr_modified_ns(&status);
+			snprintf(newest, sizeof(newest), "%s", name);
+		}
+	}
+	close(dumps);
+	if (!count)
+		return;
+	report(0, "%s has no recordings left, only %zu dump%s", scope->name, count,
+	       count == 1 ? "" : "s");
+	hint(0, "name a dump as the source; the newest is %s/" FR_DUMPS_DIR "/%s", scope->path,
+	     newest);
+}
+
+static int open_scope(const char *name, struct scope *scope, scope_report_fn *report_to,
+		      void *context, bool for_events)
 {
 	struct stat status;
 	int err = stat(name, &status) ? -errno : 0, result = STATUS_OK;
@@ -285,16 +319,23 @@ int scope_open(const char *name, struct scope *scope, scope_report_fn *report_to
 		scope_refresh(scope, report_to, context);
 		result = scope->count || holds_ours(scope->repository) ? STATUS_OK
 								       : explain_nothing(scope);
+		if (for_events && !scope->count)
+			point_to_dumps(scope);
 	}
 	if (result)
 		scope_close(scope);
 	return result;
 }
 
+int scope_open(const char *name, struct scope *scope, scope_report_fn *report_to, void *context)
+{
+	return open_scope(name, scope, report_to, context, true);
+}
+
 int scope_open_repository(const char *name, struct scope *scope, scope_report_fn *report_to,
 			  void *context)
 {
-	int status = scope_open(name, scope, report_to, context);
+	int status = open_scope(name, scope, report_to, context, false);
 
 	if (!status && scope->is_file)
 		return report(STATUS_FAILED, "%s is a file, not a repository or a process", name);

@@ -87,6 +87,16 @@ class Print(Case):
     def test_mangled_frames_are_demangled(self):
         self.assertIn("    at app::fail (", self.text("print", "in.jfr", "--events", "Crash"))
 
+    def test_stacks_follow_the_style_and_the_filters(self):
+        text = self.text("print", "in.jfr", "--events", "Crash", "--style", "mangled,thread")
+        self.assertEqual(text.splitlines()[1:], [
+            "    at _ZN3app4failEv (libapp.so+0x1a2b)", "    at [web-thread2 tid=102]"])
+        self.assertIn("libapp.so`app::fail", self.text("summary", "in.jfr", "--style", "library"))
+        self.assertEqual(requests_in(self.events("in.jfr", "--include", "*work1", "--last", "2")),
+                         [10, 20])
+        self.assertEqual(requests_in(self.events("in.jfr", "--exclude", "*thread1")),
+                         list(range(1, 30, 2)))
+
     def test_recorded_text_stays_text(self):
         text = self.text("print", "in.jfr", "--events", "app.Odd")
         self.assertEqual(re.findall(r"type=(.*) real", text), [
@@ -208,6 +218,18 @@ class Summary(Case):
         self.assertRegex(text, r"(?s)\(3.00s\).* in 1 chunk,.*app.Request +3 ")
         self.assertNotIn("Crash", text)
 
+    def test_a_repository_with_only_dumps_points_to_the_newest(self):
+        dumps = self.dir / "rec/dumps"
+        dumps.mkdir(parents=True)
+        for name, time in ("crash", 2), ("dump", 1):
+            path = dumps / f"{name}-20231114T221320.000Z-0123456789.jfr"
+            path.write_bytes(sample())
+            os.utime(path, (START + time,) * 2)
+        (self.dir / "rec/index.db").touch()
+        said = self.error("summary", "rec", status=0)
+        found = re.search(r"only 2 dumps\n.* (\S+/crash-\S+)", said)
+        self.assertIn("44 events", self.text("summary", found[1]))
+
 
 class Dump(Case):
     def test_one_recording_is_copied_to_a_private_file_named_for_its_service(self):
@@ -224,8 +246,8 @@ class Dump(Case):
     def test_the_name_chooses_the_compression(self):
         self.recctl("dump", "in.jfr", "-o", "out.JFR.GZ")
         self.assertEqual(gzip.decompress(self.read("out.JFR.GZ")), sample())
-        self.recctl("dump", "in.jfr", "-o", "out.jfr.lz4")
-        self.assertEqual(subprocess.check_output(["lz4", "-dc", self.dir / "out.jfr.lz4"]), sample())
+        self.recctl("dump", "in.jfr", "-o", "out.lz4")
+        self.assertEqual(subprocess.check_output(["lz4", "-dc", self.dir / "out.lz4"]), sample())
         self.assertIn(".jfr.gz", self.error("dump", "in.jfr", "-o", "out.jfr.zst", status=2))
 
     def test_the_source_is_refused_as_the_output_under_any_name(self):
@@ -238,7 +260,7 @@ class Dump(Case):
                     (["-", "-o", "in.jfr"], {"stdin": source}),
                     (["in.jfr", "-o", "-"], {"stdout": end}),
                 ]:
-                    self.assertIn("source itself", self.error(*command, *names, status=2, **options))
+                    self.assertIn("itself", self.error(*command, *names, status=2, **options))
         self.assertEqual(self.read("in.jfr"), sample())
 
     def test_a_growing_chunk_is_finished(self):

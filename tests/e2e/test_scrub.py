@@ -78,7 +78,8 @@ class Scrub(Case):
 
     def test_a_pattern_that_matches_nothing_fails_and_lets_no_byte_out(self):
         self.record(["text", "swordfish", 1])
-        for flag, what in ("--events", "event type"), ("--fields", "field"), ("--threads", "thread"):
+        for flag, what in [("--events", "event type"), ("--fields", "field"),
+                           ("--threads", "thread")]:
             for output in "clean.jfr", "-":
                 done = self.recctl("scrub", self.repo, "-o", output, "--events", "Kinds", flag,
                                    "startTime", status=1)

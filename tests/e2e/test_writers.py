@@ -39,8 +39,8 @@ def nanoseconds(text):
     if text == NO_INSTANT:
         return -2**63
     if found := INSTANT.fullmatch(text):
-        second = datetime.datetime.fromisoformat(found[1] + found[3].replace("Z", "+00:00")).timestamp()
-        return int(second) * SECOND + int((found[2] or "").ljust(9, "0"))
+        second = datetime.datetime.fromisoformat(found[1] + found[3].replace("Z", "+00:00"))
+        return int(second.timestamp()) * SECOND + int((found[2] or "").ljust(9, "0"))
     if found := DURATION.fullmatch(text):
         hours, minutes, seconds = (decimal.Decimal(part or 0) for part in found.groups())
         return min(max(int(((hours * 60 + minutes) * 60 + seconds) * SECOND), -2**63), 2**63 - 1)
@@ -129,7 +129,7 @@ class Writers(Case):
             self.assertEqual(len(ours[key]), len(rows), key)
             for mine, its in zip(sorted(ours[key]), sorted(rows)):
                 # The JDK converts ticks through a double, and a duration from its two ends.
-                self.assertLessEqual(max(abs(a - b) for a, b in zip(mine, its)), 2, (key, mine, its))
+                self.assertLessEqual(max(abs(a - b) for a, b in zip(mine, its)), 2, (key, mine))
 
     def assert_no_frame_is_missing(self, name):
         """The JDK's text leaves out the JVM's hidden methods, so we may have more."""
@@ -172,6 +172,15 @@ class Writers(Case):
                     self.assertEqual(*([event[key] for event in all] for all in (before, after)))
                 self.assertFalse([event for event in after
                                   if event["event_thread"] and event["event_thread"]["name"]])
+
+    def test_java_names_read_as_in_java(self):
+        self.write(recorded()[1])
+        text = self.text("print", "in.jfr", "--events", "Kinds")
+        self.assertIn(' letter="\u65e5" ', text)
+        self.assertIn(" array=byte[][] ", text)
+        self.assertRegex(text, r"(?m)^    at java.lang.reflect.Method.invoke line \d+$")
+        text = self.text("print", "in.jfr", "--events", "Kinds", "--style", "short,signature")
+        self.assertIn("at Method.invoke(Object, Object[])", text)
 
     def test_a_jvm_recording_is_read_copied_cut_and_merged(self):
         jvm = recorded()[0]
