@@ -117,8 +117,28 @@ inline close_losses() {
 	fi
 }
 
-/* fr_drain_abandon(), and fr_spool_seal(): a sealed chunk counts at its file's length. */
-inline abandon_and_seal() {
+/* fr_spool_seal(), which may fail. A sealed chunk counts at its file's length. */
+inline seal() {
+	if
+#ifndef SURE_SEAL
+	:: must_seal = 1;
+#ifdef BREAK_END_AFTER_SEAL
+		commit_length(file)
+#endif
+#endif
+	:: must_seal = 0;
+#ifndef BREAK_TRUNCATE
+		assign(file, journal);
+#endif
+		KILL_POINT;
+		commit_length(file);
+		believed = 0
+	fi
+}
+
+/* fr_drain_abandon(). The drain goes on believing that the chunk has the batch's constants. */
+inline abandon() {
+	believed = next.events & ~journal.events;
 #ifndef BREAK_WITHDRAW
 	d_step {
 		EACH(each, BUFFERS) withdraw(buffers[each].drained) DONE;
@@ -131,16 +151,21 @@ inline abandon_and_seal() {
 		:: buffers[i].claimed -> YIELD; unclaim(i)
 		:: else
 		fi
-	END_FOR;
-#ifndef BREAK_TRUNCATE
-	assign(file, journal);
-#endif
-	KILL_POINT;
-	commit_length(file)
+	END_FOR
 }
 
 /* One batch of fr_spool_flush(). `next` is the length that it would bring the file to. */
 inline flush() {
+#if !defined(BREAK_RETRY_SEAL) && !defined(SURE_SEAL)
+	if
+	:: must_seal -> seal()
+	:: else
+	fi;
+	if
+	:: must_seal -> goto idle
+	:: else
+	fi;
+#endif
 	add_events();
 	YIELD;
 	note_losses();
@@ -154,8 +179,9 @@ inline flush() {
 		assign(file, next);
 		KILL_POINT;
 		if
-		:: !off -> abandon_and_seal()
+		:: !off -> abandon(); seal()
 		:: true ->
+			assert(!(next.events & believed)); /* [resolves] */
 #ifdef BREAK_COMMIT_THEN_FREE
 			release_buffers();
 			KILL_POINT;
@@ -233,8 +259,8 @@ inline stop_emitters() {
 
 proctype recorder(byte me)
 {
-	byte i, was_full, old;
-	bit threads_left, pinned;
+	byte i, was_full, old, believed;
+	bit threads_left, pinned, must_seal;
 	Content next;
 
 	atomic {
@@ -244,7 +270,7 @@ idle:		YIELD;
 		:: !old && epoch < FIRST_GENERATION + SHIFTS ->
 			old = epoch; epoch++; barrier(); goto idle
 		:: old -> recycle(); goto idle
-		:: true -> stop_emitters()
+		:: !must_seal -> stop_emitters()
 		:: true
 		fi;
 		flush();

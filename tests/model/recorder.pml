@@ -12,14 +12,15 @@
  * two steps they are both recorded and counted.
  *
  * The model allows more than the code does, so that the code's choices are among its own:
- *  - The recorder drains, shifts and recycles in any order, for ever, and any write may fail.
+ *  - The recorder drains, shifts and recycles in any order, for ever, and any write may fail. So
+ *    may the seal that follows, any number of times, unless SURE_SEAL is defined.
  *  - A batch takes any of the buffers. An emitter steals any full one, even if another is free.
  *  - Clearing a pool destroys its values at once; in the arena they last until overwritten.
  *
- * Left out: buffers' sizes with their splitting and merging, the order of events, chunks' numbers
- * and keys, a kill of salvage itself, and all weak memory order but for the emitter's mark, whose
- * store is held back until the thread's next store or the recorder's barrier. A signal handler's
- * lane is just another emitter. A loop around a compare-and-swap is one step.
+ * Left out: buffers' sizes, which blocks.pml has; the order of events, chunks' numbers and keys, a
+ * stop while the disk fails, a kill of salvage itself, and all weak memory order but for the
+ * emitter's mark, whose store is held back until the thread's next store or the recorder's barrier.
+ * A signal handler's lane is just another emitter. A loop around a compare-and-swap is one step.
  *
  * Each BREAK_ switch takes one part of the protocol out, and the run script expects a failure.
  */
