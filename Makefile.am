@@ -1,14 +1,14 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/include $(SQLITE_CFLAGS) $(LZ4_CFLAGS) \
-	$(DW_CFLAGS) $(ZLIB_CFLAGS) $(PROTOBUF_CFLAGS)
+	$(DW_CFLAGS) $(ZLIB_CFLAGS) $(PROTOBUF_CFLAGS) -DBIN_TO_LIB='"$(BIN_TO_LIB)"'
 WARNINGS = -Wall -Wextra -Wshadow $(WERROR)
 # -fno-plt binds every call at load, so that a signal handler never enters the lazy resolver.
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -fno-semantic-interposition -fno-plt \
 	-fasynchronous-unwind-tables \
 	$(WARNINGS) -Wconversion -Wmissing-prototypes $(SANITIZER_FLAGS)
 AM_LDFLAGS = -pthread $(SANITIZER_FLAGS)
-core_libs = $(SQLITE_LIBS) $(LZ4_LIBS) $(DEMANGLE_LIBS)
+core_libs = $(SQLITE_LIBS) $(LZ4_LIBS) $(DEMANGLE_LIBS) -lm
 
 # Each folder's fragment adds to these.
 core_sources =
@@ -45,7 +45,9 @@ include checkpoint/Makefile.inc
 include checkpoint/unwind/Makefile.inc
 include repository/Makefile.inc
 include repository/jfr/Makefile.inc
+include profiler/Makefile.inc
 include recorder/Makefile.inc
+include preload/Makefile.inc
 include recctl/Makefile.inc
 include doc/Makefile.inc
 include tests/Makefile.inc

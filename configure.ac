@@ -26,7 +26,7 @@ PKG_CHECK_MODULES([LZ4], [liblz4 >= 1.9], [],
 	[AC_MSG_ERROR([LZ4 is missing: install liblz4-dev])])
 AC_CHECK_LIB([iberty], [rust_demangle_callback], [AC_SUBST([DEMANGLE_LIBS], [-liberty])],
 	[AC_MSG_ERROR([the demangler is missing: install libiberty-dev])])
-PKG_CHECK_MODULES([DW], [libdw], [], [AC_MSG_ERROR([libdw is missing: install libdw-dev])])
+PKG_CHECK_MODULES([DW], [libdw libelf], [], [AC_MSG_ERROR([libdw is missing: install libdw-dev])])
 PKG_CHECK_MODULES([ZLIB], [zlib], [], [AC_MSG_ERROR([zlib is missing: install zlib1g-dev])])
 PKG_CHECK_MODULES([PROTOBUF], [libprotobuf-c], [],
 	[AC_MSG_ERROR([protobuf-c is missing: install libprotobuf-c-dev])])
@@ -34,6 +34,14 @@ AC_CHECK_PROG([PROTOC_C], [protoc-c], [protoc-c])
 AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is missing: install protobuf-c-compiler])])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [],
 	[AC_MSG_WARN([cmocka is missing: install libcmocka-dev to run the tests])])
+
+# recctl finds the preload library from its own place, so that an installation can be moved.
+expand() (
+	test "$prefix" = NONE && prefix=$ac_default_prefix
+	test "$exec_prefix" = NONE && exec_prefix=$prefix
+	eval eval echo "$[]1"
+)
+AC_SUBST([BIN_TO_LIB], [$(realpath -ms --relative-to="$(expand "$bindir")" "$(expand "$libdir")")])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])

@@ -7,11 +7,9 @@
  * Threads: any.
  * Signals: safe, and errno is kept.
  */
-#include "checkpoint/pool.h"
 #include "checkpoint/registry.h"
+#include "checkpoint/stack.h"
 #include "checkpoint/trigger.h"
-#include "checkpoint/unwind/unwind.h"
-#include "storage/hash.h"
 #include "storage/hook.h"
 #include "storage/lane.h"
 #include "storage/text.h"
@@ -23,24 +21,6 @@
 #define WINDOW_COUNT_BITS 24
 
 _Static_assert(FR_RATE_MAX < 1 << WINDOW_COUNT_BITS, "a window counts up to the rate");
-
-struct scratch {
-	struct fr_unwinder unwinder;
-	fr_frame frames[FR_FRAMES_MAX + 1]; /* the last one used says whether it was cut short */
-};
-
-_Static_assert(sizeof(struct scratch) <= FR_SCRATCH_SIZE, "the lane has room for a stack");
-
-/* The counters are relaxed: totals, which guard nothing. */
-static void count(struct fr_counter *counter)
-{
-	atomic_fetch_add_explicit(&counter->total, 1, memory_order_relaxed);
-}
-
-static uint64_t generation_of(const struct fr_lane *lane)
-{
-	return lane->epoch / FR_EPOCH_STEP;
-}
 
 /* A window opens with the first event after the previous one's second has passed. Relaxed: the
  * word stands alone. */
@@ -67,37 +47,15 @@ static bool within_rate(frec_event *event, uint64_t rate, uint64_t ticks)
 static inline __attribute__((always_inline)) uint32_t take_stack(struct fr_lane *lane,
 								 const void *caller)
 {
-	const struct fr_arena *arena = lane->arena;
-	const struct fr_region *pool = fr_pool_of(arena, FR_STACKS, generation_of(lane));
-	struct scratch *scratch = lane->scratch;
-	uint32_t reference = 0;
+	struct fr_constant stack = fr_stack_take(lane->scratch, caller, NULL);
 
-	if (scratch) {
-		struct fr_walk walk = { .frames = scratch->frames, .max = FR_FRAMES_MAX };
-		struct fr_constant stack = { .bytes = scratch->frames };
-
-		fr_unwind_caller(&scratch->unwinder, caller, &walk);
-		scratch->frames[walk.count] = walk.truncated;
-		stack.size = (walk.count + 1) * (uint32_t)sizeof(fr_frame);
-		stack.hash = fr_hash(stack.bytes, stack.size);
-		reference = fr_pool_find(pool, &stack);
-		if (reference)
-			return reference;
-		for (uint32_t i = 0; i < walk.count; i++)
-			fr_modules_publish(arena->modules.start, arena->modules.size,
-					   fr_frame_module(scratch->frames[i]));
-		reference = fr_pool_add(pool, &stack);
-	}
-	if (reference)
-		return reference;
-	count(&arena->header->overflows[FR_STACKS]);
-	return FR_STACK_OVERFLOWED;
+	return fr_stack_store(lane, &stack);
 }
 
 /* A label that the pool has no room for is copied into its event, like any other string. */
 static uint64_t pool_label(struct fr_lane *lane, const char *string, uint32_t length)
 {
-	const struct fr_region *pool = fr_pool_of(lane->arena, FR_LABELS, generation_of(lane));
+	const struct fr_region *pool = fr_pool_of(lane->arena, FR_LABELS, fr_lane_generation(lane));
 	struct fr_constant label = { string, length, fr_hash(string, length) };
 	uint32_t reference = fr_pool_find(pool, &label);
 
@@ -105,7 +63,7 @@ static uint64_t pool_label(struct fr_lane *lane, const char *string, uint32_t le
 		reference = fr_pool_add(pool, &label);
 	if (reference)
 		return FR_STRING_POOLED | reference;
-	count(&lane->arena->header->overflows[FR_LABELS]);
+	fr_counter_add(&lane->arena->header->overflows[FR_LABELS]);
 	return length;
 }
 
@@ -187,7 +145,8 @@ static __attribute__((noinline)) void emit_any(frec_event *event, const frec_val
 		return;
 	rate = SETTING(event->rate);
 	if (rate != FR_RULE_OFF && !within_rate(event, rate, now))
-		count(&((struct fr_type *)(lane->arena->types + event->offset))->throttled);
+		fr_counter_add(
+			&((struct fr_type *)(lane->arena->types + event->offset))->throttled);
 	else
 		write_record(lane, event, began, now, values,
 			     SETTING(event->stack) ? take_stack(lane, caller) : FR_NO_STACK);

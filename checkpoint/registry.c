@@ -18,7 +18,7 @@ frec_event *fr_own_events[FR_OWN_EVENTS];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static sigset_t mask_before;
 static pthread_once_t init_once = PTHREAD_ONCE_INIT;
-static frec_event *events[FR_TYPES_MAX];
+static frec_event *_Atomic events[FR_TYPES_MAX];
 static uint32_t event_count, bytes_used;
 static frec_event never_enabled;
 static char *refusals[REFUSALS_KEPT];
@@ -33,6 +33,7 @@ void fr_registry_lock(void)
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &before);
+	fr_mute();
 	pthread_mutex_lock(&lock);
 	mask_before = before;
 }
@@ -42,6 +43,7 @@ void fr_registry_unlock(void)
 	sigset_t before = mask_before;
 
 	pthread_mutex_unlock(&lock);
+	fr_unmute();
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
@@ -183,6 +185,11 @@ int frec_define(const char *name, unsigned flags, const char *fields, frec_event
 	if (!event)
 		return fr_fail(-EINVAL, "frec_define needs a place to put the event");
 	return define(name, flags, fields, false, event);
+}
+
+const frec_event *fr_registry_event(uint32_t index)
+{
+	return index < FR_TYPES_MAX ? events[index] : NULL;
 }
 
 void fr_registry_attach(const struct fr_arena *arena)

@@ -48,6 +48,9 @@ extern frec_event *fr_own_events[FR_OWN_EVENTS];
 /* Before a recording starts. More calls do no harm. */
 void fr_registry_init(void);
 
+/* In the order of definition, which starts with flightrec's own; NULL past the last. Safe. */
+const frec_event *fr_registry_event(uint32_t index);
+
 /* Copies every type into the arena, now and as more are defined. NULL ends that. */
 void fr_registry_attach(const struct fr_arena *arena);
 

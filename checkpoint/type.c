@@ -17,7 +17,7 @@ static const char java_keywords[] =
 /* JFR's own fields, and the names under which recctl gives them. */
 static const char *const taken_fields[] = {
 	"startTime",   "duration",  "eventThread",  "stackTrace",  "start_ns",
-	"duration_ns", "event_pid", "event_thread", "event_stack",
+	"duration_ns", "event_pid", "event_thread", "event_stack", "event_tid",
 };
 
 bool fr_same_name(const char *a, const char *b)

@@ -108,6 +108,12 @@ FREC_API_ frec_ticks frec_begin(const frec_event *event) FREC_BODY_((void)event;
 FREC_API_ void frec_end(frec_event *event, frec_ticks began, const frec_value *values)
 	FREC_BODY_((void)event; (void)began; (void)values;)
 
+/* For an allocator of your own, so that the `heap` setting samples its blocks too. Call the first
+ * after handing a block out, and the second before the block can be handed out again. Any thread;
+ * not from a signal handler. Both keep errno, never allocate, and ignore NULL. */
+FREC_API_ void frec_allocated(const void *block, size_t size) FREC_BODY_((void)block; (void)size;)
+FREC_API_ void frec_freed(const void *block) FREC_BODY_((void)block;)
+
 #ifdef __cplusplus
 }
 #endif

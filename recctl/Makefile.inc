@@ -33,6 +33,7 @@ librecctl_la_SOURCES = \
 	%D%/printing/json.c \
 	%D%/printing/printer.c %D%/printing/printer.h \
 	%D%/printing/text.c \
+	%D%/program.c %D%/program.h \
 	%D%/range.c %D%/range.h \
 	%D%/recording.c %D%/recording.h \
 	%D%/report.c %D%/report.h \

@@ -4,14 +4,19 @@ core_sources += \
 	%D%/crash.c %D%/crash.h \
 	%D%/crash_dump.c %D%/crash_dump.h \
 	%D%/crash_record.c %D%/crash_record.h \
+	%D%/dormant.c \
 	%D%/errand.c \
 	%D%/fork.c \
+	%D%/hosted.c %D%/hosted.h \
 	%D%/indexer.c %D%/indexer.h \
 	%D%/keeper.c \
 	%D%/keys.c %D%/keys.h \
 	%D%/last_thread.c \
-	%D%/lock.c %D%/lock.h \
+	%D%/life.c \
 	%D%/loop.c \
+	%D%/loop.h \
+	%D%/park.c %D%/park.h \
+	%D%/profiling.c \
 	%D%/protocol.c %D%/protocol.h \
 	%D%/recorder.h \
 	%D%/service.c %D%/service.h \

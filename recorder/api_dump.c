@@ -31,6 +31,7 @@ static void *copy(void *argument)
 	char partial[PATH_MAX];
 	int fd;
 
+	fr_thread_introduce("frec-dump");
 	/* A name that is cut short lacks its Xs, and is refused. */
 	snprintf(partial, sizeof(partial), "%.*s.flightrec-XXXXXX",
 		 slash ? (int)(slash + 1 - job->path) : 0, job->path);
@@ -47,7 +48,7 @@ static void *copy(void *argument)
 
 static int seal_and_pin(struct fr_recorder *recorder, struct job *job)
 {
-	int err = fr_fork_wake(recorder);
+	int err = fr_dormant_wake(recorder);
 
 	if (!err)
 		err = fr_loop_seal(recorder, SEAL_PATIENCE, &job->history.last);

@@ -4,6 +4,7 @@
  * No client is ever waited for: one that says nothing is dropped, and a reply is sent once.
  */
 #include "checkpoint/registry.h"
+#include "recorder/park.h"
 #include "recorder/protocol.h"
 #include "recorder/service.h"
 #include "recorder/threads.h"
@@ -237,11 +238,14 @@ void *fr_control_run(void *argument)
 				 .count = FIRST_CLIENT };
 	int64_t next_check = fr_now() + CHECK_EVERY;
 
+	atomic_store(&recorder->tids[FR_CONTROL_THREAD], gettid());
 	fr_thread_introduce("frec-control");
 	server.fds[WAKE] = (struct pollfd){ .fd = recorder->control_wake, .events = POLLIN };
 	while (!atomic_load(&recorder->control_must_end)) {
-		int64_t wait = next_check - fr_now();
+		int64_t wait;
 
+		fr_park_point();
+		wait = next_check - fr_now();
 		if (wait <= 0) {
 			if (!atomic_load(&recorder->crashing))
 				put_back_files(recorder);

@@ -4,8 +4,10 @@
 #include "checkpoint/unwind/unwind.h"
 #include "recorder/crash_dump.h"
 #include "recorder/crash_record.h"
+#include "recorder/park.h"
 #include "storage/epoch.h"
 #include "storage/hook.h"
+#include "storage/signals.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -18,8 +20,10 @@
 
 static struct slot {
 	int signal;
-	bool installed;
-	struct sigaction earlier;
+	atomic_bool installed;
+	atomic_bool
+		through_hook; /* the host set its handler after us, and believes that it is first */
+	struct fr_host_action earlier;
 } slots[] = { { .signal = SIGSEGV },
 	      { .signal = SIGBUS },
 	      { .signal = SIGILL },
@@ -34,23 +38,39 @@ static atomic_bool dump_done;
 
 static void on_signal(int signal, siginfo_t *info, void *context);
 
+/* The last, if the signal has none. */
+static struct slot *slot_of(int signal)
+{
+	struct slot *slot = slots;
+
+	while (slot->signal != signal && slot < slots + FR_COUNT(slots) - 1)
+		slot++;
+	return slot;
+}
+
+/* A handler that the host believes to be first runs on the stack that the host chose. */
 static void set_action(int signal, bool ours)
 {
+	const struct slot *slot = slot_of(signal);
+	const struct sigaction *host = fr_host_action(&slot->earlier);
 	struct sigaction action = { .sa_handler = SIG_DFL };
 
 	if (ours) {
 		action = (struct sigaction){ .sa_sigaction = on_signal,
-					     .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART };
+					     .sa_flags = SA_SIGINFO | SA_RESTART };
+		action.sa_flags |= slot->through_hook && fr_signal_has_handler(host)
+					   ? host->sa_flags & SA_ONSTACK
+					   : SA_ONSTACK;
 		sigfillset(&action.sa_mask);
 	}
-	sigaction(signal, &action, NULL);
+	fr_sigaction(signal, &action, NULL);
 }
 
 static bool is_ours(int signal)
 {
 	struct sigaction now;
 
-	return sigaction(signal, NULL, &now) == 0 && now.sa_sigaction == on_signal;
+	return fr_sigaction(signal, NULL, &now) == 0 && now.sa_sigaction == on_signal;
 }
 
 void fr_crash_install(void)
@@ -62,10 +82,11 @@ void fr_crash_install(void)
 		struct sigaction now;
 
 		/* A later handler may call ours; but one that gives way to the default does not. */
-		if (sigaction(slot->signal, NULL, &now) != 0 || now.sa_sigaction == on_signal ||
+		if (fr_sigaction(slot->signal, NULL, &now) != 0 || now.sa_sigaction == on_signal ||
 		    (slot->installed && now.sa_handler != SIG_DFL && now.sa_handler != SIG_IGN))
 			continue;
-		slot->earlier = now;
+		fr_host_action_swap(&slot->earlier, &now, NULL);
+		slot->through_hook = false;
 		slot->installed = true;
 		set_action(slot->signal, true);
 	}
@@ -77,9 +98,32 @@ void fr_crash_uninstall(void)
 	if (!fr_epoch_is_off() || !fr_epoch_left(UINT64_MAX))
 		return;
 	for (struct slot *slot = slots; slot < slots + FR_COUNT(slots); slot++)
-		if (is_ours(slot->signal) && sigaction(slot->signal, &slot->earlier, NULL) == 0)
+		if (is_ours(slot->signal) &&
+		    fr_sigaction(slot->signal, fr_host_action(&slot->earlier), NULL) == 0)
 			slot->installed = false;
 	fr_crash_dump_release();
+}
+
+bool fr_crash_has(int signal)
+{
+	return slot_of(signal)->signal == signal && slot_of(signal)->installed;
+}
+
+bool fr_crash_sigaction(int signal, const struct sigaction *action, struct sigaction *before)
+{
+	struct slot *slot = slot_of(signal);
+
+	if (slot->signal != signal || !is_ours(signal))
+		return false;
+	fr_host_action_swap(&slot->earlier, action, before);
+	if (!action)
+		return true;
+	slot->through_hook = true;
+	set_action(signal, true);
+	/* It means to live on. */
+	if (fr_signal_has_handler(action))
+		fr_unpark();
+	return true;
 }
 
 void fr_crash_after_fork(void)
@@ -137,12 +181,15 @@ static void await_end(void)
 		fr_sleep(100 * FR_MILLISECOND);
 }
 
+static struct fr_recorder *recorder_of(struct fr_arena *arena)
+{
+	return (void *)((char *)arena - offsetof(struct fr_recorder, site.arena));
+}
+
 /* The first timer ends a dump that hangs, by the same signal; the second, one that is stuck in
  * the kernel, where only SIGKILL gets through. A fault in the dump code comes back to us too. */
 static void dump(struct fr_arena *arena, const struct fr_crash *crash, bool dying)
 {
-	struct fr_recorder *recorder =
-		(void *)((char *)arena - offsetof(struct fr_recorder, site.arena));
 	int64_t hurried = FR_HOOK_VALUE("crash.deadline"), limit = hurried ? hurried : DEADLINE;
 	int timers[] = { start_timer(SIGSEGV, limit), start_timer(SIGKILL, limit + FR_SECOND) };
 
@@ -152,7 +199,7 @@ static void dump(struct fr_arena *arena, const struct fr_crash *crash, bool dyin
 	for (size_t i = 0; i < FR_COUNT(slots); i++)
 		set_action(slots[i].signal, true);
 	mask_faults(SIG_UNBLOCK);
-	fr_crash_dump(recorder, crash, fr_now() + limit + 2 * FR_SECOND, dying);
+	fr_crash_dump(recorder_of(arena), crash, fr_now() + limit + 2 * FR_SECOND, dying);
 	mask_faults(SIG_BLOCK);
 	/* They would cut a core dump short. */
 	for (size_t i = 0; i < FR_COUNT(timers); i++)
@@ -186,8 +233,15 @@ static struct fr_arena *visit(void)
 /* On return the kernel delivers `final` at the instruction where the signal first came. */
 static void end_by(const siginfo_t *info, ucontext_t *context, siginfo_t *final)
 {
-	struct fr_arena *arena = visit();
+	struct fr_arena *arena;
 
+	/* A dormant recording gets its arena, as for an emit in a hook. */
+	if (fr_epoch_is_off() && (atomic_load(&fr_epoch) & FR_EPOCH_DETOUR)) {
+		fr_mute();
+		fr_epoch_detour();
+		fr_unmute();
+	}
+	arena = visit();
 	if (arena && become_writer(info->si_signo)) {
 		dump(arena, fr_crash_confirm(arena, info, context), true);
 		/* Pid 1 outlives a signal that it sends itself. If abort() does not go on to a real
@@ -205,27 +259,25 @@ static void end_by(const siginfo_t *info, ucontext_t *context, siginfo_t *final)
 	syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), info->si_signo, final);
 }
 
-/* With the mask and the one-shot behaviour that the kernel would have given it. */
+/* A one-shot handler is taken for the host's own report of its crash. */
 __attribute__((noinline)) static void call_earlier(struct slot *slot, siginfo_t *info,
 						   ucontext_t *context)
 {
-	struct sigaction action = slot->earlier;
-	sigset_t mask = action.sa_mask, before;
+	bool last_words = slot->through_hook &&
+			  ((unsigned)fr_host_action(&slot->earlier)->sa_flags & SA_RESETHAND);
+	int saved = errno;
 
-	for (int signal = 1; signal < NSIG; signal++)
-		if (sigismember(&context->uc_sigmask, signal) == 1)
-			sigaddset(&mask, signal);
-	if (!(action.sa_flags & SA_NODEFER))
-		sigaddset(&mask, slot->signal);
-	if ((unsigned)action.sa_flags & SA_RESETHAND)
-		slot->earlier.sa_handler = SIG_DFL;
+	if (last_words) {
+		struct fr_arena *arena = visit();
+
+		if (arena)
+			fr_park(recorder_of(arena), slot->signal);
+		fr_epoch_end_visit();
+	}
+	errno = saved;
 	fr_crash_set_call_site(__builtin_return_address(0));
-	pthread_sigmask(SIG_SETMASK, &mask, &before);
-	if (action.sa_flags & SA_SIGINFO)
-		action.sa_sigaction(slot->signal, info, context);
-	else
-		action.sa_handler(slot->signal);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	fr_signal_forward(slot->signal, &slot->earlier, info, context);
+	fr_unpark();
 }
 
 /* abort() goes on to the default action whatever a handler does, and without calling us again. */
@@ -268,11 +320,12 @@ static bool ask_host(struct slot *slot, siginfo_t *info, ucontext_t *context, si
 	fr_epoch_end_visit();
 	/* A handler that gave way to the default may still have mended the cause. If it has not,
 	 * the fault comes again on return, and we must be there for it. */
-	if (sigaction(slot->signal, NULL, &now) == 0 && now.sa_handler == SIG_DFL) {
-		slot->earlier = now;
+	if (fr_sigaction(slot->signal, NULL, &now) == 0 && now.sa_handler == SIG_DFL) {
+		fr_host_action_swap(&slot->earlier, &now, NULL);
+		slot->through_hook = false;
 		set_action(slot->signal, true);
 	}
-	return (slot->earlier.sa_handler == SIG_DFL && is_ours(slot->signal) &&
+	return (fr_host_action(&slot->earlier)->sa_handler == SIG_DFL && is_ours(slot->signal) &&
 		take_pending(slot->signal, final)) ||
 	       is_aborting(info, context);
 }
@@ -283,7 +336,7 @@ static bool came_without_details(int signal)
 {
 	struct sigaction now;
 
-	if (sigaction(signal, NULL, &now) != 0 || now.sa_sigaction != on_signal ||
+	if (fr_sigaction(signal, NULL, &now) != 0 || now.sa_sigaction != on_signal ||
 	    (now.sa_flags & SA_SIGINFO))
 		return false;
 	set_action(signal, true);
@@ -296,10 +349,10 @@ static void handle(struct slot *slot, siginfo_t *info, void *context)
 	siginfo_t final = *info;
 	bool fatal;
 
-	if (slot->earlier.sa_handler == SIG_DFL)
+	if (fr_host_action(&slot->earlier)->sa_handler == SIG_DFL)
 		/* The kernel would have dropped another process's signal to pid 1. */
 		fatal = info->si_code > 0 || getpid() != 1 || info->si_pid == 1;
-	else if (slot->earlier.sa_handler == SIG_IGN)
+	else if (fr_host_action(&slot->earlier)->sa_handler == SIG_IGN)
 		fatal = info->si_code > 0 || is_aborting(info, context);
 	else
 		fatal = ask_host(slot, info, context, &final);
@@ -309,9 +362,10 @@ static void handle(struct slot *slot, siginfo_t *info, void *context)
 
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
-	struct slot *slot = slots;
 	int saved = errno;
 
+	if (fr_muted && fr_park_is_nudge(info))
+		return;
 	if (atomic_load(&writer) == gettid()) {
 		if (!atomic_load(&dump_done) || info->si_code <= 0)
 			die_now(atomic_load(&fatal_signal));
@@ -320,10 +374,8 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 	}
 	if (atomic_load(&writer))
 		await_end();
-	while (slot->signal != signal)
-		slot++;
 	if (!came_without_details(signal))
-		handle(slot, info, context);
+		handle(slot_of(signal), info, context);
 	errno = saved;
 }
 

@@ -10,11 +10,17 @@
 #ifndef FR_CRASH_H
 #define FR_CRASH_H
 
+#include <signal.h>
 #include <stdbool.h>
 
 /* Under the service lock. A handler that the host has replaced meanwhile stays in its chain. */
 void fr_crash_install(void);
 void fr_crash_uninstall(void);
+
+/* sigaction() as the host sees it under the preload library, which keeps our handler in front.
+ * False, with nothing done, unless the signal has our handler. */
+bool fr_crash_has(int signal);
+bool fr_crash_sigaction(int signal, const struct sigaction *action, struct sigaction *before);
 
 /* For exit(). Waits for the end if another thread is writing a crash dump. Writes the dump, and
  * returns true, if it is the host's handler of a fault that is exiting. */

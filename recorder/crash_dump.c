@@ -1,7 +1,6 @@
 /* recorder/crash_dump.c - see crash_dump.h. */
 #include "recorder/crash_dump.h"
 
-#include "recorder/threads.h"
 #include "repository/salvage.h"
 #include "storage/epoch.h"
 #include "storage/hook.h"
@@ -126,7 +125,7 @@ static void write_dump(void)
 	int dumps, err;
 
 	if (job.dying && lacks_descriptors())
-		fr_descriptors_isolate(site, true);
+		fr_site_isolate(site, true);
 	folder = fr_site_folder(site);
 	dumps = fr_site_open(site, FR_DIR_DUMPS);
 	FR_HOOK("crash.salvaging");

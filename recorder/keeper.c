@@ -5,7 +5,7 @@
  * home when the disk works again. Now and then it recovers the service's dead recordings.
  */
 #include "recorder/indexer.h"
-#include "recorder/recorder.h"
+#include "recorder/park.h"
 #include "recorder/threads.h"
 #include "repository/recover.h"
 #include "repository/retention.h"
@@ -49,6 +49,13 @@ uint64_t fr_keeper_take(struct fr_recorder *recorder, uint64_t last)
 		if (atomic_compare_exchange_weak(&recorder->taken, &taken, taken + 1))
 			return taken + 1;
 	return 0;
+}
+
+void fr_keeper_order_dump(struct fr_recorder *recorder, const char *kind, struct fr_history history)
+{
+	recorder->dump = history;
+	atomic_store(&recorder->dump_kind, kind);
+	fr_post(&recorder->keeper_box, FR_POST_WAKE);
 }
 
 static int disk_error(const struct keeper *keeper)
@@ -348,17 +355,18 @@ static bool all_stored(const struct fr_site *site)
 static void finish(struct keeper *keeper)
 {
 	struct fr_site *site = keeper->site;
-	bool complete = false, disk_off = disk_error(keeper) == FR_DISK_OFF;
+	bool complete = false,
+	     unkept = disk_error(keeper) == FR_DISK_OFF || atomic_load(&keeper->recorder->unwanted);
 	int home;
 
 	do
-		complete = !disk_off && do_round(keeper, true);
-	while (!complete && !disk_off && !out_of_time(keeper));
+		complete = !unkept && do_round(keeper, true);
+	while (!complete && !unkept && !out_of_time(keeper));
 	write_dump(keeper);
 	home = fr_site_open(site, FR_DIR_HOME);
-	if (!keeper->recorder->result && (disk_off || (complete && all_stored(site)))) {
+	if (!keeper->recorder->result && (unkept || (complete && all_stored(site)))) {
 		fr_site_remove(site, FR_SHADOW);
-		if (atomic_load(&keeper->spool->sealed) && !disk_off)
+		if (atomic_load(&keeper->spool->sealed) && !unkept)
 			fr_identity_end(home, FR_STOPPED);
 		else
 			fr_site_remove(site, FR_HOME);
@@ -391,11 +399,14 @@ void *fr_keeper_run(void *argument)
 		.next_tidy = fr_now(),
 	};
 
+	atomic_store(&recorder->tids[FR_KEEPER_THREAD], gettid());
 	fr_thread_introduce("frec-keeper");
 	populate(recorder);
-	while (!atomic_load(&recorder->keeper_must_end))
+	while (!atomic_load(&recorder->keeper_must_end)) {
 		if (do_round(&keeper, false))
 			fr_postbox_take(&recorder->keeper_box, next_deadline(&keeper));
+		fr_park_point();
+	}
 	finish(&keeper);
 	fr_retention_free(&keeper.retention);
 	fr_bytes_free(&keeper.chunk);

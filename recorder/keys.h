@@ -17,6 +17,9 @@ enum fr_value_kind {
 	FR_VALUE_DURATION_OR_ZERO, /* off is 0 */
 	FR_VALUE_SWITCH,
 	FR_VALUE_CHILDREN,
+	FR_VALUE_FAULTS,
+	FR_VALUE_SIGNAL,
+	FR_VALUE_PERCENT,
 	FR_VALUE_RATE,
 	FR_VALUE_PATTERN,
 };
@@ -30,6 +33,7 @@ struct fr_key_row {
 	const char *most;
 	const char *meaning;
 	enum fr_rule_kind rule; /* from FR_KEYS on */
+	const char *on;		/* if it is a source: what "on" means, while "off" is 0 */
 };
 
 /* The first FR_KEYS rows are those of enum fr_key. One without a name ends the table. */

@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 #define LOOK_EVERY (100 * FR_MILLISECOND)
-#define RECORDER_THREADS 3
 
 static pthread_key_t key;
 static bool have_key;
@@ -30,8 +29,9 @@ static void *sit(void *unused)
 
 		if (fr_lock(&fr_service.lock, 0))
 			continue;
-		if (fr_service.recorder && fr_service.recorder->has_threads)
-			ours += RECORDER_THREADS;
+		for (int i = 0; i < FR_OWN_THREADS && fr_service.recorder; i++)
+			ours += fr_service.recorder->has_threads &&
+				atomic_load(&fr_service.recorder->tids[i]);
 		err = stat("/proc/self/task", &status);
 		fr_unlock(&fr_service.lock);
 		if (err)

@@ -1,11 +1,12 @@
-/* recorder/loop.c - see recorder.h. The recorder thread: what it does when, from start to end. */
+/* recorder/loop.c - see loop.h. What the recorder thread does when. */
+#include "recorder/loop.h"
+
 #include "checkpoint/registry.h"
 #include "checkpoint/shift.h"
 #include "checkpoint/trigger.h"
-#include "checkpoint/unwind/demangle.h"
+#include "profiler/profiler.h"
 #include "recorder/crash_record.h"
-#include "recorder/recorder.h"
-#include "recorder/threads.h"
+#include "recorder/park.h"
 #include "storage/epoch.h"
 #include "storage/error.h"
 #include "storage/hook.h"
@@ -13,8 +14,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 /* Soon, to improve on the counter's rate as the start measured it. */
 #define FIRST_FLUSH (20 * FR_MILLISECOND)
@@ -23,8 +22,6 @@
 #define RETRY_AFTER (100 * FR_MILLISECOND)
 #define EMITS_END_WITHIN (200 * FR_MILLISECOND)
 #define NEVER INT64_MAX
-/* So many tickets ahead that every later errand finds itself done. */
-#define ALL_TICKETS (1u << 30)
 
 struct loop {
 	struct fr_recorder *recorder;
@@ -41,18 +38,11 @@ struct loop {
 	struct fr_crash_watch crash_watch;
 	uint64_t announced; /* the last chunk that the keeper was told of */
 	uint64_t rotated;   /* the last one that ended with a shift, not by its size */
-	pthread_t keeper, control;
 };
 
 static int64_t wall_offset(const struct loop *loop)
 {
 	return loop->spool->drain.commit.wall_offset;
-}
-
-static void set_phase(struct fr_recorder *recorder, enum fr_phase phase)
-{
-	atomic_store(&recorder->phase, phase);
-	fr_futex_wake(&recorder->phase);
 }
 
 static uint64_t room_for_chunks(struct loop *loop)
@@ -101,8 +91,10 @@ static void turn_epoch(struct loop *loop)
 
 static int rotate(struct loop *loop, int64_t next_wall_offset)
 {
-	int err = flush(loop, true), sealed;
+	int err, sealed;
 
+	loop->spool->drain.census_due = true;
+	err = flush(loop, true);
 	FR_HOOK("rotation.drained");
 	loop->shift_wanted = true;
 	turn_epoch(loop);
@@ -146,19 +138,17 @@ static void ensure_a_chunk(struct loop *loop)
 	fr_folder_close(&folder);
 }
 
-static void order_dump(struct loop *loop, const char *kind, int64_t cause)
+static struct fr_history history_since(struct loop *loop, int64_t cause)
 {
 	struct fr_recorder *recorder = loop->recorder;
 	int64_t sealed_at = loop->spool->drain.commit.header.start_ns - wall_offset(loop);
 
-	recorder->dump = (struct fr_history){
+	return (struct fr_history){
 		.last = atomic_load(&loop->spool->sealed),
 		.span = FR_MAX(sealed_at - cause, 0) + fr_limit(recorder, FR_KEY_DUMP_BEFORE) + 1,
 		/* A larger one would push out all the chunks, and then itself. */
 		.bytes = (uint64_t)fr_limit(recorder, FR_KEY_MAX_SIZE) / 2,
 	};
-	atomic_store(&recorder->dump_kind, kind);
-	fr_post(&recorder->keeper_box, FR_POST_WAKE);
 }
 
 static void follow_triggers(struct loop *loop, int64_t now)
@@ -182,7 +172,7 @@ static void follow_triggers(struct loop *loop, int64_t now)
 	loop->rearm_at = loop->trigger.fired + fr_limit(recorder, FR_KEY_DUMP_COOLDOWN);
 	if (loop->rearm_at <= now)
 		fr_trigger_rearm();
-	order_dump(loop, "trigger", loop->trigger.began);
+	fr_keeper_order_dump(recorder, "trigger", history_since(loop, loop->trigger.began));
 }
 
 /* If the keeper is stuck, its backlog gets what retention would do to it. */
@@ -195,6 +185,8 @@ static void hand_over_chunks(struct loop *loop)
 		return;
 	loop->announced = sealed;
 	loop->shift_wanted |= sealed != loop->rotated;
+	loop->spool->drain.census_due |=
+		sealed > loop->spool->drain.census_chunk && sealed != loop->rotated;
 	fr_post(&recorder->keeper_box, FR_POST_WAKE);
 	while (atomic_load(&loop->spool->backlog) > (int64_t)room_for_chunks(loop) &&
 	       (oldest = fr_keeper_take(recorder, sealed - 1))) {
@@ -256,6 +248,7 @@ static void serve(struct loop *loop)
 		uint32_t requests = fr_postbox_take(&fr_recorder_postbox, next_deadline(loop));
 
 		FR_HOOK("recorder.woken");
+		fr_park_point();
 		if (atomic_load(&recorder->crashing) ||
 		    fr_lock(&recorder->rotation_lock, FR_SECOND)) {
 			fr_sleep(RETRY_AFTER);
@@ -275,7 +268,6 @@ static int store_the_rest(struct loop *loop)
 	int64_t deadline = fr_now() + EMITS_END_WITHIN;
 	int err;
 
-	fr_registry_apply(NULL);
 	fr_epoch_set(FR_EPOCH_OFF);
 	while ((recorder->arena_in_use = !fr_epoch_left(UINT64_MAX)) && fr_now() < deadline)
 		fr_sleep(100 * FR_MICROSECOND);
@@ -284,6 +276,7 @@ static int store_the_rest(struct loop *loop)
 					       : fr_lock(&recorder->rotation_lock, FR_SECOND);
 	if (err)
 		return err;
+	loop->spool->drain.census_due = true;
 	err = flush(loop, true);
 	if (!err)
 		err = fr_spool_seal(loop->spool, true, wall_offset(loop));
@@ -291,91 +284,9 @@ static int store_the_rest(struct loop *loop)
 	return err;
 }
 
-static void end_control(struct loop *loop)
+const char *fr_loop_run(struct fr_recorder *recorder, void (*before_the_rest)(void *),
+			void *context, struct fr_history *dump)
 {
-	atomic_store(&loop->recorder->control_must_end, true);
-	eventfd_write(loop->recorder->control_wake, 1);
-	pthread_join(loop->control, NULL);
-	fr_control_close(loop->recorder);
-}
-
-static void end_keeper(struct loop *loop)
-{
-	atomic_store(&loop->recorder->keeper_must_end, true);
-	fr_post(&loop->recorder->keeper_box, FR_POST_WAKE);
-	pthread_join(loop->keeper, NULL);
-}
-
-/* From here on the arena is not needed, even if the keeper does not get to finish. */
-static void mark_stopping(struct fr_recorder *recorder)
-{
-	struct fr_folder folder = fr_site_folder(&recorder->site);
-
-	for (int place = 0; place < FR_PLACES; place++) {
-		if (folder.dirs[place] < 0)
-			continue;
-		fr_identity_end(folder.dirs[place], FR_STOPPING);
-		unlinkat(folder.dirs[place], FR_ARENA_FILE, 0);
-	}
-	fr_folder_close(&folder);
-}
-
-static void finish(struct loop *loop)
-{
-	struct fr_recorder *recorder = loop->recorder;
-	bool triggered = loop->dump_at != NEVER || fr_trigger_take(&loop->trigger);
-	bool on_exit = !triggered && fr_limit(recorder, FR_KEY_DUMP_ON_EXIT);
-
-	if (on_exit)
-		frec_emit(fr_own_events[FR_EVENT_DUMP], &(frec_value){ .s = "exit" });
-	follow_clocks(loop, 0);
-	recorder->failure = recorder->site.arena_place == FR_PLACES
-				    ? "the last events could not be stored, and are lost"
-				    : "the last events stay in the arena until 'recctl recover'";
-	recorder->result = store_the_rest(loop);
-	fr_errand_finish(&recorder->seal, atomic_load(&recorder->seal.asked) + ALL_TICKETS,
-			 recorder->result);
-	end_control(loop);
-	if (!recorder->result)
-		mark_stopping(recorder);
-	FR_HOOK("stop.marked");
-	while ((triggered || on_exit) && atomic_load(&recorder->dump_kind) &&
-	       fr_now() < atomic_load(&recorder->stop_by))
-		fr_sleep(FR_MILLISECOND);
-	if ((triggered || on_exit) && !atomic_load(&recorder->dump_kind))
-		order_dump(loop, triggered ? "trigger" : "exit",
-			   triggered ? loop->trigger.began : fr_now());
-	end_keeper(loop);
-}
-
-static int start_helpers(struct loop *loop)
-{
-	struct fr_recorder *recorder = loop->recorder;
-	int err = fr_spool_open(loop->spool, &recorder->site, fr_demangle);
-
-	recorder->failure = "cannot set up the control socket";
-	atomic_store(&recorder->control_must_end, false);
-	recorder->listener = -1;
-	recorder->control_wake = eventfd(0, EFD_CLOEXEC);
-	if (err || recorder->control_wake < 0)
-		return err ? err : -errno;
-	/* Without it recctl reads the arena instead, and the control thread keeps trying. */
-	fr_control_listen(recorder);
-	recorder->failure = "cannot start the recorder's threads";
-	err = fr_thread_start(&loop->control, fr_control_run, recorder);
-	if (err) {
-		fr_control_close(recorder);
-		return err;
-	}
-	err = fr_thread_start(&loop->keeper, fr_keeper_run, recorder);
-	if (err)
-		end_control(loop);
-	return err;
-}
-
-static void *run(void *argument)
-{
-	struct fr_recorder *recorder = argument;
 	struct loop loop = {
 		.recorder = recorder,
 		.spool = &recorder->spool,
@@ -384,62 +295,36 @@ static void *run(void *argument)
 		.dump_at = NEVER,
 		.rearm_at = NEVER,
 	};
+	bool triggered, on_exit;
 
-	fr_thread_introduce("frec-recorder");
-	recorder->isolated = fr_descriptors_isolate(&recorder->site, false);
-	recorder->result = start_helpers(&loop);
-	if (!recorder->result) {
-		set_phase(recorder, FR_PHASE_RUNNING);
-		serve(&loop);
-		finish(&loop);
-	}
-	fr_spool_close(loop.spool);
-	set_phase(recorder, FR_PHASE_ENDED);
-	return NULL;
-}
-
-static uint32_t await_phase(struct fr_recorder *recorder, enum fr_phase least, int64_t deadline)
-{
-	uint32_t phase;
-
-	while ((phase = atomic_load(&recorder->phase)) < least && fr_now() < deadline)
-		fr_futex_wait(&recorder->phase, phase, deadline);
-	return phase;
-}
-
-int fr_loop_start(struct fr_recorder *recorder)
-{
-	int err;
-
-	atomic_store(&recorder->phase, FR_PHASE_STARTING);
-	err = fr_thread_start(&recorder->thread, run, recorder);
-	if (err)
-		return fr_fail_errno(err, "cannot start the recorder's threads");
-	/* A thread that takes this long is stuck on the disk, and may yet get going. */
-	if (await_phase(recorder, FR_PHASE_RUNNING, fr_now() + 5 * FR_SECOND) == FR_PHASE_ENDED) {
-		pthread_join(recorder->thread, NULL);
-		return fr_fail_errno(recorder->result, "%s", recorder->failure);
-	}
-	recorder->has_threads = true;
-	return 0;
+	serve(&loop);
+	before_the_rest(context);
+	triggered = loop.dump_at != NEVER || fr_trigger_take(&loop.trigger);
+	on_exit = !triggered && fr_limit(recorder, FR_KEY_DUMP_ON_EXIT) &&
+		  !atomic_load(&recorder->unwanted);
+	if (on_exit)
+		frec_emit(fr_own_events[FR_EVENT_DUMP], &(frec_value){ .s = "exit" });
+	follow_clocks(&loop, 0);
+	recorder->failure = recorder->site.arena_place == FR_PLACES
+				    ? "the last events could not be stored, and are lost"
+				    : "the last events stay in the arena until 'recctl recover'";
+	recorder->result = store_the_rest(&loop);
+	/* Only now, so that the last chunk lists the settings that were in force. */
+	fr_registry_apply(NULL);
+	*dump = history_since(&loop, triggered ? loop.trigger.began : fr_now());
+	return triggered ? "trigger" : on_exit ? "exit" : NULL;
 }
 
 int fr_loop_seal(struct fr_recorder *recorder, int64_t patience, uint64_t *last)
 {
-	int err = fr_errand_run(&recorder->seal, &fr_recorder_postbox, fr_now() + patience);
+	int64_t deadline = fr_now() + patience;
+	int err;
 
+	if (fr_profiler_is_sampling())
+		fr_profiling_settle(recorder);
+	err = fr_errand_run(&recorder->seal, &fr_recorder_postbox, deadline);
 	*last = atomic_load(&recorder->spool.sealed);
 	if (err == -ETIMEDOUT)
 		return fr_fail(err, "the recorder thread does not answer");
 	return err ? fr_fail_errno(err, "the latest events cannot be stored") : 0;
-}
-
-bool fr_loop_stop(struct fr_recorder *recorder, int64_t patience)
-{
-	int64_t now = fr_now();
-
-	/* The keeper gets half, so that it ends by itself and leaves the rest for recovery. */
-	atomic_store(&recorder->stop_by, now + patience / 2);
-	fr_post(&fr_recorder_postbox, FR_POST_WAKE);
-	return await_phase(recorder, FR_PHASE_ENDED, now + patience) == FR_PHASE_ENDED;
 }

@@ -1,12 +1,13 @@
 /* recorder/recorder.h - one recording, as this folder's files share it.
  *
- * Three threads serve it, and all sleep until there is work:
+ * Four threads serve it, and all sleep until there is work:
  *
  *	frec-recorder	drains, shifts the epoch and rotates (loop.c)
  *	frec-keeper	does all that may be slow: LZ4, the index, retention, dumps (keeper.c)
  *	frec-control	answers recctl, and puts back what a cleaner removed (control.c)
+ *	frec-profiler	keeps the timers, and reads what the kernel knows (profiling.c)
  *
- * The first starts the other two, and ends them.
+ * The first starts the others, and ends them (life.c).
  *
  * Threads: as each member says. Atomics without a stated order are sequentially consistent; none
  *          is on a hot path.
@@ -15,10 +16,11 @@
 #ifndef FR_RECORDER_H
 #define FR_RECORDER_H
 
-#include "recorder/lock.h"
+#include "profiler/sample.h"
 #include "recorder/settings.h"
 #include "repository/dump.h"
 #include "repository/spool.h"
+#include "storage/lock.h"
 #include "storage/postbox.h"
 
 #include <pthread.h>
@@ -36,6 +38,14 @@ enum fr_phase {
 	FR_PHASE_ENDED, /* its threads touch the recorder no more */
 };
 
+enum fr_own_thread {
+	FR_RECORDER_THREAD,
+	FR_KEEPER_THREAD,
+	FR_CONTROL_THREAD,
+	FR_PROFILER_THREAD,
+	FR_OWN_THREADS
+};
+
 struct fr_recorder {
 	struct fr_site site;
 	struct fr_spool spool;
@@ -44,7 +54,10 @@ struct fr_recorder {
 	_Atomic uint64_t limits[FR_KEYS]; /* the settings that are numbers */
 
 	pthread_t thread;
+	_Atomic pid_t tids[FR_OWN_THREADS];
 	bool has_threads;
+	bool has_heir;	      /* which has taken over the shared directories */
+	atomic_bool unwanted; /* it is to leave no files when it stops */
 	_Atomic uint32_t phase;
 	int result;		 /* of the start, then of the stop; published by `phase` */
 	const char *failure;	 /* what `result` is about */
@@ -60,6 +73,10 @@ struct fr_recorder {
 	struct fr_history dump;
 	const char *_Atomic dump_kind;
 	_Atomic uint64_t taken; /* the chunks up to this one have left the backlog */
+
+	struct fr_postbox profiler_box;
+	struct fr_errand profile;
+	atomic_bool profiler_must_end;
 
 	atomic_bool control_must_end;
 	int control_wake; /* an eventfd */
@@ -82,18 +99,25 @@ int fr_errand_run(struct fr_errand *errand, struct fr_postbox *box, int64_t dead
 /* For the server: `ticket` is what `asked` was before the round began. */
 void fr_errand_finish(struct fr_errand *errand, uint32_t ticket, int result);
 
-/* Records a flightrec.Problem, with the errno's text unless `err` is 0. */
-void fr_problem(int err, const char *message);
-
-/* loop.c. Returns once the threads run, or with the cause in frec_error(). */
-int fr_loop_start(struct fr_recorder *recorder);
-/* Seals all that was emitted so far, and gives the last chunk's number. */
-int fr_loop_seal(struct fr_recorder *recorder, int64_t patience, uint64_t *last);
+/* life.c. Returns once the threads run, or with the cause in frec_error(). */
+int fr_threads_start(struct fr_recorder *recorder);
 /* Whether the threads ended in time. Signal-safe, since exit() is called from handlers. */
-bool fr_loop_stop(struct fr_recorder *recorder, int64_t patience);
+bool fr_threads_stop(struct fr_recorder *recorder, int64_t patience);
+
+/* loop.c. Seals all that was emitted so far, and gives the last chunk's number. */
+int fr_loop_seal(struct fr_recorder *recorder, int64_t patience, uint64_t *last);
+
+/* profiling.c */
+void *fr_profiling_run(void *recorder);
+/* Waits a moment for the settings to be in force, and for what was sampled to be emitted. */
+void fr_profiling_settle(struct fr_recorder *recorder);
+void fr_profiling_describe(struct fr_drain *drain);
 
 /* keeper.c */
 void *fr_keeper_run(void *recorder);
+/* The recorder thread, while `dump_kind` is NULL. */
+void fr_keeper_order_dump(struct fr_recorder *recorder, const char *kind,
+			  struct fr_history history);
 /* Takes the oldest chunk, up to `last`, out of the backlog. Returns its number or 0. */
 uint64_t fr_keeper_take(struct fr_recorder *recorder, uint64_t last);
 

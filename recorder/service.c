@@ -4,6 +4,8 @@
 #include "checkpoint/registry.h"
 #include "checkpoint/trigger.h"
 #include "checkpoint/unwind/unwind.h"
+#include "profiler/backlog.h"
+#include "profiler/profiler.h"
 #include "recorder/crash.h"
 #include "storage/epoch.h"
 #include "storage/error.h"
@@ -17,9 +19,17 @@
 #define LOCK_PATIENCE (15 * FR_SECOND)
 #define STOP_PATIENCE (10 * FR_SECOND)
 #define EXIT_PATIENCE (2 * FR_SECOND)
+/* Long enough for a wrapper to have exec'd. A child that is gone sooner is not worth a recording.
+ */
+#define FIRST_WAKES_AFTER (50 * FR_MILLISECOND)
+#define BUSY_CHILD_WAKES_AFTER (100 * FR_MILLISECOND)
+#define IDLE_CHILD_WAKES_AFTER FR_SECOND
 #define MODULE_TABLE_SIZE (64 * FR_KIB)
 
-struct fr_service fr_service = { .settings_lock = PTHREAD_MUTEX_INITIALIZER };
+struct fr_service fr_service;
+
+static pthread_mutex_t settings_lock = PTHREAD_MUTEX_INITIALIZER;
+static sigset_t mask_before;
 
 /* Copied once: some servers overwrite their environment to set the process's title. */
 static char *environment;
@@ -39,9 +49,10 @@ static void copy_environment(void)
 __attribute__((constructor(101))) static void at_load(void)
 {
 	copy_environment();
+	fr_profiler_init();
 	fr_registry_init();
 	fr_watch_main_thread();
-	fr_fork_watch();
+	fr_fork_watch(true);
 }
 
 static void find_build_id(void)
@@ -70,7 +81,7 @@ static int prepare(void)
 	fr_registry_init();
 	err = fr_unwind_init();
 	if (!err)
-		err = fr_fork_watch();
+		err = fr_fork_watch(false);
 	if (err)
 		return fr_fail_errno(err, "cannot set up the recorder");
 	find_build_id();
@@ -84,8 +95,7 @@ void fr_service_leave(int cancel_state)
 	pthread_setcancelstate(cancel_state, NULL);
 }
 
-/* A child made without fork handlers has only its parent's memory of a recording. */
-static struct fr_recorder *own_recorder(void)
+struct fr_recorder *fr_service_own_recorder(void)
 {
 	return fr_service.pid == getpid() ? fr_service.recorder : NULL;
 }
@@ -102,7 +112,7 @@ int fr_service_enter(int *cancel_state, struct fr_recorder **recorder)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, cancel_state);
 	if (!recorder)
 		return 0;
-	*recorder = own_recorder();
+	*recorder = fr_service_own_recorder();
 	if (*recorder)
 		return 0;
 	fr_service_leave(*cancel_state);
@@ -110,11 +120,35 @@ int fr_service_enter(int *cancel_state, struct fr_recorder **recorder)
 	return -ESRCH;
 }
 
-static void publish_settings(struct fr_recorder *recorder, const struct fr_settings *settings)
+/* A handler of the host's that forks would wait for its own thread. */
+void fr_service_lock_settings(void)
 {
-	fr_service.settings = *settings;
+	sigset_t all, before;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
+	fr_mute();
+	pthread_mutex_lock(&settings_lock);
+	mask_before = before;
+}
+
+void fr_service_unlock_settings(void)
+{
+	sigset_t before = mask_before;
+
+	pthread_mutex_unlock(&settings_lock);
+	fr_unmute();
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* Under the settings' lock. */
+static void publish_settings(struct fr_recorder *recorder)
+{
+	const uint64_t *numbers = fr_service.settings.numbers;
+
 	for (int key = FR_TEXT_KEYS; key < FR_KEYS; key++)
-		atomic_store(&recorder->limits[key], settings->numbers[key]);
+		atomic_store(&recorder->limits[key], numbers[key]);
+	fr_profiler_configure((const int64_t *)numbers + FR_KEY_KNOBS);
 }
 
 int fr_service_configure(struct fr_recorder *recorder, const char *text)
@@ -124,25 +158,28 @@ int fr_service_configure(struct fr_recorder *recorder, const char *text)
 
 	if (!settings)
 		return fr_fail_errno(-ENOMEM, "cannot read the settings");
-	pthread_mutex_lock(&fr_service.settings_lock);
+	fr_service_lock_settings();
 	*settings = fr_service.settings;
 	err = fr_settings_parse(settings, text, true);
 	if (!err) {
-		publish_settings(recorder, settings);
+		fr_service.settings = *settings;
+		publish_settings(recorder);
 		fr_registry_apply(&settings->rules);
 	}
-	pthread_mutex_unlock(&fr_service.settings_lock);
+	fr_service_unlock_settings();
 	free(settings);
 	fr_post(&fr_recorder_postbox, FR_POST_WAKE);
 	fr_post(&recorder->keeper_box, FR_POST_WAKE);
+	if (!err && atomic_load(&recorder->phase) == FR_PHASE_RUNNING)
+		fr_profiling_settle(recorder);
 	return err;
 }
 
 void fr_service_write_settings(FILE *out)
 {
-	pthread_mutex_lock(&fr_service.settings_lock);
+	fr_service_lock_settings();
 	fr_settings_write(&fr_service.settings, out);
-	pthread_mutex_unlock(&fr_service.settings_lock);
+	fr_service_unlock_settings();
 }
 
 int frec_configure(const char *settings)
@@ -153,6 +190,8 @@ int frec_configure(const char *settings)
 	if (err)
 		return err;
 	err = fr_service_configure(recorder, settings);
+	if (!err && fr_profiler_is_sampling())
+		err = fr_dormant_wake(recorder);
 	fr_service_leave(state);
 	return err;
 }
@@ -189,6 +228,9 @@ int fr_service_open(struct fr_recorder *recorder, bool must_have_home)
 static void dispose(struct fr_recorder *recorder)
 {
 	fr_registry_attach(NULL);
+	fr_profiler_reset(recorder->arena_in_use);
+	for (int dir = FR_PLACES; dir < FR_DIRS && recorder->has_heir; dir++)
+		recorder->site.anchors[dir].fd = -1;
 	fr_site_close(&recorder->site, recorder->arena_in_use);
 	if (!recorder->arena_in_use)
 		fr_pages_free(recorder, sizeof(*recorder));
@@ -197,6 +239,8 @@ static void dispose(struct fr_recorder *recorder)
 /* For a recorder without threads. What it leaves behind, recovery finds. */
 static void discard(struct fr_recorder *recorder, bool keep_files)
 {
+	fr_dormant_dismiss();
+	fr_dormant_forget();
 	fr_registry_apply(NULL);
 	fr_epoch_set(FR_EPOCH_OFF);
 	fr_epoch_clear(FR_EPOCH_DETOUR);
@@ -215,7 +259,7 @@ static int read_settings(struct fr_settings *settings, const char *text)
 	err = fr_settings_parse(settings, text, false);
 	if (!err && (err = fr_settings_parse(settings, environment, false)))
 		fr_fail(err, "in the environment variable FLIGHTREC: %s", frec_error());
-	return err ? err : fr_settings_complete(settings);
+	return err;
 }
 
 static void name_site(struct fr_site *site, const struct fr_settings *settings)
@@ -238,20 +282,31 @@ static int explain_site(const struct fr_site *site, int err)
 	return fr_fail_errno(err, "cannot record in %s", site->identity.repository);
 }
 
-static int start_with(const struct fr_settings *settings, const char *parent)
+static struct fr_recorder *new_recorder(const struct fr_settings *settings, const char *parent)
 {
 	struct fr_recorder *recorder = fr_pages_alloc(sizeof(*recorder));
+
+	if (!recorder)
+		return NULL;
+	name_site(&recorder->site, settings);
+	memcpy(recorder->site.identity.parent, parent, strlen(parent));
+	fr_service_lock_settings();
+	fr_service.settings = *settings;
+	publish_settings(recorder);
+	fr_service_unlock_settings();
+	fr_clock_choose(true);
+	fr_trigger_reset();
+	fr_service.pid = getpid();
+	return recorder;
+}
+
+static int start_with(const struct fr_settings *settings, const char *parent)
+{
+	struct fr_recorder *recorder = new_recorder(settings, parent);
 	int err;
 
 	if (!recorder)
 		return fr_fail_errno(-ENOMEM, "cannot set up the recorder");
-	name_site(&recorder->site, settings);
-	memcpy(recorder->site.identity.parent, parent, FR_ID_LENGTH);
-	pthread_mutex_lock(&fr_service.settings_lock);
-	publish_settings(recorder, settings);
-	pthread_mutex_unlock(&fr_service.settings_lock);
-	fr_clock_choose(true);
-	fr_trigger_reset();
 	err = fr_service_open(recorder, true);
 	if (err) {
 		explain_site(&recorder->site, err);
@@ -259,18 +314,87 @@ static int start_with(const struct fr_settings *settings, const char *parent)
 		fr_registry_attach(&recorder->site.arena);
 		fr_epoch_open(&recorder->site.arena);
 		fr_registry_apply(&settings->rules);
-		err = fr_loop_start(recorder);
+		err = fr_threads_start(recorder);
 	}
 	if (err) {
 		discard(recorder, false);
 		return err;
 	}
-	fr_service.pid = getpid();
 	fr_service.recorder = recorder;
-	fr_thread_adopt();
+	fr_profiler_enter(false);
 	fr_crash_install();
 	fr_registry_report_refusals();
+	if (fr_profiler_is_sampling())
+		fr_profiling_settle(recorder);
 	return 0;
+}
+
+void fr_service_go_dormant(void)
+{
+	fr_service_lock_settings();
+	publish_settings(fr_service.recorder);
+	fr_registry_apply(&fr_service.settings.rules);
+	fr_service_unlock_settings();
+	fr_dormant_begin();
+	fr_profiler_enter(false);
+}
+
+void fr_service_set_alarm(void)
+{
+	if (fr_service.is_descendant)
+		fr_dormant_set_alarm(fr_service.recorder, BUSY_CHILD_WAKES_AFTER,
+				     IDLE_CHILD_WAKES_AFTER);
+	else
+		fr_dormant_set_alarm(fr_service.recorder, FIRST_WAKES_AFTER, FIRST_WAKES_AFTER);
+}
+
+void fr_service_unmake_repository(const struct fr_recorder *recorder)
+{
+	if (fr_service.made_repository)
+		fr_site_unmake_repository(&recorder->site);
+}
+
+/* The repository is opened at once, for the sake of a process that goes on to drop privileges. */
+static int start_dormant(struct fr_settings *settings)
+{
+	int err = fr_settings_complete(settings);
+	struct fr_recorder *recorder;
+
+	if (err || (err = prepare()))
+		return err;
+	recorder = new_recorder(settings, "");
+	if (!recorder)
+		return fr_fail_errno(-ENOMEM, "cannot set up the recorder");
+	fr_service.made_repository = access(settings->texts[FR_KEY_DIR], F_OK) != 0;
+	err = fr_limit(recorder, FR_KEY_DISK) ? fr_site_make_repository(&recorder->site) : 0;
+	if (err && !is_passing(err)) {
+		discard(recorder, false);
+		return fr_fail_errno(err, "cannot record in %s", settings->texts[FR_KEY_DIR]);
+	}
+	fr_service.recorder = recorder;
+	fr_service.by_preload = true;
+	fr_crash_install();
+	fr_service_go_dormant();
+	fr_service_set_alarm();
+	return 0;
+}
+
+int fr_service_start_at_load(void)
+{
+	struct fr_settings *settings = fr_pages_alloc(sizeof(*settings));
+	int err = settings ? read_settings(settings, NULL)
+			   : fr_fail_errno(-ENOMEM, "cannot read the settings");
+
+	if (!settings)
+		return err;
+	/* The first process has said what is wrong with the settings. */
+	if (fr_service.is_descendant &&
+	    (err || settings->numbers[FR_KEY_CHILDREN] != FR_CHILDREN_ALL))
+		err = 0;
+	else if (!err && !fr_settings_skip(settings, program_invocation_short_name))
+		err = start_dormant(settings);
+	fr_pages_free(settings, sizeof(*settings));
+	return err;
 }
 
 static int reap_straggler(void)
@@ -289,11 +413,11 @@ static int reap_straggler(void)
 
 static int start(struct fr_settings *settings, const char *text)
 {
-	struct fr_recorder *inherited = own_recorder();
+	struct fr_recorder *inherited = fr_service_own_recorder();
 	char parent[FR_ID_LENGTH + 1] = "";
 	int err;
 
-	if (inherited && inherited->site.arena.header)
+	if (inherited && inherited->site.arena.header && !fr_service.by_preload)
 		return fr_fail(-EALREADY, "the process is recording already; frec_configure() "
 					  "changes its settings");
 	if (fr_service.exiting)
@@ -303,15 +427,19 @@ static int start(struct fr_settings *settings, const char *text)
 		err = prepare();
 	if (!err)
 		err = read_settings(settings, text);
-	if (err)
+	if (err || (err = fr_settings_complete(settings)))
 		return err;
-	/* A forked child that has emitted nothing yet may choose its own settings. */
+	/* A forked child that has emitted nothing yet may choose its own settings, and so may a
+	 * preloaded program. */
 	if (inherited) {
 		memcpy(parent, inherited->site.identity.parent, sizeof(parent));
-		fr_service.recorder = NULL;
-		discard(inherited, false);
+		if (!inherited->site.arena.header)
+			fr_service_unmake_repository(inherited);
+		fr_service_stop(inherited);
 	}
-	return start_with(settings, parent);
+	fr_service.by_preload = false;
+	err = reap_straggler();
+	return err ? err : start_with(settings, parent);
 }
 
 int frec_start(const char *text)
@@ -328,17 +456,19 @@ int frec_start(const char *text)
 	return err;
 }
 
-static int stop(struct fr_recorder *recorder)
+int fr_service_stop(struct fr_recorder *recorder)
 {
-	int err = recorder->site.arena.header ? fr_fork_wake(recorder) : 0;
+	bool wanted = !atomic_load(&recorder->unwanted);
+	int err = recorder->site.arena.header && wanted ? fr_dormant_wake(recorder) : 0;
 
 	fr_service.recorder = NULL;
 	if (!recorder->has_threads) {
-		discard(recorder, true);
+		discard(recorder, wanted);
 		return err;
 	}
+	fr_dormant_dismiss();
 	fr_service.straggler = recorder;
-	if (!fr_loop_stop(recorder, STOP_PATIENCE))
+	if (!fr_threads_stop(recorder, STOP_PATIENCE))
 		return fr_fail(-ETIMEDOUT, "the recorder's threads are stuck, and go on stopping");
 	err = recorder->result ? fr_fail_errno(recorder->result, "%s", recorder->failure) : 0;
 	reap_straggler();
@@ -352,15 +482,24 @@ int frec_stop(void)
 
 	if (err)
 		return err;
-	err = stop(recorder);
+	err = fr_service_stop(recorder);
 	fr_crash_uninstall();
 	fr_service_leave(state);
 	return err;
 }
 
-/* After the host's own exit handlers and destructors, which may still emit. Nothing is freed,
- * since other threads run on; and whatever fails here is left for recovery. */
-__attribute__((destructor(101))) static void at_exit(void)
+/* Samples alone are not worth a recording to a child that ends so soon. */
+static bool has_something_to_store(const struct fr_recorder *recorder)
+{
+	if (recorder->has_threads)
+		return true;
+	return (recorder->site.arena.header ||
+		(!fr_backlog_is_empty() && !fr_service.is_descendant)) &&
+	       !fr_unwind_in_signal_handler();
+}
+
+/* Nothing is freed, since other threads run on; and whatever fails here is left for recovery. */
+void fr_service_exit(void)
 {
 	struct fr_recorder *recorder;
 	int state;
@@ -368,14 +507,22 @@ __attribute__((destructor(101))) static void at_exit(void)
 	if (fr_crash_at_exit() || fr_lock(&fr_service.lock, EXIT_PATIENCE))
 		return;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-	recorder = own_recorder();
-	if (recorder && recorder->site.arena.header && !fr_fork_wake(recorder)) {
+	recorder = fr_service_own_recorder();
+	if (recorder && has_something_to_store(recorder) && !fr_dormant_wake(recorder)) {
 		fr_service.recorder = NULL;
 		fr_service.exiting = true;
 		pthread_detach(recorder->thread);
-		fr_loop_stop(recorder, fr_limit(recorder, FR_KEY_DUMP_ON_EXIT) ? STOP_PATIENCE
-									       : EXIT_PATIENCE);
+		fr_threads_stop(recorder, fr_limit(recorder, FR_KEY_DUMP_ON_EXIT) ? STOP_PATIENCE
+										  : EXIT_PATIENCE);
+	} else if (recorder) {
+		fr_dormant_dismiss();
 	}
 	fr_service_leave(state);
 	fr_crash_at_exit();
+}
+
+/* After the host's own exit handlers and destructors, which may still emit. */
+__attribute__((destructor(101))) static void at_exit(void)
+{
+	fr_service_exit();
 }

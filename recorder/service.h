@@ -1,9 +1,10 @@
 /* recorder/service.h - the process's one recording, and the settings in force.
  *
- * service.c starts and stops it for the public API, and fork.c for the child of a fork.
+ * service.c starts and stops it for the public API, fork.c for the child of a fork, and hosted.c
+ * for the preload library.
  *
- * Threads: any. The service lock serialises the API's calls; the recorder's own threads never
- *          take it.
+ * Threads: any. The service lock serialises the API's calls; a recording's four threads
+ *          never take it.
  * Signals: not safe, unless a function says so.
  */
 #ifndef FR_SERVICE_H
@@ -18,9 +19,15 @@ struct fr_service {
 	struct fr_recorder *straggler;
 	pid_t pid; /* whose they are */
 	bool exiting;
+	bool hooked;	 /* the preload library is there */
+	bool by_preload; /* it began the recording, which frec_start() may therefore replace */
+	bool is_descendant;
+	bool made_repository;
+	/* The thread that is in fork(), where another library's handler may emit while we hold
+	 * locks. */
+	_Atomic pid_t forking;
 
-	pthread_mutex_t settings_lock; /* never held over a system call */
-	struct fr_settings settings;
+	struct fr_settings settings; /* under fr_service_lock_settings() */
 };
 
 extern struct fr_service fr_service;
@@ -37,10 +44,43 @@ int fr_service_open(struct fr_recorder *recorder, bool must_have_home);
 int fr_service_configure(struct fr_recorder *recorder, const char *text);
 void fr_service_write_settings(FILE *out);
 
-/* fork.c. At load, and again under the service lock in case that failed. */
-int fr_fork_watch(void);
-/* Under the service lock: gives a forked child's recording its arena and threads. */
-int fr_fork_wake(struct fr_recorder *recorder);
+/* Only ever held for a moment, with signals blocked. */
+void fr_service_lock_settings(void);
+void fr_service_unlock_settings(void);
+
+/* Ends the recording as the process ends. Signal-safe, since exit() is called from handlers. */
+void fr_service_exit(void);
+
+/* The rest is for the holder of the service lock. */
+
+/* NULL in a child made without fork handlers, which has only its parent's memory of one. */
+struct fr_recorder *fr_service_own_recorder(void);
+int fr_service_stop(struct fr_recorder *recorder);
+
+/* Begins a dormant recording by the environment's settings, unless they leave this process out. */
+int fr_service_start_at_load(void);
+/* Puts the settings in force for `fr_service.recorder`, which is new. */
+void fr_service_go_dormant(void);
+/* Starts the thread that will wake it. */
+void fr_service_set_alarm(void);
+/* If it was made at load and is still unused. */
+void fr_service_unmake_repository(const struct fr_recorder *recorder);
+
+/* dormant.c. From now on an emit sets `fr_service.recorder` up. */
+void fr_dormant_begin(void);
+/* Wakes it after `latest`, or after `earliest` if something has been sampled. */
+void fr_dormant_set_alarm(struct fr_recorder *recorder, int64_t earliest, int64_t latest);
+/* Ends the thread for that, if there is one. Signal-safe. */
+void fr_dormant_dismiss(void);
+/* Gives it its arena and threads, unless it has them. */
+int fr_dormant_wake(struct fr_recorder *recorder);
+/* When there is no such thread. */
+void fr_dormant_forget(void);
+/* A new recorder with the same names and limits, which takes over the shared directories. */
+struct fr_recorder *fr_dormant_heir(struct fr_recorder *recorder);
+
+/* fork.c. At load, and again when a recording starts. */
+int fr_fork_watch(bool at_load);
 
 /* last_thread.c. Ends the process when our threads are all that is left of it. */
 void fr_watch_main_thread(void);

@@ -112,10 +112,35 @@ static const struct fr_key_row *find_row(const char *key, const char *name)
 	return NULL;
 }
 
+static int add_skipped(char list[PATH_MAX], const char *name)
+{
+	size_t used = strlen(list);
+
+	if (strchr(name, '/'))
+		return fr_fail(-EINVAL, "'%.200s' is a path; give only the program's name", name);
+	if (used + strlen(name) >= FR_PATH_SETTING_MAX)
+		return fr_fail(-E2BIG, "the names are longer than %d bytes in all",
+			       FR_PATH_SETTING_MAX);
+	snprintf(list + used, PATH_MAX - used, "%s/", name);
+	return 0;
+}
+
+bool fr_settings_skip(const struct fr_settings *settings, const char *name)
+{
+	char list[PATH_MAX], *rest = memcpy(list, settings->texts[FR_KEY_SKIP], sizeof(list));
+
+	while (*rest)
+		if (fr_pattern_matches(strsep(&rest, "/"), name))
+			return true;
+	return false;
+}
+
 static int set_text(struct fr_settings *settings, enum fr_key key, const char *value)
 {
 	size_t most = key == FR_KEY_SERVICE ? FR_SERVICE_MAX : FR_PATH_SETTING_MAX;
 
+	if (key == FR_KEY_SKIP)
+		return add_skipped(settings->texts[key], value);
 	if (strlen(value) > most)
 		return fr_fail(-ENAMETOOLONG, "the value is longer than %zu bytes", most);
 	if (key == FR_KEY_SERVICE && (strchr(value, '/') || !value[strspn(value, ".")]))

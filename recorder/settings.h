@@ -9,9 +9,13 @@
 #define FR_SETTINGS_H
 
 #include "checkpoint/rules.h"
+#include "profiler/knobs.h"
 #include "repository/identity.h"
 
 #include <stdio.h>
+
+/* The process that was started to be recorded; any other that inherits this is a descendant. */
+#define FR_FIRST_PID_VARIABLE "FLIGHTREC_PID"
 
 #define FR_SETTINGS_MAX (16 * FR_KIB)
 /* Leaves room below PATH_MAX for the names inside. */
@@ -21,6 +25,7 @@ enum fr_key {
 	FR_KEY_DIR,
 	FR_KEY_SERVICE,
 	FR_KEY_ARENA,
+	FR_KEY_SKIP, /* each name is followed by a slash */
 	FR_TEXT_KEYS,
 	FR_KEY_MEMORY = FR_TEXT_KEYS,
 	FR_KEY_DISK,
@@ -35,7 +40,14 @@ enum fr_key {
 	FR_KEY_DUMP_AFTER,
 	FR_KEY_DUMP_COOLDOWN,
 	FR_KEY_DUMP_ON_EXIT,
-	FR_KEYS
+	FR_KEY_KNOBS, /* from here on, as in enum fr_knob */
+	FR_KEYS = FR_KEY_KNOBS + FR_KNOBS
+};
+
+enum fr_children {
+	FR_CHILDREN_NONE,
+	FR_CHILDREN_FORK,
+	FR_CHILDREN_ALL
 };
 
 struct fr_settings {
@@ -52,6 +64,9 @@ int fr_settings_parse(struct fr_settings *settings, const char *text, bool recor
 
 /* Fills in the service and the directory if they are unset, and makes the paths absolute. */
 int fr_settings_complete(struct fr_settings *settings);
+
+/* Whether a program of that name is never to record. */
+bool fr_settings_skip(const struct fr_settings *settings, const char *name);
 
 /* Where a service records unless it is told. Returns 0, or a negative errno and says why. */
 int fr_default_dir(const char *service, char path[PATH_MAX]);

@@ -2,6 +2,7 @@
  * name, a tab and a value. */
 #include "checkpoint/registry.h"
 #include "checkpoint/trigger.h"
+#include "profiler/profiler.h"
 #include "recorder/service.h"
 #include "storage/epoch.h"
 #include "storage/units.h"
@@ -83,6 +84,7 @@ void fr_status_write(struct fr_recorder *recorder, FILE *out)
 	if (fr_triggers_ignored())
 		fprintf(out, "triggers\t%" PRIu64 " ignored in a cool-down\n",
 			fr_triggers_ignored());
+	fr_profiler_status(out);
 	fputs("settings\t", out);
 	fr_service_write_settings(out);
 	fputs("\n", out);

@@ -1,26 +1,24 @@
 /* recorder/threads.h - starts our threads so that the host does not notice them.
  *
  * Threads: any.
- * Signals: only fr_descriptors_isolate() is safe.
+ * Signals: not safe, unless a function says so.
  */
 #ifndef FR_THREADS_H
 #define FR_THREADS_H
 
-#include "repository/site.h"
-
 #include <pthread.h>
+
+/* pthread_create() itself, past the preload library's hook. Changed only at load. */
+extern __typeof__(pthread_create) *fr_pthread_create;
 
 /* The thread blocks every asynchronous signal from its first instruction, so that the host's
  * signals reach the host. Returns 0 or a negative errno. */
 int fr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
-/* Names the calling thread, and gives it a signal stack. */
+/* Names the calling thread, gives it a signal stack, and keeps it from being sampled. */
 void fr_thread_introduce(const char *name);
 
-/* Gives the calling thread, and those that it starts, a table of descriptors of their own, with
- * only the site's directories and perhaps standard error in it. The host can then neither close
- * ours nor hand us one of its own under the same number, and its children inherit none. Needs
- * Linux 5.9; returns whether it worked. */
-bool fr_descriptors_isolate(const struct fr_site *site, bool keep_stderr);
+/* After a join, the kernel still counts a thread for a moment. Safe. */
+void fr_thread_await_end(pid_t tid);
 
 #endif

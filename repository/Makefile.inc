@@ -1,8 +1,10 @@
 core_sources += \
 	%D%/drain/constants.c %D%/drain/constants.h %D%/drain/methods.c \
+	%D%/drain/declarations.c %D%/drain/declarations.h \
 	%D%/drain/drain.c %D%/drain/drain.h %D%/drain/notes.c %D%/drain/transcode.c \
 	%D%/drain/functions.c %D%/drain/functions.h \
 	%D%/drain/journal.c %D%/drain/journal.h \
+	%D%/drain/profiles.c \
 	%D%/drain/schema.c %D%/drain/schema.h \
 	%D%/dump.c %D%/dump.h \
 	%D%/folder.c %D%/folder.h \

@@ -23,6 +23,7 @@
 
 #define FR_ARENA_FILE "arena"
 #define FR_CONTROL_FILE "control"
+#define FR_INDEX_FILE "index.db"
 #define FR_DUMPS_DIR "dumps"
 #define FR_WORKERS_DIR "workers"
 #define FR_SHADOW_PREFIX "flightrec-"

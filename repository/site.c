@@ -10,6 +10,9 @@
 /* Out of the way of hosts that count on low numbers, such as a closed standard input's. */
 #define ANCHORS_FROM 64
 
+/* ThreadSanitizer takes a descriptor's number to mean the same file in every thread. */
+extern void __tsan_init(void) __attribute__((weak));
+
 void fr_site_init(struct fr_site *site)
 {
 	for (int dir = 0; dir < FR_DIRS; dir++)
@@ -42,12 +45,17 @@ static void keep(struct fr_site *site, enum fr_dir dir, int fd)
 
 	if (fd < 0)
 		return;
-	high = fcntl(fd, F_DUPFD_CLOEXEC, ANCHORS_FROM);
-	if (high < 0)
-		high = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	fr_site_drop_anchor(site, dir);
-	if (fstat(fd, &status) == 0)
+	/* A good one stays, since tables of descriptors other than this thread's know its number.
+	 */
+	if (fstat(fd, &status) == 0 &&
+	    (fr_site_anchor(site, dir) < 0 || status.st_dev != site->anchors[dir].device ||
+	     status.st_ino != site->anchors[dir].inode)) {
+		high = fcntl(fd, F_DUPFD_CLOEXEC, ANCHORS_FROM);
+		if (high < 0)
+			high = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		fr_site_drop_anchor(site, dir);
 		site->anchors[dir] = (struct fr_anchor){ high, status.st_dev, status.st_ino };
+	}
 	close(fd);
 }
 
@@ -175,6 +183,47 @@ int fr_site_repair(struct fr_site *site, enum fr_place place)
 	return FR_MIN(dir, 0);
 }
 
+static void keep_shared(struct fr_site *site)
+{
+	for (int dir = FR_DIR_DUMPS; dir <= FR_DIR_WORKERS && site->open_modes; dir++)
+		keep(site, (enum fr_dir)dir, open_shared(site, (enum fr_dir)dir, true));
+}
+
+int fr_site_make_repository(struct fr_site *site)
+{
+	int fd = open_repository(site, true);
+	int err = fd < 0 ? fd : faccessat(fd, ".", W_OK, AT_EACCESS) ? -errno : 0;
+
+	site->open_modes = geteuid() == 0;
+	keep(site, FR_DIR_REPOSITORY, fd);
+	if (!err)
+		keep_shared(site);
+	return err;
+}
+
+void fr_site_unmake_repository(const struct fr_site *site)
+{
+	static const char *const index_files[] = { FR_INDEX_FILE, FR_INDEX_FILE "-wal",
+						   FR_INDEX_FILE "-shm", NULL };
+	int repository = open_repository(site, false);
+	struct fr_listing listing;
+	const char *name;
+	bool unused = repository >= 0;
+
+	fr_listing_open(&listing, repository);
+	while ((name = fr_listing_next(&listing)))
+		unused &= !fr_is_id(name);
+	for (int i = 0; i < 2 && unused; i++)
+		unused = unlinkat(repository, i ? FR_DUMPS_DIR : FR_WORKERS_DIR, AT_REMOVEDIR) ==
+				 0 ||
+			 errno == ENOENT;
+	for (const char *const *file = index_files; *file && unused; file++)
+		unlinkat(repository, *file, 0);
+	if (unused)
+		unlinkat(AT_FDCWD, site->identity.repository, AT_REMOVEDIR);
+	fr_close(repository);
+}
+
 int fr_site_make_home(struct fr_site *site)
 {
 	int home;
@@ -192,10 +241,7 @@ int fr_site_make_home(struct fr_site *site)
 		return home;
 	}
 	keep(site, FR_DIR_HOME, home);
-	if (site->open_modes) {
-		keep(site, FR_DIR_DUMPS, open_shared(site, FR_DIR_DUMPS, true));
-		keep(site, FR_DIR_WORKERS, open_shared(site, FR_DIR_WORKERS, true));
-	}
+	keep_shared(site);
 	return 0;
 }
 
@@ -279,4 +325,36 @@ void fr_site_close(struct fr_site *site, bool arena_in_use)
 		fr_site_blank_arena(site, true);
 	else
 		fr_pages_free(site->arena.header, site->arena.size);
+}
+
+static unsigned next_kept(const struct fr_site *site, unsigned from, bool keep_stderr)
+{
+	unsigned least = keep_stderr && from <= STDERR_FILENO ? STDERR_FILENO : UINT_MAX;
+
+	for (int dir = 0; dir < FR_DIRS; dir++) {
+		int fd = fr_site_anchor(site, (enum fr_dir)dir);
+
+		if (fd >= 0 && (unsigned)fd >= from)
+			least = FR_MIN(least, (unsigned)fd);
+	}
+	return least;
+}
+
+bool fr_site_isolate(const struct fr_site *site, bool keep_stderr)
+{
+	unsigned from = 0, kept;
+	int filler;
+
+	if (__tsan_init || close_range(UINT_MAX, UINT_MAX, CLOSE_RANGE_UNSHARE) != 0)
+		return false;
+	for (; (kept = next_kept(site, from, keep_stderr)) != UINT_MAX; from = kept + 1)
+		if (kept > from)
+			close_range(from, kept - 1, 0);
+	close_range(from, UINT_MAX, 0);
+	/* A message that some library writes to a standard stream must not land in a chunk. */
+	do
+		filler = open("/", O_PATH | O_CLOEXEC);
+	while (filler >= 0 && filler <= STDERR_FILENO);
+	fr_close(filler);
+	return true;
 }

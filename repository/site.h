@@ -46,6 +46,11 @@ struct fr_site {
 /* No directory open; the identity is left alone. */
 void fr_site_init(struct fr_site *site);
 
+/* Makes and opens only what all of a service's processes share, and sees that it can be written. */
+int fr_site_make_repository(struct fr_site *site);
+/* Removes that again, unless it holds a recording or a dump. */
+void fr_site_unmake_repository(const struct fr_site *site);
+
 /* Makes the home and claims it. If the repository is closed to this process, the home goes below
  * the workers' directory that it inherited. The site stays usable after a failure. */
 int fr_site_make_home(struct fr_site *site);
@@ -69,6 +74,12 @@ struct fr_name fr_site_home_name(const struct fr_site *site);
 /* The anchor's descriptor if it is still ours, else -1. */
 int fr_site_anchor(const struct fr_site *site, enum fr_dir dir);
 void fr_site_drop_anchor(struct fr_site *site, enum fr_dir dir);
+
+/* Gives the calling thread, and those that it starts, a table of descriptors of their own, with
+ * only the site's directories and perhaps standard error in it. The host can then neither close
+ * ours nor hand us one of its own under the same number, and its children inherit none. Needs
+ * Linux 5.9; returns whether it worked. */
+bool fr_site_isolate(const struct fr_site *site, bool keep_stderr);
 
 void fr_site_remove(const struct fr_site *site, enum fr_place place);
 

@@ -9,11 +9,14 @@ core_sources += \
 	%D%/hash.h \
 	%D%/hook.h \
 	%D%/lane.c %D%/lane.h \
+	%D%/lock.c %D%/lock.h \
 	%D%/loss.c %D%/loss.h \
 	%D%/map.c %D%/map.h \
 	%D%/memory.c %D%/memory.h \
 	%D%/postbox.c %D%/postbox.h \
+	%D%/random.c %D%/random.h \
 	%D%/record.h \
+	%D%/signals.c %D%/signals.h \
 	%D%/sort.c %D%/sort.h \
 	%D%/tally.h \
 	%D%/text.c %D%/text.h \

@@ -34,6 +34,7 @@ static void lay_out(struct fr_arena *arena, uint8_t *memory, size_t size)
 	arena->crash = carve(&at, FR_CRASH_SIZE);
 	arena->types = carve(&at, FR_TYPES_SIZE);
 	arena->modules = carve_region(&at, FR_MIN(FR_MAX(size / 128, 64 * FR_KIB), FR_MIB));
+	arena->heap = carve_region(&at, FR_MIN(size / 16, 8 * FR_MIB));
 	for (int half = 0; half < 2; half++)
 		arena->pools[FR_LABELS][half] = carve_region(&at, size / 64);
 	for (int half = 0; half < 2; half++)

@@ -4,7 +4,7 @@
  * offsets, never pointers. Where its regions lie follows from its size alone, and that is kept in
  * private memory, so a wild write into the arena cannot make anyone reach outside it.
  *
- *	header | journal | crash | types | modules | labels x2 | stacks x2 | states | blocks
+ *	header | journal | crash | types | modules | heap | labels x2 | stacks x2 | states | blocks
  *
  * Threads: any; each region's module says who writes it.
  * Signals: safe.
@@ -40,6 +40,12 @@ struct fr_counter {
 	struct fr_tally reported;
 };
 
+/* Relaxed: a total guards nothing. */
+static inline void fr_counter_add(struct fr_counter *counter)
+{
+	atomic_fetch_add_explicit(&counter->total, 1, memory_order_relaxed);
+}
+
 struct fr_arena_header {
 	char magic[8];
 	uint64_t version;
@@ -47,6 +53,7 @@ struct fr_arena_header {
 	_Atomic uint64_t commits;
 	_Atomic uint64_t types_used;
 	_Atomic uint64_t thread_keys;
+	_Atomic uint64_t heap_sampled; /* ever */
 	struct fr_counter overflows[FR_POOL_KINDS];
 
 	/* Touched whenever a buffer changes hands. All but the tickets are only hints. */
@@ -73,6 +80,7 @@ struct fr_arena {
 	void *crash;
 	uint8_t *types;
 	struct fr_region modules;
+	struct fr_region heap;
 	struct fr_region pools[FR_POOL_KINDS][2];
 	_Atomic uint64_t *states; /* one per unit */
 	uint8_t *blocks;

@@ -9,6 +9,7 @@
 #define GROW_BELOW (100 * FR_MILLISECOND)
 #define SHRINK_ABOVE (2 * FR_SECOND)
 #define NAME_LASTS (10 * FR_MILLISECOND)
+#define SLOW_NAME_LASTS (100 * FR_MILLISECOND)
 /* Keys in a file wrap at 2^31, so a thread gives its key up well before it could come round. */
 #define KEY_LASTS (UINT64_C(1) << 30)
 
@@ -71,12 +72,26 @@ static void refresh_author(struct fr_lane *lane, uint64_t ticks)
 	errno = saved;
 	lane->named_ticks = ticks;
 	fr_thread_ensure_signal_stack(fr_self);
-	/* Relaxed: the keys only have to differ. */
+	/* Relaxed: it only has to be about right. */
 	if (lane->author.key && !memcmp(name, lane->author.name, sizeof(name)) &&
 	    atomic_load_explicit(keys, memory_order_relaxed) - lane->author.key < KEY_LASTS)
 		return;
 	memcpy(lane->author.name, name, sizeof(name));
-	lane->author.key = atomic_fetch_add_explicit(keys, 1, memory_order_relaxed) + 1;
+	lane->author.key = fr_author_key(lane->arena);
+}
+
+void fr_lane_refresh_name(struct fr_lane *lane, uint64_t ticks)
+{
+	uint64_t key = lane->author.key;
+
+	if (!lane->capacity || fr_ticks_between(lane->named_ticks, ticks) < SLOW_NAME_LASTS)
+		return;
+	refresh_author(lane, ticks);
+	if (lane->author.key == key)
+		return;
+	fr_buffer_retire(lane->arena, lane->handle);
+	lane->capacity = 0;
+	lane->written = 0;
 }
 
 static void adapt_size(struct fr_lane *lane, uint64_t ticks)

@@ -45,6 +45,11 @@ static inline void fr_lane_leave(struct fr_lane *lane)
 	atomic_store_explicit(&lane->mark, 0, memory_order_release);
 }
 
+static inline uint64_t fr_lane_generation(const struct fr_lane *lane)
+{
+	return lane->epoch / FR_EPOCH_STEP;
+}
+
 static inline bool fr_lane_has_room(const struct fr_lane *lane, uint32_t size)
 {
 	return (uint32_t)lane->written + size <= lane->capacity;
@@ -54,6 +59,16 @@ static inline uint64_t *fr_lane_end(const struct fr_lane *lane)
 {
 	return (uint64_t *)(lane->buffer->records + (uint32_t)lane->written);
 }
+
+/* A key for a thread under a name. Relaxed: the keys only have to differ. */
+static inline uint64_t fr_author_key(const struct fr_arena *arena)
+{
+	return atomic_fetch_add_explicit(&arena->header->thread_keys, 1, memory_order_relaxed) + 1;
+}
+
+/* For a thread that takes long to fill a buffer: now and then, gives it up if the name has changed.
+ */
+void fr_lane_refresh_name(struct fr_lane *lane, uint64_t ticks);
 
 /* Changes to a buffer with room for `size` bytes. If there is none, counts the event as lost. */
 bool fr_lane_refill(struct fr_lane *lane, uint32_t size, uint64_t ticks);

@@ -5,6 +5,9 @@
  *	end ticks	if the type is timed
  *	one word per field; a string's is followed by its bytes, padded to a word
  *
+ * The profiler's records name a built-in type instead of a defined one. They always have end ticks,
+ * and after those an fr_author if they are about another thread.
+ *
  * Fixed widths keep the emitter's work to plain stores; the drain does the packing.
  *
  * Threads: any. Part of the arena's layout.
@@ -19,6 +22,10 @@
 /* In bytes. A longer string is cut at a character boundary, and marked. */
 #define FR_STRING_MAX 4096
 #define FR_FRAMES_MAX 256
+
+/* Flags in a record's type. */
+#define FR_RECORD_BUILT_IN 0x8000u
+#define FR_RECORD_FOR_OTHER 0x4000u
 
 /* In place of a stack's reference. */
 #define FR_NO_STACK 0u

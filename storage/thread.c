@@ -23,6 +23,7 @@
 
 struct fr_thread fr_threads[FR_THREADS_MAX];
 __attribute__((tls_model("initial-exec"))) _Thread_local struct fr_thread *fr_self;
+__attribute__((tls_model("initial-exec"))) _Thread_local int fr_muted;
 
 /* [slot]: release when one is given up, acquire when one is taken. 0 is free, else a tid. */
 static _Atomic pid_t owners[FR_THREADS_MAX];

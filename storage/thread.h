@@ -2,7 +2,7 @@
  *
  * The slots last as long as the process, so a thread may touch its own whatever the recorder is
  * doing, and the recorder may read a mark whatever became of the thread. Thread-local storage
- * holds just one pointer, and reaching it never allocates.
+ * holds just a few words, and reaching it never allocates.
  *
  * Threads: a slot belongs to its thread; others read only its marks.
  * Signals: safe and errno is kept, a thread's first call included, except fr_threads_init().
@@ -42,6 +42,22 @@ struct fr_thread {
 extern __attribute__((visibility("hidden"))) struct fr_thread fr_threads[FR_THREADS_MAX];
 extern __attribute__((visibility("hidden"),
 		      tls_model("initial-exec"))) _Thread_local struct fr_thread *fr_self;
+
+/* Above 0 where a hook of malloc() or of a lock must not sample: on our own threads, under our own
+ * locks, and while it is sampling already. */
+extern __attribute__((visibility("hidden"), tls_model("initial-exec"))) _Thread_local int fr_muted;
+
+static inline void fr_mute(void)
+{
+	fr_muted++;
+	atomic_signal_fence(memory_order_seq_cst);
+}
+
+static inline void fr_unmute(void)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+	fr_muted--;
+}
 
 /* Before anything else here. `at_exit` runs on each thread that gives its slot up. */
 void fr_threads_init(void (*at_exit)(struct fr_thread *));

@@ -15,7 +15,7 @@ static const enum fr_type_id pool_types[FR_POOLS] = {
 	[FR_POOL_THREADS] = FR_ID_THREAD,	  [FR_POOL_STRINGS] = FR_ID_STRING,
 	[FR_POOL_STACKS] = FR_ID_STACK_TRACE,	  [FR_POOL_METHODS] = FR_ID_METHOD,
 	[FR_POOL_CLASSES] = FR_ID_CLASS,	  [FR_POOL_SYMBOLS] = FR_ID_SYMBOL,
-	[FR_POOL_FRAME_TYPES] = FR_ID_FRAME_TYPE,
+	[FR_POOL_FRAME_TYPES] = FR_ID_FRAME_TYPE, [FR_POOL_THREAD_STATES] = FR_ID_THREAD_STATE,
 };
 
 void fr_constants_new_chunk(struct fr_constants *constants)

@@ -40,6 +40,7 @@ int fr_drain_open(struct fr_drain *drain, const struct fr_arena *arena,
 	drain->arena = arena;
 	drain->identity = identity;
 	drain->mode = mode;
+	drain->census_due = mode != FR_DRAIN_LIVE;
 	drain->constants.arena = arena;
 	drain->constants.keys = drain->commit.keys;
 	drain->constants.pid = identity->pid;
@@ -167,6 +168,9 @@ static void add_events(struct fr_drain *drain)
 		fr_note_counters(drain);
 		if (drain->crash)
 			fr_note_crash(drain, drain->crash);
+		if (drain->census_due && drain->everything)
+			fr_note_census(drain);
+		drain->census_due &= !drain->everything;
 	}
 }
 
@@ -180,6 +184,8 @@ static void finish_batch(struct fr_drain *drain)
 	*header = drain->commit.header;
 	if (!header->size)
 		fr_note_recording(drain);
+	if (!header->size && drain->describe)
+		drain->describe(drain);
 	fr_bytes_append(out, constants->events.data, constants->events.size);
 	out->failed |= constants->events.failed;
 	fr_bytes_clear(&constants->events);
@@ -301,6 +307,7 @@ void fr_drain_end_chunk(struct fr_drain *drain, int64_t wall_offset)
 	header->size = header->checkpoint = header->metadata = 0;
 	header->duration_ns = 0;
 	header->state = 0;
+	memset(&drain->profiles, 0, sizeof(drain->profiles));
 	fr_constants_new_chunk(&drain->constants);
 	commit_record(drain);
 }

@@ -57,6 +57,17 @@ struct fr_drain {
 	bool counters_due;
 	bool must_write;
 	const struct fr_crash *crash; /* to be written with the counters */
+	bool census_due;	      /* likewise */
+	uint64_t census_chunk;	      /* the last to get one */
+
+	/* Adds, with the fr_note functions, what each chunk is to say of the process. May be NULL.
+	 */
+	void (*describe)(struct fr_drain *drain);
+	/* What the open chunk has been told for its samples' sake. */
+	struct {
+		uint64_t periods[2];
+		bool has_statics;
+	} profiles;
 
 	struct fr_schema schema;
 	uint32_t declared; /* types in the chunk's metadata */
@@ -106,7 +117,25 @@ void fr_drain_propose(struct fr_drain *drain, struct fr_tally *tally, uint64_t v
 void fr_drain_transcode(struct fr_drain *drain, const struct fr_buffer *buffer, uint32_t capacity,
 			uint64_t from, uint64_t to);
 
-/* notes.c: the events that the drain writes itself. */
+/* The unread words of one record. */
+struct fr_record_source {
+	struct fr_constants *constants;
+	uint64_t generation;
+	const uint64_t *at;
+	const uint64_t *end;
+};
+
+/* Returns NULL if the string reaches past its record. */
+uint8_t *fr_transcode_string(uint8_t *out, uint64_t word, struct fr_record_source *source);
+
+/* profiles.c. False if the record makes no sense. */
+bool fr_transcode_built_in(struct fr_drain *drain, uint64_t head, uint32_t thread,
+			   struct fr_record_source source);
+void fr_note_census(struct fr_drain *drain);
+void fr_note_setting(struct fr_drain *drain, uint32_t type, const char *name, const char *value);
+
+/* notes.c: the events that the drain writes itself. The first opens one for fr_jfr_end_record(). */
+size_t fr_note_begin(struct fr_drain *drain, enum fr_type_id type, int64_t ticks);
 void fr_note_recording(struct fr_drain *drain);
 void fr_note_loss(struct fr_drain *drain, const struct fr_author *author, enum fr_loss_cause cause,
 		  uint64_t count, int64_t from, int64_t to);

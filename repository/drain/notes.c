@@ -1,18 +1,22 @@
 /* repository/drain/notes.c - see drain.h. The built-in events that no thread emits. Their fields
- * are declared in schema.c. */
+ * are in declarations.c. */
 #include "repository/drain/drain.h"
 
 #include "storage/hash.h"
 
 static const char *const causes[FR_LOSS_CAUSES] = {
-	[FR_LOSS_OVERWRITTEN] = "overwritten", [FR_LOSS_NO_BUFFER] = "no buffer",
-	[FR_LOSS_NESTING] = "nested too deep", [FR_LOSS_THREADS] = "too many threads",
+	[FR_LOSS_OVERWRITTEN] = "overwritten",
+	[FR_LOSS_NO_BUFFER] = "no buffer",
+	[FR_LOSS_NESTING] = "nested too deep",
+	[FR_LOSS_THREADS] = "too many threads",
 	[FR_LOSS_DAMAGED] = "damaged",
+	[FR_LOSS_NO_ARENA] = "no arena",
+	[FR_LOSS_KERNEL] = "dropped by the kernel",
 };
 
 static const char *const pool_names[FR_POOL_KINDS] = { "labels", "stacks" };
 
-static size_t begin(struct fr_drain *drain, enum fr_type_id type, int64_t ticks)
+size_t fr_note_begin(struct fr_drain *drain, enum fr_type_id type, int64_t ticks)
 {
 	size_t start = fr_jfr_begin_record(&drain->out, type);
 
@@ -23,7 +27,7 @@ static size_t begin(struct fr_drain *drain, enum fr_type_id type, int64_t ticks)
 void fr_note_recording(struct fr_drain *drain)
 {
 	const struct fr_identity *identity = drain->identity;
-	size_t start = begin(drain, FR_ID_RECORDING, drain->commit.header.start_ticks);
+	size_t start = fr_note_begin(drain, FR_ID_RECORDING, drain->commit.header.start_ticks);
 	struct fr_bytes *out = &drain->out;
 
 	fr_jfr_add_string(out, identity->id);
@@ -40,7 +44,7 @@ void fr_note_recording(struct fr_drain *drain)
 void fr_note_loss(struct fr_drain *drain, const struct fr_author *author, enum fr_loss_cause cause,
 		  uint64_t count, int64_t from, int64_t to)
 {
-	size_t start = begin(drain, FR_ID_LOSS, from);
+	size_t start = fr_note_begin(drain, FR_ID_LOSS, from);
 	struct fr_bytes *out = &drain->out;
 
 	fr_jfr_add_varint(out, (uint64_t)FR_MAX(to, from) - (uint64_t)from);
@@ -93,7 +97,7 @@ static uint64_t note_counter(struct fr_drain *drain, enum fr_type_id type, const
 	uint64_t count = take_growth(drain, total, &counter->reported);
 
 	if (count) {
-		size_t start = begin(drain, type, drain->ticks);
+		size_t start = fr_note_begin(drain, type, drain->ticks);
 
 		fr_jfr_add_string(&drain->out, name);
 		fr_jfr_add_varint(&drain->out, count);
@@ -130,7 +134,7 @@ void fr_note_crash(struct fr_drain *drain, const struct fr_crash *crash)
 		(uint32_t)((FR_MIN(crash->frame_count, FR_FRAMES_MAX) + 1) * sizeof(fr_frame));
 	struct fr_constant stack = { crash->frames, size, fr_hash(crash->frames, size) };
 	int64_t ticks = fr_drain_ticks(drain, crash->ticks);
-	size_t start = begin(drain, FR_ID_CRASH, ticks);
+	size_t start = fr_note_begin(drain, FR_ID_CRASH, ticks);
 	struct fr_bytes *out = &drain->out;
 
 	fr_jfr_add_varint(out, fr_thread_key(&drain->constants, &crash->thread));

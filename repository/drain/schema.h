@@ -8,45 +8,7 @@
 #define FR_DRAIN_SCHEMA_H
 
 #include "checkpoint/type.h"
-
-/* Part of the file format: the same in every process and release. */
-enum fr_type_id {
-	FR_ID_BOOLEAN = 2,
-	FR_ID_SHORT,
-	FR_ID_INT,
-	FR_ID_LONG,
-	FR_ID_FLOAT,
-	FR_ID_DOUBLE,
-	FR_ID_STRING,
-
-	FR_ID_CONTENT_TYPE = 10,
-	FR_ID_TIMESTAMP,
-	FR_ID_TIMESPAN,
-	FR_ID_DATA_AMOUNT,
-	FR_ID_MEMORY_ADDRESS,
-	FR_ID_UNSIGNED,
-
-	FR_ID_THREAD = 20,
-	FR_ID_SYMBOL,
-	FR_ID_FRAME_TYPE,
-	FR_ID_THREAD_STATE,
-	FR_ID_CLASS_LOADER,
-	FR_ID_PACKAGE,
-	FR_ID_CLASS,
-	FR_ID_METHOD,
-	FR_ID_STACK_FRAME,
-	FR_ID_STACK_TRACE,
-
-	FR_ID_RECORDING = 32,
-	FR_ID_MODULE,
-	FR_ID_MANGLED,
-	FR_ID_LOSS,
-	FR_ID_THROTTLED,
-	FR_ID_OVERFLOW,
-	FR_ID_CRASH,
-
-	FR_ID_FIRST_DEFINED = 64,
-};
+#include "repository/drain/declarations.h"
 
 /* What transcoding needs of a type, in one place. */
 struct fr_layout {

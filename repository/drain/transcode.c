@@ -11,15 +11,7 @@
 #define GROWTH 2
 #define SLACK 64
 
-struct source {
-	struct fr_constants *constants;
-	uint64_t generation;
-	const uint64_t *at;
-	const uint64_t *end; /* of the record */
-};
-
-/* Returns NULL if the string reaches past its record. */
-static uint8_t *put_string(uint8_t *out, uint64_t word, struct source *source)
+uint8_t *fr_transcode_string(uint8_t *out, uint64_t word, struct fr_record_source *source)
 {
 	uint32_t length = (uint32_t)word, words = fr_words_for(length);
 	size_t mark = word & FR_STRING_CUT ? sizeof(CUT_MARK) - 1 : 0;
@@ -44,7 +36,8 @@ static uint8_t *put_string(uint8_t *out, uint64_t word, struct source *source)
 	return out + length + mark;
 }
 
-static uint8_t *put_fields(uint8_t *out, const struct fr_layout *layout, struct source *source)
+static uint8_t *put_fields(uint8_t *out, const struct fr_layout *layout,
+			   struct fr_record_source *source)
 {
 	for (int i = 0; i < layout->field_count && out; i++) {
 		enum fr_kind kind = layout->kinds[i];
@@ -54,7 +47,7 @@ static uint8_t *put_fields(uint8_t *out, const struct fr_layout *layout, struct 
 			return NULL;
 		word = *source->at++;
 		if (kind >= FR_STR)
-			out = put_string(out, word, source);
+			out = fr_transcode_string(out, word, source);
 		else if (kind == FR_F64)
 			out = fr_jfr_put_double(out, word);
 		else if (kind == FR_BOOL)
@@ -81,6 +74,25 @@ static inline int64_t ticks_of(const struct fr_drain *drain, struct recent recen
 			 (uint64_t)((unsigned __int128)(raw - recent.count) * recent.rate >> 32));
 }
 
+static uint8_t *room_for(struct fr_drain *drain, const uint64_t *at, const uint64_t *end)
+{
+	return fr_bytes_room(&drain->out, GROWTH * 8 * (size_t)(end - at) + SLACK);
+}
+
+/* Takes and returns where the next event goes; NULL if this one makes no sense. */
+static __attribute__((noinline)) uint8_t *put_built_in(struct fr_drain *drain, const uint8_t *start,
+						       uint64_t head, uint32_t thread,
+						       uint64_t generation, const uint64_t *at,
+						       const uint64_t *end)
+{
+	struct fr_record_source source = { &drain->constants, generation, at + 1,
+					   at + fr_record_words(head) };
+
+	drain->out.size = (size_t)(start - drain->out.data);
+	return fr_transcode_built_in(drain, head, thread, source) ? room_for(drain, source.end, end)
+								  : NULL;
+}
+
 /* Returns how many events were written. What the loop needs is in locals, since to the compiler
  * any byte that it writes could be anything else. */
 static uint64_t put_events(struct fr_drain *drain, const struct fr_buffer *buffer,
@@ -93,7 +105,7 @@ static uint64_t put_events(struct fr_drain *drain, const struct fr_buffer *buffe
 	const uint64_t generation = buffer->generation;
 	const uint32_t types = drain->schema.count;
 	const uint32_t thread = fr_thread_key(&drain->constants, &buffer->author);
-	uint8_t *start = fr_bytes_room(&drain->out, GROWTH * 8 * (size_t)(end - at) + SLACK);
+	uint8_t *start = room_for(drain, at, end);
 	int64_t latest = drain->ticks;
 	uint64_t count = 0;
 
@@ -108,14 +120,22 @@ static uint64_t put_events(struct fr_drain *drain, const struct fr_buffer *buffe
 		int64_t began, ended;
 		bool timed, plain;
 
-		if (fr_record_type(head) >= types || words > end - at)
+		if (words > end - at)
 			break;
+		next = at + words;
+		if (__builtin_expect(fr_record_type(head) >= types, 0)) {
+			if (!(fr_record_type(head) & FR_RECORD_BUILT_IN))
+				break;
+			start = put_built_in(drain, start, head, thread, generation, at, end);
+			if (!start)
+				return count;
+			continue;
+		}
 		layout = &layouts[fr_record_type(head)];
 		id = layout->id;
 		timed = layout->timed;
 		narrow = layout->narrow;
 		plain = layout->integers_only && words == 2u + timed + layout->field_count;
-		next = at + words;
 		if (words < 2u + timed)
 			break;
 		/* Another core wrote these lines last. */
@@ -136,9 +156,9 @@ static uint64_t put_events(struct fr_drain *drain, const struct fr_buffer *buffe
 			for (; at < next; at++, narrow >>= 1)
 				out = fr_jfr_put_varint(out, narrow & 1 ? (uint32_t)*at : *at);
 		else
-			out = put_fields(
-				out, layout,
-				&(struct source){ &drain->constants, generation, at, next });
+			out = put_fields(out, layout,
+					 &(struct fr_record_source){ &drain->constants, generation,
+								     at, next });
 		if (!out)
 			break;
 		start = fr_jfr_put_size(start, out);
@@ -146,7 +166,7 @@ static uint64_t put_events(struct fr_drain *drain, const struct fr_buffer *buffe
 	}
 	drain->out.size = (size_t)(start - drain->out.data);
 	if (drain->mode == FR_DRAIN_SALVAGE_LATER)
-		drain->ticks = latest;
+		drain->ticks = FR_MAX(drain->ticks, latest);
 	return count;
 }
 

@@ -14,7 +14,6 @@
 #include "repository/index/database.h"
 #include "repository/index/summary.h"
 
-#define FR_INDEX_FILE "index.db"
 #define FR_INDEX_VERSION 1
 
 /* Opens the index, or with a negative `repository` an empty one in memory, and begins a

@@ -230,7 +230,7 @@ class Case(unittest.TestCase):
 
     def start(self, settings="", **options):
         host = self.launch(**options)
-        host("start", f"dir={self.repo},{settings}")
+        host("start", f"dir={self.repo},stats=off,{settings}")
         return host
 
     def emitted(self):

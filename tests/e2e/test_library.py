@@ -151,7 +151,7 @@ class Objects(unittest.TestCase):
 
     def test_emit_and_the_crash_path_use_no_malloc_stdio_or_lock(self):
         defined, needed = {}, {}
-        for folder in "storage", "checkpoint", "repository", "recorder":
+        for folder in "storage", "checkpoint", "repository", "profiler", "recorder":
             for path in (BUILD / folder).glob("**/.libs/*.o"):
                 if "libhooked" not in path.name:
                     symbols = [line.split()[-2:] for line in output("nm", "-g", path).splitlines()]
@@ -175,7 +175,7 @@ class Objects(unittest.TestCase):
 
 class Layout(unittest.TestCase):
     def test_folders_include_each_other_one_way(self):
-        order = ["storage", "checkpoint", "repository", "recorder", "recctl"]
+        order = ["storage", "checkpoint", "repository", "profiler", "recorder", "preload", "recctl"]
         wrong = [(path.name, folder + name) for level, own in enumerate(order)
                  for path in (SOURCE / own).glob("**/*.[ch]")
                  for folder, name in re.findall(r'#include "(\w+)(/.*)"', path.read_text())

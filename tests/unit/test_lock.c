@@ -1,8 +1,8 @@
 /* tests/unit/test_lock.c - the rotation lock and the post box. */
 #include "tests/unit/unit.h"
 
-#include "recorder/lock.h"
 #include "storage/clock.h"
+#include "storage/lock.h"
 #include "storage/postbox.h"
 
 #include <errno.h>

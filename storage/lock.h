@@ -1,4 +1,4 @@
-/* recorder/lock.h - a lock that knows its owner, refuses recursion and never waits for long.
+/* storage/lock.h - a lock that knows its owner, refuses recursion and never waits for long.
  *
  * Threads: any.
  * Signals: safe. A handler that interrupts the owner is refused instead of waiting for ever.

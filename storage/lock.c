@@ -1,5 +1,5 @@
-/* recorder/lock.c - see lock.h. The word is the owner's tid, and a bit for waiters. */
-#include "recorder/lock.h"
+/* storage/lock.c - see lock.h. The word is the owner's tid, and a bit for waiters. */
+#include "storage/lock.h"
 
 #include "storage/clock.h"
 #include "storage/postbox.h"

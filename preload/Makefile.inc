@@ -1,0 +1,19 @@
+lib_LTLIBRARIES += libflightrec-preload.la
+libflightrec_preload_la_SOURCES = \
+	%D%/credentials.c \
+	%D%/exec.c \
+	%D%/heap.c \
+	%D%/load.c \
+	%D%/locks.c \
+	%D%/new.c \
+	%D%/next.c %D%/next.h \
+	%D%/signals.c \
+	%D%/threads.c
+# Tail calls keep the hooks out of the host's stacks. A sanitizer must have malloc() to itself, and
+# the fortified headers define some of these functions inline.
+libflightrec_preload_la_CFLAGS = $(AM_CFLAGS) -foptimize-sibling-calls -fno-builtin \
+	-fno-sanitize=all -U_FORTIFY_SOURCE
+libflightrec_preload_la_LIBADD = libflightrec.la
+# $ORIGIN: its own build of libflightrec lies beside it, installed or not.
+libflightrec_preload_la_LDFLAGS = $(AM_LDFLAGS) -shared -avoid-version -Wl,-z,now -Wl,-z,nodelete \
+	-Wl,-z,start-stop-visibility=hidden -Wl,-rpath,'$$ORIGIN'

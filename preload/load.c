@@ -1,0 +1,75 @@
+/* preload/load.c - starts the recording when the library is preloaded, and ends it at _exit().
+ *
+ * A program that links the library gets its hooks, and calls frec_start() itself.
+ *
+ * Threads: the one that loads; any that exits.
+ * Signals: the exits are safe.
+ */
+#include "preload/next.h"
+#include "recorder/hosted.h"
+#include "recorder/settings.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <flightrec.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+FR_DECLARE_NEXT(_exit);
+FR_DECLARE_NEXT(pthread_create);
+FR_DECLARE_NEXT(sigaction);
+/* Not hooked; but bash has a setenv() of its own, which does not work yet. */
+FR_DECLARE_NEXT(setenv);
+
+/* An exec keeps the pid, so the service behind a wrapper is still the first. */
+static bool claim_to_be_first(void)
+{
+	const char *first = secure_getenv(FR_FIRST_PID_VARIABLE);
+	char pid[16];
+
+	snprintf(pid, sizeof(pid), "%d", getpid());
+	if (!first)
+		FR_NEXT(setenv)(FR_FIRST_PID_VARIABLE, pid, true);
+	return !first || !strcmp(first, pid);
+}
+
+static void complain(void)
+{
+	char line[1200];
+	int length = snprintf(line, sizeof(line) - 1, "flightrec: %s is not recorded: %s",
+			      program_invocation_short_name, frec_error());
+
+	length = length < (int)sizeof(line) - 1 ? length : (int)sizeof(line) - 2;
+	for (int i = 0; i < length; i++)
+		if ((unsigned char)line[i] < ' ')
+			line[i] = '?';
+	line[length] = '\n';
+	(void)!write(STDERR_FILENO, line, (size_t)length + 1);
+}
+
+__attribute__((constructor)) static void at_load(void)
+{
+	const char *preloaded = secure_getenv("LD_PRELOAD");
+	bool start = preloaded && strstr(preloaded, "libflightrec-preload");
+	int saved = errno;
+
+	fr_next_find_all();
+	if (fr_shared_load(&(struct fr_unhooked){ FR_NEXT(sigaction), FR_NEXT(pthread_create) },
+			   start, start && !claim_to_be_first()))
+		complain();
+	errno = saved;
+}
+
+FR_HOOKED void _exit(int status)
+{
+	fr_shared_before_exit();
+	FR_NEXT(_exit)(status);
+	__builtin_unreachable();
+}
+
+FR_HOOKED void _Exit(int status)
+{
+	_exit(status);
+}

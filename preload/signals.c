@@ -1,0 +1,93 @@
+/* preload/signals.c - keeps our handlers in front of the host's, and our timers' signals from the
+ * host. To the host, its own actions seem to be the ones in force.
+ *
+ * Threads: any.
+ * Signals: safe.
+ */
+#include "preload/next.h"
+#include "recorder/hosted.h"
+
+#include <errno.h>
+#include <sys/signalfd.h>
+
+FR_DECLARE_NEXT(sigaction);
+FR_DECLARE_NEXT(signal);
+FR_DECLARE_NEXT(sysv_signal);
+FR_DECLARE_NEXT(sigtimedwait);
+FR_DECLARE_NEXT(signalfd);
+
+FR_HOOKED int sigaction(int number, const struct sigaction *action, struct sigaction *before)
+{
+	return fr_shared_sigaction(number, action, before)
+		       ? 0
+		       : FR_NEXT(sigaction)(number, action, before);
+}
+
+static sighandler_t set_handler(int number, sighandler_t handler, unsigned flags,
+				__typeof__(signal) *next)
+{
+	struct sigaction action = { .sa_handler = handler, .sa_flags = (int)flags }, before;
+
+	return handler != SIG_ERR && fr_shared_sigaction(number, &action, &before)
+		       ? before.sa_handler
+		       : next(number, handler);
+}
+
+FR_HOOKED sighandler_t signal(int number, sighandler_t handler)
+{
+	return set_handler(number, handler, SA_RESTART, FR_NEXT(signal));
+}
+
+/* What signal() is in a program built for strict ISO C. */
+FR_HOOKED sighandler_t __sysv_signal(int number, sighandler_t handler)
+{
+	return set_handler(number, handler, SA_RESETHAND | SA_NODEFER, FR_NEXT(sysv_signal));
+}
+
+/* An init that waits for every signal would pass ours on to its child. */
+FR_HOOKED int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
+{
+	siginfo_t own;
+	int number;
+
+	info = info ? info : &own;
+	do
+		number = FR_NEXT(sigtimedwait)(set, info, timeout);
+	while (number > 0 && fr_shared_is_sampling_signal(number, info) && !timeout);
+	if (number > 0 && fr_shared_is_sampling_signal(number, info)) {
+		/* To wait again in full might never end. */
+		errno = EINTR;
+		return -1;
+	}
+	return number;
+}
+
+FR_HOOKED int sigwaitinfo(const sigset_t *set, siginfo_t *info)
+{
+	return sigtimedwait(set, info, NULL);
+}
+
+FR_HOOKED int sigwait(const sigset_t *set, int *number)
+{
+	int saved = errno, found, err;
+
+	do
+		found = sigtimedwait(set, NULL, NULL);
+	while (found < 0 && errno == EINTR);
+	err = found < 0 ? errno : 0;
+	if (!err)
+		*number = found;
+	errno = saved;
+	return err;
+}
+
+/* A read of it cannot be filtered. */
+FR_HOOKED int signalfd(int fd, const sigset_t *set, int flags)
+{
+	sigset_t others = *set;
+
+	for (int number = 1; number < NSIG; number++)
+		if (fr_shared_is_sampling_signal(number, NULL))
+			sigdelset(&others, number);
+	return FR_NEXT(signalfd)(fd, &others, flags);
+}

@@ -1,0 +1,78 @@
+/* profiler/backlog.c - see backlog.h. The atomics are sequentially consistent. */
+#include "profiler/backlog.h"
+
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* Several threads' worth for the moment that a start takes. Only those in use take memory. */
+#define ITEMS_MAX 256
+
+static struct item {
+	atomic_bool whole;
+	struct fr_sample sample;
+	struct fr_author author;
+	struct fr_constant stack;
+	frec_value values[3];
+	fr_frame frames[FR_FRAMES_MAX + 1];
+} items[ITEMS_MAX];
+
+static _Atomic uint32_t taken, replayed;
+
+bool fr_backlog_add(const struct fr_sample *sample)
+{
+	uint32_t place = atomic_load(&taken);
+	struct item *item;
+
+	do
+		if (place - atomic_load(&replayed) >= ITEMS_MAX)
+			return false;
+	while (!atomic_compare_exchange_weak(&taken, &place, place + 1));
+	item = &items[place % ITEMS_MAX];
+	item->author = (struct fr_author){ .tid = (uint64_t)gettid() };
+	prctl(PR_GET_NAME, item->author.name);
+	item->stack = *sample->stack;
+	if (item->stack.size)
+		item->stack.bytes = memcpy(item->frames, item->stack.bytes, item->stack.size);
+	item->sample = *sample;
+	item->sample.values =
+		memcpy(item->values, sample->values, sample->count * sizeof(frec_value));
+	item->sample.author = &item->author;
+	item->sample.stack = &item->stack;
+	atomic_store(&item->whole, true);
+	return true;
+}
+
+bool fr_backlog_is_empty(void)
+{
+	return atomic_load(&taken) == atomic_load(&replayed);
+}
+
+void fr_backlog_replay(void)
+{
+	struct fr_author last = { 0 };
+
+	while (!fr_backlog_is_empty() && !fr_epoch_is_off()) {
+		struct item *item = &items[atomic_load(&replayed) % ITEMS_MAX];
+		struct fr_lane *lane = atomic_load(&item->whole) ? fr_lane_enter(fr_ticks()) : NULL;
+
+		if (!lane)
+			return;
+		item->author.key = last.key;
+		if (!last.key || memcmp(&last, &item->author, sizeof(last)) != 0)
+			item->author.key = fr_author_key(lane->arena);
+		last = item->author;
+		fr_sample_write(lane, &item->sample);
+		fr_lane_leave(lane);
+		atomic_store(&item->whole, false);
+		atomic_fetch_add(&replayed, 1);
+	}
+}
+
+void fr_backlog_clear(void)
+{
+	for (uint32_t place = atomic_load(&replayed); place != atomic_load(&taken); place++)
+		atomic_store(&items[place % ITEMS_MAX].whole, false);
+	atomic_store(&replayed, 0);
+	atomic_store(&taken, 0);
+}

@@ -1,0 +1,32 @@
+/* profiler/handler.h - the handler of the sampling signal. It takes the samples of our timers, and
+ * gives any other delivery to the host. Once installed it stays, since a signal may be pending.
+ *
+ * Threads: any.
+ * Signals: safe, and errno is kept.
+ */
+#ifndef FR_HANDLER_H
+#define FR_HANDLER_H
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Of the CPU timers, since the process began. Relaxed: totals, which guard nothing. */
+extern struct fr_cpu_totals {
+	_Atomic uint64_t signals;
+	_Atomic uint64_t samples;
+	_Atomic int64_t sampled; /* nanoseconds */
+} fr_cpu_totals;
+
+/* While this is set, samples go into the backlog, and it is called after each. */
+extern void (*_Atomic fr_handler_on_backlog)(void);
+
+/* Puts ours in front of whatever the signal has now, unless it is there. */
+void fr_handler_install(int signal);
+bool fr_handler_has(int signal);
+
+/* sigaction() as the host sees it. False, with nothing done, unless the signal is ours. */
+bool fr_handler_sigaction(int signal, const struct sigaction *action, struct sigaction *before);
+
+#endif

@@ -1,0 +1,332 @@
+/* profiler/profiler.c - see profiler.h. Keeps the timers on the right threads, and the account of
+ * how much CPU time they have sampled. */
+#include "profiler/profiler.h"
+
+#include "profiler/backlog.h"
+#include "profiler/handler.h"
+#include "profiler/heap.h"
+#include "profiler/proc.h"
+#include "profiler/sampled.h"
+#include "profiler/system/system.h"
+#include "profiler/timers.h"
+#include "profiler/wall.h"
+#include "storage/random.h"
+#include "storage/units.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#define LOOK_EVERY (50 * FR_MILLISECOND)
+#define CHECK_EVERY FR_SECOND
+
+_Atomic int64_t fr_shared_knobs[FR_KNOBS];
+
+static pthread_key_t exit_key;
+static bool have_exit_key;
+static atomic_bool hooked;
+
+/* Totals at one moment. */
+struct account {
+	int64_t time; /* 0: none was taken */
+	int64_t process, own, sampled;
+	uint64_t signals, samples;
+};
+
+/* The profiler thread's. */
+static struct {
+	int64_t next_look, next_check;
+	bool had_timers, in_doubt, locks_were_on;
+	struct account last;
+} rounds;
+
+/* For status: the sums of what flightrec.Sampling has said. */
+static _Atomic int64_t host_time, unsampled_time;
+
+static bool wants_timers(void)
+{
+	return fr_knob(FR_KNOB_CPU) || fr_knob(FR_KNOB_WALL);
+}
+
+bool fr_profiler_is_sampling(void)
+{
+	return wants_timers() || fr_knob(FR_KNOB_HEAP) || fr_knob(FR_KNOB_LOCKS) ||
+	       fr_knob(FR_KNOB_FAULTS);
+}
+
+static void remove_member(struct fr_member *member)
+{
+	fr_timers_delete(member);
+	fr_roster_remove(member);
+}
+
+static void leave(void *unused)
+{
+	struct fr_member *member;
+	int saved = errno;
+
+	(void)unused;
+	if (!fr_roster_lock())
+		return;
+	member = fr_roster_find(gettid(), false);
+	if (member)
+		remove_member(member);
+	fr_roster_unlock();
+	errno = saved;
+}
+
+void fr_profiler_init(void)
+{
+	fr_random_seed();
+	have_exit_key = pthread_key_create(&exit_key, leave) == 0;
+}
+
+void fr_profiler_configure(const int64_t knobs[FR_KNOBS])
+{
+	if (knobs[FR_KNOB_CPU] || knobs[FR_KNOB_WALL])
+		fr_handler_install((int)knobs[FR_KNOB_SIGNAL]);
+	/* Backwards, so that the signal is known before a period is. */
+	for (int knob = FR_KNOBS; knob-- > 0;)
+		atomic_store(&fr_shared_knobs[knob], knobs[knob]);
+}
+
+void fr_profiler_enter(bool own)
+{
+	struct fr_member *member;
+	int saved = errno;
+
+	fr_thread_adopt();
+	if (!fr_roster_lock())
+		return;
+	member = fr_roster_find(gettid(), true);
+	if (member) {
+		member->own = own;
+		member->came_by_itself = atomic_load(&hooked);
+		/* A scan may have seen it while pthread_create() had every signal blocked. */
+		member->trouble = FR_TROUBLE_NONE;
+		fr_timers_follow(member);
+	}
+	fr_roster_unlock();
+	if (have_exit_key)
+		pthread_setspecific(exit_key, &exit_key);
+	errno = saved;
+}
+
+void fr_profiler_expect_hooks(void)
+{
+	atomic_store(&hooked, true);
+}
+
+static void follow(struct fr_member *member, void *unused)
+{
+	(void)unused;
+	fr_timers_follow(member);
+}
+
+static void delete_timers(struct fr_member *member, void *unused)
+{
+	(void)unused;
+	fr_timers_delete(member);
+}
+
+void fr_profiler_halt(void)
+{
+	fr_roster_each(delete_timers, NULL);
+}
+
+static void add_own_time(struct fr_member *member, void *sum)
+{
+	if (member->own)
+		*(int64_t *)sum += FR_MAX(fr_thread_cpu(atomic_load(&member->tid)), 0);
+}
+
+static struct account take_account(void)
+{
+	struct account account = {
+		.time = fr_now(),
+		.sampled = atomic_load_explicit(&fr_cpu_totals.sampled, memory_order_relaxed),
+		.signals = atomic_load_explicit(&fr_cpu_totals.signals, memory_order_relaxed),
+		.samples = atomic_load_explicit(&fr_cpu_totals.samples, memory_order_relaxed),
+	};
+
+	fr_roster_each(add_own_time, &account.own);
+	account.process = fr_clock_read(CLOCK_PROCESS_CPUTIME_ID);
+	return account;
+}
+
+/* One second's `unsampled` can be below 0, since a sample also pays for time in the one before. */
+static void report_sampling(void)
+{
+	struct account now = take_account(), *last = &rounds.last;
+	int64_t own = FR_MAX(now.own - last->own, 0), host = now.process - last->process - own;
+	int64_t unsampled = host - (now.sampled - last->sampled);
+
+	if (last->time && now.signals == last->signals && host < 2 * fr_knob(FR_KNOB_CPU))
+		return;
+	if (last->time) {
+		fr_sample_emit(&(struct fr_sample){
+			FR_ID_SAMPLING, fr_ticks_at(last->time), fr_ticks_at(now.time),
+			FR_VALUES({ now.signals - last->signals }, { now.samples - last->samples },
+				  { .i = unsampled }, { .i = own }) });
+		atomic_fetch_add(&host_time, host);
+		atomic_fetch_add(&unsampled_time, unsampled);
+	}
+	*last = now;
+}
+
+static void follow_sampling(void)
+{
+	if (fr_knob(FR_KNOB_CPU) || rounds.last.time)
+		report_sampling();
+	if (!fr_knob(FR_KNOB_CPU))
+		rounds.last.time = 0;
+}
+
+/* Returns when the roster is next to be looked at. */
+static int64_t follow_threads(int64_t now, bool settle)
+{
+	bool timers = wants_timers(), check = now >= rounds.next_check;
+	bool needed = timers || fr_knob(FR_KNOB_STATS) || fr_knob(FR_KNOB_FAULTS);
+	bool looks = timers && (rounds.in_doubt || !atomic_load(&hooked)),
+	     changed = settle || check;
+
+	if (!needed && !rounds.had_timers)
+		return INT64_MAX;
+	fr_proc_open();
+	if (looks && now >= rounds.next_look) {
+		rounds.next_look = now + LOOK_EVERY;
+		changed = changed || rounds.in_doubt || fr_roster_differs();
+		rounds.in_doubt = false;
+		/* A host may set its own handler, or the default, at any time. */
+		fr_handler_install((int)fr_knob(FR_KNOB_SIGNAL));
+	}
+	if (changed || timers != rounds.had_timers) {
+		if (timers || fr_roster_differs() || !atomic_load(&hooked))
+			fr_roster_scan(remove_member);
+		fr_wall_stretch();
+		if (timers || rounds.had_timers)
+			fr_roster_each(follow, NULL);
+	}
+	if (settle || check)
+		follow_sampling();
+	if (check && timers)
+		fr_timers_check();
+	if (check)
+		rounds.next_check = (now / CHECK_EVERY + 1) * CHECK_EVERY;
+	rounds.had_timers = timers;
+	rounds.in_doubt |= fr_timers_take_doubt();
+	return looks || (timers && rounds.in_doubt) ? FR_MIN(rounds.next_look, rounds.next_check)
+						    : rounds.next_check;
+}
+
+static const char locks_unseen[] = "no lock can be seen: preload or link libflightrec-preload.so";
+
+static void check_locks(void)
+{
+	bool on = fr_knob(FR_KNOB_LOCKS);
+	char text[sizeof(locks_unseen) + 16];
+
+	if (on && !rounds.locks_were_on && !atomic_load(&hooked)) {
+		snprintf(text, sizeof(text), "locks: %s", locks_unseen);
+		fr_problem(0, text);
+	}
+	rounds.locks_were_on = on;
+}
+
+int64_t fr_profiler_round(bool settle)
+{
+	int64_t now = fr_now(), next, wall, system;
+
+	fr_backlog_replay();
+	fr_heap_check();
+	check_locks();
+	next = follow_threads(now, settle);
+	wall = fr_wall_round(now);
+	system = fr_system_round(now, settle);
+	return FR_MIN(next, FR_MIN(wall, system));
+}
+
+void fr_profiler_last_round(void)
+{
+	fr_profiler_halt();
+	fr_backlog_replay();
+	if (rounds.last.time)
+		report_sampling();
+	fr_system_end();
+}
+
+static void forget_author(struct fr_member *member, void *unused)
+{
+	(void)unused;
+	member->author.key = 0;
+	member->trouble_told = false;
+}
+
+static void forget_rounds(void)
+{
+	memset(&rounds, 0, sizeof(rounds));
+	atomic_store(&host_time, 0);
+	atomic_store(&unsampled_time, 0);
+}
+
+void fr_profiler_reset(bool in_use)
+{
+	fr_profiler_configure((int64_t[FR_KNOBS]){ [FR_KNOB_SIGNAL] = fr_knob(FR_KNOB_SIGNAL) });
+	fr_profiler_halt();
+	fr_roster_each(forget_author, NULL);
+	fr_sampled_reset(in_use);
+	forget_rounds();
+}
+
+void fr_profiler_after_fork(void)
+{
+	fr_random_seed();
+	fr_roster_after_fork();
+	fr_timers_after_fork();
+	fr_proc_after_fork();
+	fr_system_after_fork();
+	fr_backlog_clear();
+	fr_sampled_reset(false);
+	forget_rounds();
+	atomic_store(&fr_cpu_totals.signals, 0);
+	atomic_store(&fr_cpu_totals.samples, 0);
+}
+
+static void write_cpu(FILE *out)
+{
+	double host = (double)FR_MAX(atomic_load(&host_time), 1);
+	char period[FR_UNITS_MAX];
+
+	fprintf(out, "cpu\ta sample in %s: %" PRIu64 " from %" PRIu64 " signals",
+		fr_spell_duration((uint64_t)fr_knob(FR_KNOB_CPU), period),
+		atomic_load(&fr_cpu_totals.samples), atomic_load(&fr_cpu_totals.signals));
+	if (host >= 100 * (double)fr_knob(FR_KNOB_CPU))
+		fprintf(out, "; %d%% of the CPU time is unsampled",
+			(int)(100 * (double)FR_MAX(atomic_load(&unsampled_time), 0) / host));
+	fputs("\n", out);
+}
+
+void fr_profiler_status(FILE *out)
+{
+	int64_t wall = fr_wall_period(), locks = fr_knob(FR_KNOB_LOCKS);
+	char span[FR_UNITS_MAX];
+
+	if (fr_knob(FR_KNOB_CPU))
+		write_cpu(out);
+	if (wall)
+		fprintf(out,
+			"wall\ta sample of each thread in %s%s; signals can cut sleeps short "
+			"(EINTR)\n",
+			fr_spell_duration((uint64_t)wall, span),
+			wall > fr_knob(FR_KNOB_WALL) ? ", stretched for their number" : "");
+	if (wants_timers())
+		fr_timers_status(out);
+	fr_heap_status(out);
+	if (locks && atomic_load(&hooked))
+		fprintf(out, "locks\twaits of %s or more\n",
+			fr_spell_duration((uint64_t)locks, span));
+	else if (locks)
+		fprintf(out, "locks\t%s\n", locks_unseen);
+	fr_system_status(out);
+}

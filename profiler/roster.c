@@ -1,0 +1,208 @@
+/* profiler/roster.c - see roster.h. The atomics are sequentially consistent; none is hot. */
+#include "profiler/roster.h"
+
+#include "profiler/proc.h"
+#include "repository/io.h"
+#include "storage/lane.h"
+#include "storage/lock.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LOCK_PATIENCE (500 * FR_MILLISECOND)
+#define BUCKETS 4096
+
+static struct fr_lock lock;
+static struct fr_member members[FR_THREADS_MAX];
+/* Chains of places by tid, and the free list: each link is a place plus one. */
+static uint32_t buckets[BUCKETS], links[FR_THREADS_MAX], first_free;
+static _Atomic uint32_t places, count;
+static uint64_t serials;
+static uint32_t scans;
+
+bool fr_roster_lock(void)
+{
+	return fr_lock(&lock, LOCK_PATIENCE) == 0;
+}
+
+void fr_roster_unlock(void)
+{
+	fr_unlock(&lock);
+}
+
+uint32_t fr_roster_places(void)
+{
+	return atomic_load(&places);
+}
+
+uint32_t fr_roster_count(void)
+{
+	return atomic_load(&count);
+}
+
+struct fr_member *fr_member_at(uint32_t place)
+{
+	return &members[place];
+}
+
+uint32_t fr_member_place(const struct fr_member *member)
+{
+	return (uint32_t)(member - members);
+}
+
+void fr_roster_each(void (*visit)(struct fr_member *member, void *context), void *context)
+{
+	for (uint32_t place = 0; place < fr_roster_places(); place++) {
+		if (!atomic_load(&members[place].tid) || !fr_roster_lock())
+			continue;
+		if (atomic_load(&members[place].tid))
+			visit(&members[place], context);
+		fr_roster_unlock();
+	}
+}
+
+static uint32_t *link_to(pid_t tid)
+{
+	uint32_t *link = &buckets[(uint32_t)tid % BUCKETS];
+
+	while (*link && atomic_load(&members[*link - 1].tid) != tid)
+		link = &links[*link - 1];
+	return link;
+}
+
+struct fr_member *fr_roster_find(pid_t tid, bool add)
+{
+	uint32_t *link = link_to(tid), place;
+	struct fr_member *member;
+
+	if (*link)
+		return &members[*link - 1];
+	if (!add || fr_roster_count() == FR_THREADS_MAX)
+		return NULL;
+	place = first_free ? first_free - 1 : atomic_fetch_add(&places, 1);
+	first_free = first_free ? links[place] : 0;
+	links[place] = 0;
+	*link = place + 1;
+	member = &members[place];
+	member->serial = ++serials;
+	member->own = member->came_by_itself = member->trouble_told = false;
+	member->trouble = FR_TROUBLE_NONE;
+	member->looks = 0;
+	member->seen = scans;
+	member->cpu_seen = 0;
+	member->author.key = 0;
+	atomic_store(&member->tid, tid);
+	atomic_fetch_add(&count, 1);
+	return member;
+}
+
+void fr_roster_remove(struct fr_member *member)
+{
+	uint32_t place = fr_member_place(member);
+
+	*link_to(atomic_load(&member->tid)) = links[place];
+	links[place] = first_free;
+	first_free = place + 1;
+	atomic_store(&member->tid, 0);
+	atomic_fetch_sub(&count, 1);
+}
+
+/* A listing can miss a thread while others end, so the kernel is asked again. */
+static void check_unseen(struct fr_member *member, void *context)
+{
+	void (**gone)(struct fr_member *) = context;
+
+	if (member->seen != scans && tgkill(getpid(), atomic_load(&member->tid), 0) != 0 &&
+	    errno == ESRCH)
+		(*gone)(member);
+}
+
+void fr_roster_scan(void (*gone)(struct fr_member *member))
+{
+	int tasks = fr_proc_open_file("task");
+	struct fr_listing listing;
+	struct fr_member *member;
+	const char *name;
+
+	if (fr_roster_lock()) {
+		scans++;
+		fr_roster_unlock();
+	}
+	fr_listing_open(&listing, tasks);
+	while ((name = fr_listing_next(&listing))) {
+		if (!fr_roster_lock())
+			continue;
+		member = fr_roster_find((pid_t)strtol(name, NULL, 10), true);
+		if (member)
+			member->seen = scans;
+		fr_roster_unlock();
+	}
+	fr_close(tasks);
+	fr_roster_each(check_unseen, &gone);
+}
+
+bool fr_roster_differs(void)
+{
+	int tasks = fr_proc_open_file("task");
+	struct stat status;
+	/* A link for each thread, beside the directory's own two. */
+	bool differs = tasks >= 0 && fstat(tasks, &status) == 0 &&
+		       status.st_nlink != 2 + fr_roster_count();
+
+	fr_close(tasks);
+	return differs;
+}
+
+/* As pthread_getcpuclockid() makes it, which needs a handle that may be stale. */
+clockid_t fr_thread_clock(pid_t tid)
+{
+	const unsigned per_thread = 4, scheduler = 2;
+
+	return (clockid_t)(~(unsigned)tid << 3 | per_thread | scheduler);
+}
+
+int64_t fr_thread_cpu(pid_t tid)
+{
+	struct timespec used;
+
+	return clock_gettime(fr_thread_clock(tid), &used) ? -1
+							  : used.tv_sec * FR_SECOND + used.tv_nsec;
+}
+
+const struct fr_author *fr_member_author(struct fr_member *member)
+{
+	struct fr_author *author = &member->author,
+			 now = { .tid = (uint64_t)atomic_load(&member->tid) };
+	struct fr_arena *arena = fr_epoch_visit();
+	char text[FR_PROC_TEXT_MAX];
+
+	if (fr_proc_read((pid_t)now.tid, "comm", text))
+		memcpy(now.name, text, FR_MIN(strlen(text) - 1, sizeof(now.name) - 1));
+	if (arena && (!author->key ||
+		      (*now.name && memcmp(now.name, author->name, sizeof(now.name)) != 0))) {
+		now.key = fr_author_key(arena);
+		*author = now;
+	}
+	fr_epoch_end_visit();
+	return author;
+}
+
+void fr_roster_after_fork(void)
+{
+	uint32_t used = fr_roster_places();
+
+	atomic_store(&lock.word, 0);
+	for (uint32_t place = 0; place < used; place++) {
+		atomic_store(&members[place].tid, 0);
+		for (int kind = 0; kind < FR_CLOCK_KINDS; kind++)
+			atomic_store(&members[place].periods[kind], 0);
+	}
+	if (used)
+		memset(buckets, 0, sizeof(buckets));
+	first_free = 0;
+	atomic_store(&places, 0);
+	atomic_store(&count, 0);
+}

@@ -1,0 +1,1 @@
+core_sources += %D%/system.c %D%/system.h

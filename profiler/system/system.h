@@ -1,0 +1,30 @@
+/* profiler/system/system.h - what the kernel knows of the process: its statistics, its page faults,
+ * and the description of it that each chunk gets.
+ *
+ * Threads: the profiler thread, unless a function says otherwise.
+ * Signals: not safe.
+ */
+#ifndef FR_SYSTEM_H
+#define FR_SYSTEM_H
+
+#include "repository/drain/drain.h"
+
+#include <stdio.h>
+
+/* Follows the knobs, and emits what is due; with `settle`, also all that is waiting. Returns when
+ * it next has work, on CLOCK_MONOTONIC. */
+int64_t fr_system_round(int64_t now, bool settle);
+
+/* As the profiler thread ends: emits what is waiting, and gives everything back. */
+void fr_system_end(void);
+
+/* In the child, whose descriptors and threads are not those that were in use. */
+void fr_system_after_fork(void);
+
+/* The control thread. Lines of a name, a tab and a value. */
+void fr_system_status(FILE *out);
+
+/* The recorder thread, as a chunk begins. */
+void fr_system_describe(struct fr_drain *drain);
+
+#endif

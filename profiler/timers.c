@@ -1,0 +1,286 @@
+/* profiler/timers.c - see timers.h.
+ *
+ * Through the system calls, since glibc's timer_create() may allocate. The atomics are
+ * sequentially consistent.
+ */
+#include "profiler/timers.h"
+
+#include "profiler/knobs.h"
+#include "profiler/proc.h"
+#include "profiler/sample.h"
+#include "profiler/wall.h"
+#include "storage/hook.h"
+#include "storage/random.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* A signal's value: the salt, the member's place, and the kind. */
+#define TAG_BITS 20
+/* So much CPU time beyond two periods, and no signal: it may be blocked. */
+#define SILENCE_MAX (50 * FR_MILLISECOND)
+/* A thread has every signal blocked for a moment as it starts, and in a handler. */
+#define LOOKS_MAX 3
+#define LISTED_MAX 16
+
+static const char *const troubles[] = {
+	[FR_TROUBLE_BLOCKED] = "it blocks the signal",
+	[FR_TROUBLE_QUOTA] = "no timer within half of RLIMIT_SIGPENDING",
+};
+
+static _Atomic uint64_t salt;
+/* Each timer takes one of the user's queued signals. */
+static _Atomic int64_t held, held_by_others;
+static bool told_of_quota;
+static atomic_bool any_in_doubt;
+
+bool fr_timer_identify(const siginfo_t *info, struct fr_member **member, enum fr_clock_kind *kind)
+{
+	uint64_t tag = (uintptr_t)info->si_value.sival_ptr;
+
+	if (info->si_code != SI_TIMER || !atomic_load(&salt) ||
+	    tag >> TAG_BITS != atomic_load(&salt))
+		return false;
+	*kind = tag % FR_CLOCK_KINDS;
+	*member = fr_member_at((uint32_t)(tag / FR_CLOCK_KINDS % FR_THREADS_MAX));
+	return true;
+}
+
+static struct timespec span_of(int64_t ns)
+{
+	return (struct timespec){ ns / FR_SECOND, ns % FR_SECOND };
+}
+
+int64_t fr_timer_set(const struct fr_member *member, enum fr_clock_kind kind, int64_t first)
+{
+	struct itimerspec when = { span_of(atomic_load(&member->periods[kind])), span_of(first) },
+			  before = { 0 };
+
+	syscall(SYS_timer_settime, atomic_load(&member->timers[kind]), 0, &when, &before);
+	return before.it_value.tv_sec * FR_SECOND + before.it_value.tv_nsec;
+}
+
+void fr_timer_resume(const struct fr_member *member, int64_t due)
+{
+	struct itimerspec when = { span_of(atomic_load(&member->periods[FR_WALL])), span_of(due) };
+
+	syscall(SYS_timer_settime, atomic_load(&member->timers[FR_WALL]), TIMER_ABSTIME, &when,
+		NULL);
+}
+
+static bool has_quota(void)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_SIGPENDING, &limit) != 0 ||
+	       (rlim_t)(atomic_load(&held) + atomic_load(&held_by_others)) < limit.rlim_cur / 2;
+}
+
+/* A thread that has ended meanwhile gets none, and that is no trouble. */
+static bool create(struct fr_member *member, enum fr_clock_kind kind)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
+				  .sigev_signo = (int)fr_knob(FR_KNOB_SIGNAL) };
+	pid_t tid = atomic_load(&member->tid);
+	int timer;
+
+	if (!atomic_load(&salt))
+		atomic_store(&salt, fr_random() >> TAG_BITS | 1);
+	event.sigev_value.sival_ptr =
+		(void *)(uintptr_t)(atomic_load(&salt) << TAG_BITS |
+				    (fr_member_place(member) * FR_CLOCK_KINDS + kind));
+	event._sigev_un._tid = tid;
+	FR_HOOK("timer.creating");
+	errno = EAGAIN;
+	if (!has_quota() ||
+	    syscall(SYS_timer_create, kind == FR_CPU ? fr_thread_clock(tid) : CLOCK_MONOTONIC,
+		    &event, &timer) != 0) {
+		if (errno != EINVAL)
+			member->trouble = FR_TROUBLE_QUOTA;
+		return false;
+	}
+	atomic_store(&member->timers[kind], timer);
+	atomic_fetch_add(&held, 1);
+	return true;
+}
+
+static void set_period(struct fr_member *member, enum fr_clock_kind kind, int64_t period)
+{
+	int64_t before = atomic_load(&member->periods[kind]);
+
+	if (period == before || (!before && !create(member, kind)))
+		return;
+	atomic_store(&member->periods[kind], period);
+	if (!period) {
+		syscall(SYS_timer_delete, atomic_load(&member->timers[kind]));
+		atomic_fetch_sub(&held, 1);
+	} else if (kind == FR_CPU || fr_wall_may_arm(member, !before)) {
+		/* At a random phase, or short threads and loops in step with it would be missed. */
+		fr_timer_set(member, kind, 1 + (int64_t)(fr_random() % (uint64_t)period));
+	}
+}
+
+void fr_timers_delete(struct fr_member *member)
+{
+	set_period(member, FR_CPU, 0);
+	set_period(member, FR_WALL, 0);
+}
+
+/* Only the profiler thread asks about another thread. */
+static __attribute__((noinline)) bool blocks_signal(const struct fr_member *member)
+{
+	pid_t tid = atomic_load(&member->tid);
+	int signal = (int)fr_knob(FR_KNOB_SIGNAL);
+	char text[FR_PROC_TEXT_MAX];
+	sigset_t blocked;
+
+	if (tid == gettid())
+		return pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 &&
+		       sigismember(&blocked, signal) == 1;
+	return fr_proc_read(tid, "status", text) &&
+	       fr_proc_number(text, "\nSigBlk:", 16) >> (signal - 1) & 1;
+}
+
+static bool has_timer(const struct fr_member *member)
+{
+	return atomic_load(&member->periods[FR_CPU]) || atomic_load(&member->periods[FR_WALL]);
+}
+
+static bool is_in_doubt(const struct fr_member *member)
+{
+	return member->trouble == FR_TROUBLE_BLOCKED && member->looks < LOOKS_MAX;
+}
+
+bool fr_timers_take_doubt(void)
+{
+	return atomic_exchange(&any_in_doubt, false);
+}
+
+void fr_timers_follow(struct fr_member *member)
+{
+	int64_t cpu = fr_knob(FR_KNOB_CPU), wall = fr_wall_period();
+
+	if (member->own || !(cpu || wall)) {
+		fr_timers_delete(member);
+		member->trouble = FR_TROUBLE_NONE;
+		member->trouble_told = false;
+		member->looks = 0;
+		return;
+	}
+	/* Without the preload library's hooks, its sigwait() or signalfd might take our signal. */
+	if (!member->came_by_itself && !has_timer(member) && member->trouble != FR_TROUBLE_QUOTA &&
+	    member->looks < LOOKS_MAX) {
+		member->trouble = blocks_signal(member) ? FR_TROUBLE_BLOCKED : FR_TROUBLE_NONE;
+		member->looks = member->trouble ? member->looks + 1 : 0;
+		if (is_in_doubt(member))
+			atomic_store(&any_in_doubt, true);
+	}
+	if (member->trouble && !has_timer(member))
+		return;
+	set_period(member, FR_CPU, cpu);
+	set_period(member, FR_WALL, wall);
+}
+
+static void tell(struct fr_member *member)
+{
+	if (member->trouble == FR_TROUBLE_QUOTA && !told_of_quota) {
+		told_of_quota = true;
+		fr_problem(0,
+			   "some threads are not sampled, since their timers would take more than "
+			   "half of the limit on pending signals (ulimit -i)");
+	}
+	if (!member->trouble_told)
+		fr_sample_emit(&(struct fr_sample){
+			FR_ID_UNSAMPLED, fr_ticks(), .author = fr_member_author(member),
+			FR_VALUES({ .s = troubles[member->trouble] }), .strings = 1 });
+	member->trouble_told = true;
+}
+
+/* Whether it has run for long enough that a signal should have come. */
+static bool is_silent(struct fr_member *member, int64_t cpu)
+{
+	uint64_t signals = atomic_load(&member->signals);
+	int64_t period = atomic_load(&member->periods[FR_CPU]);
+
+	if (signals != member->signals_seen || !member->cpu_seen) {
+		member->signals_seen = signals;
+		member->cpu_seen = cpu;
+	}
+	return period ? cpu - member->cpu_seen > 2 * period + SILENCE_MAX : false;
+}
+
+static void check(struct fr_member *member, void *unused)
+{
+	int64_t cpu = member->own ? -1 : fr_thread_cpu(atomic_load(&member->tid));
+
+	(void)unused;
+	if (cpu < 0 || is_in_doubt(member))
+		return;
+	if (member->trouble == FR_TROUBLE_BLOCKED) {
+		/* Only a thread that runs can change its mask. */
+		if (cpu != member->cpu_seen && !blocks_signal(member)) {
+			member->trouble = FR_TROUBLE_NONE;
+			member->looks = 0;
+		}
+		member->cpu_seen = cpu;
+	} else if (member->trouble) {
+		member->trouble = FR_TROUBLE_NONE;
+	} else if ((is_silent(member, cpu) || fr_wall_is_silent(member)) && blocks_signal(member)) {
+		/* Else all that time would be charged to where it unblocks the signal. */
+		fr_timers_delete(member);
+		member->trouble = FR_TROUBLE_BLOCKED;
+		member->looks = LOOKS_MAX;
+	}
+	fr_timers_follow(member);
+	if (member->trouble && !is_in_doubt(member))
+		tell(member);
+}
+
+void fr_timers_check(void)
+{
+	char text[FR_PROC_TEXT_MAX];
+	int64_t queued =
+		fr_proc_read(0, "status", text) ? (int64_t)fr_proc_number(text, "\nSigQ:", 10) : 0;
+
+	atomic_store(&held_by_others, FR_MAX(queued - atomic_load(&held), 0));
+	fr_roster_each(check, NULL);
+}
+
+struct listing {
+	enum fr_trouble trouble;
+	unsigned count;
+	pid_t tids[LISTED_MAX];
+};
+
+static void list(struct fr_member *member, void *context)
+{
+	struct listing *listing = context;
+
+	if (member->trouble == listing->trouble && !is_in_doubt(member) &&
+	    listing->count++ < LISTED_MAX)
+		listing->tids[listing->count - 1] = atomic_load(&member->tid);
+}
+
+void fr_timers_status(FILE *out)
+{
+	for (enum fr_trouble trouble = FR_TROUBLE_BLOCKED; trouble <= FR_TROUBLE_QUOTA; trouble++) {
+		struct listing listing = { .trouble = trouble };
+
+		fr_roster_each(list, &listing);
+		if (!listing.count)
+			continue;
+		fprintf(out, "unsampled\t%u thread%s (%s):", listing.count,
+			listing.count > 1 ? "s" : "", troubles[trouble]);
+		for (unsigned i = 0; i < FR_MIN(listing.count, LISTED_MAX); i++)
+			fprintf(out, " %d", listing.tids[i]);
+		fputs(listing.count > LISTED_MAX ? " ...\n" : "\n", out);
+	}
+}
+
+void fr_timers_after_fork(void)
+{
+	atomic_store(&held_by_others, atomic_load(&held_by_others) + atomic_exchange(&held, 0));
+	told_of_quota = false;
+}

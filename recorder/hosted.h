@@ -1,0 +1,50 @@
+/* recorder/hosted.h - what the preload library's hooks call. It has a symbol version of its own,
+ * and is no part of the API: the two libraries are built and installed together.
+ *
+ * Threads: any.
+ * Signals: as safe as the function that each is a hook of; all keep errno.
+ */
+#ifndef FR_HOSTED_H
+#define FR_HOSTED_H
+
+#include "profiler/knobs.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+
+struct fr_unhooked {
+	__typeof__(sigaction) *sigaction;
+	__typeof__(pthread_create) *pthread_create;
+};
+
+/* At load. With `start`, begins a recording if the settings want one of this process. Returns 0, or
+ * a negative errno and says why. */
+FR_PRIVATE int fr_shared_load(const struct fr_unhooked *unhooked, bool start, bool is_descendant);
+
+/* First thing on a new thread. */
+FR_PRIVATE void fr_shared_thread_begins(void);
+
+/* sigaction() as the host sees it. False, with nothing done, unless one of our handlers has it. */
+FR_PRIVATE bool fr_shared_sigaction(int signal, const struct sigaction *action,
+				    struct sigaction *before);
+
+/* Whether the signal is the sampling signal; and with `info`, from one of our timers. */
+FR_PRIVATE bool fr_shared_is_sampling_signal(int signal, const siginfo_t *info);
+
+enum fr_occasion {
+	FR_FOR_EXEC,	   /* the recording ends; a mere wrapper's is removed */
+	FR_FOR_ONE_THREAD, /* none of our threads is left */
+};
+
+/* If this returns true, fr_shared_come_back() is due, and a new recording follows the old. */
+FR_PRIVATE bool fr_shared_step_aside(enum fr_occasion occasion);
+FR_PRIVATE void fr_shared_come_back(void);
+
+/* Sets a dormant recording up now, while its paths can still be reached. */
+FR_PRIVATE void fr_shared_before_chroot(void);
+
+/* Ends the recording as exit() does. */
+FR_PRIVATE void fr_shared_before_exit(void);
+
+#endif
