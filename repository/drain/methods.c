@@ -10,7 +10,8 @@
 #include "storage/text.h"
 
 #define DESCRIPTOR_KEY 1u
-#define CLASS_KEY(module) ((module) + 2u)
+/* Class 1 and symbol 2 are those of profiles.c. */
+#define CLASS_KEY(module) ((module) + 3u)
 #define FIRST_METHOD_KEY (CLASS_KEY(FR_GENERATED) + 1u)
 /* Readers know a frame type by its number and by its name. */
 #define GENERATED_FRAME 1

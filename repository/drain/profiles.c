@@ -6,7 +6,7 @@
 
 /* What allocations are said to be, for readers that want a class: an array of bytes. */
 #define BYTES_CLASS_KEY 1
-#define BYTES_NAME_KEY (FR_MODULES_MAX + 2)
+#define BYTES_NAME_KEY 2
 
 static const char *const state_names[FR_THREAD_STATES] = {
 	[FR_STATE_DEFAULT] = "STATE_DEFAULT",

@@ -63,13 +63,9 @@ static void a_line_covers_exactly_its_range(void **state)
 
 static void each_way_to_write_a_line_gives_the_same_name(void **state)
 {
-	const char *lines[] = { "ab00 1f a b\r\n",
-				"0x000000000000ab00 0x0000001f a b\n",
-				"0XAB00 1F a b\n",
-				"  ab00\t 1f \t a b  \n",
-				"\xef\xbb\xbf"
-				"ab00 1f a b\n",
-				"\n\r\nab00 1f a b\n" };
+	const char *lines[] = { "ab00 1f a b\r\n",	     "0x000000000000ab00 0x0000001f a b\n",
+				"0XAB00 1F a b\n",	     "  ab00\t 1f \t a b  \n",
+				"\357\273\277ab00 1f a b\n", "\n\r\nab00 1f a b\n" };
 
 	for (size_t i = 0; i < FR_COUNT(lines); i++) {
 		start_afresh(state);
