@@ -6,6 +6,7 @@
 #include "recctl/sql/grouping.h"
 
 #include "recctl/output/put.h"
+#include "storage/hash.h"
 
 #include <stdlib.h>
 
@@ -14,6 +15,7 @@
 #define MERGE_BYTES (8 * FR_MIB) /* shared by the runs */
 #define READ_MIN (4 * FR_KIB)
 #define READ_MAX (128 * FR_KIB)
+#define SHORTCUTS 1024
 #define SIZE_BYTES sizeof(uint32_t)
 
 /* A cell's first byte: up to 8 for an integer of so many bytes, or one of these. */
@@ -33,6 +35,13 @@ struct run {
 	const uint8_t *key; /* while it is in the heap */
 };
 
+/* From a key's tokens to its number, without making its cells. */
+struct shortcut {
+	uint64_t stamp; /* of the chunk and the run that it is for; never 0 */
+	size_t number;
+	uint64_t tokens[GROUP_KEYS_MAX];
+};
+
 struct grouping {
 	struct group_order order;
 	size_t column_count;
@@ -43,6 +52,7 @@ struct grouping {
 	struct fr_bytes sizes; /* by key: its rows' bytes, and then where its next row goes */
 	struct fr_bytes rows;  /* each is its key's number and a piece */
 	struct fr_bytes key;
+	struct shortcut shortcuts[SHORTCUTS];
 	struct scratch file;
 	struct fr_bytes runs;
 
@@ -260,23 +270,57 @@ static int end_run(struct grouping *grouping, size_t rows, bool last)
 	return err;
 }
 
-static void add_row(struct grouping *grouping, struct scan *scan)
+static size_t number_of_key(struct grouping *grouping, struct scan *scan)
 {
-	struct fr_bytes *key = &grouping->key, *rows = &grouping->rows;
-	size_t number, start = rows->size, size;
+	struct fr_bytes *key = &grouping->key;
+	size_t number;
 
 	key->size = 0;
 	for (size_t i = 0; i < grouping->order.count; i++)
 		put_cell(key, scan_cell(scan, grouping->order.columns[i]));
 	number = names_number(&grouping->keys, key->data, key->size);
+	element_at(&grouping->sizes, number, sizeof(size_t));
+	return number;
+}
+
+static size_t find_group(struct grouping *grouping, struct scan *scan, int64_t rowid)
+{
+	uint64_t stamp = ((uint64_t)rowid | UINT32_MAX) - grouping->runs.size / sizeof(struct run);
+	uint64_t tokens[GROUP_KEYS_MAX], hash = 0, differences;
+	size_t count = grouping->order.count;
+	struct shortcut *shortcut;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!scan_token(scan, grouping->order.columns[i], &tokens[i]))
+			return number_of_key(grouping, scan);
+		hash = fr_hash_mix(hash, tokens[i]);
+	}
+	shortcut = &grouping->shortcuts[(hash >> 32) % SHORTCUTS];
+	differences = shortcut->stamp ^ stamp;
+	for (size_t i = 0; i < count; i++) {
+		differences |= shortcut->tokens[i] ^ tokens[i];
+		shortcut->tokens[i] = tokens[i];
+	}
+	shortcut->stamp = stamp;
+	if (differences)
+		shortcut->number = number_of_key(grouping, scan);
+	return shortcut->number;
+}
+
+static void add_row(struct grouping *grouping, struct scan *scan)
+{
+	struct fr_bytes *rows = &grouping->rows;
+	int64_t rowid = scan_rowid(scan);
+	size_t number = find_group(grouping, scan, rowid), start = rows->size, size;
+
 	must(fr_bytes_room(rows, 2 * SIZE_BYTES));
 	rows->size += 2 * SIZE_BYTES;
-	put_cell(rows, integer_cell(scan_rowid(scan)));
+	put_cell(rows, integer_cell(rowid));
 	for (size_t i = 0; i < grouping->carried_count; i++)
 		put_cell(rows, scan_cell(scan, grouping->carried[i]));
 	size = rows->size - start - SIZE_BYTES;
 	store_size(store_size(rows->data + start, number), size - SIZE_BYTES);
-	*(size_t *)element_at(&grouping->sizes, number, sizeof(size_t)) += size;
+	((size_t *)grouping->sizes.data)[number] += size;
 }
 
 /* Makes sure that the buffer has this much from `at` on. */

@@ -13,8 +13,10 @@
 struct binding {
 	bool known;
 	bool wanted;
-	bool timeless;	/* it describes the chunk, so --since and --until do not apply */
-	size_t *fields; /* by column */
+	bool timeless;	 /* it describes the chunk, so --since and --until do not apply */
+	size_t *fields;	 /* by column */
+	bool *is_varint; /* by field */
+	size_t name_length;
 };
 
 struct scan {
@@ -51,8 +53,10 @@ static void leave_chunk(struct scan *scan)
 {
 	if (!scan->chunk)
 		return;
-	for (size_t i = 0; i < scan->chunk->schema.type_count; i++)
+	for (size_t i = 0; i < scan->chunk->schema.type_count; i++) {
 		free(scan->bindings[i].fields);
+		free(scan->bindings[i].is_varint);
+	}
 	free(scan->bindings);
 	values_enter(&scan->values, NULL);
 	shelf_return(&scan->catalog->shelf, scan->chunk);
@@ -109,6 +113,12 @@ static bool enter_next_chunk(struct scan *scan)
 	return true;
 }
 
+static bool is_varint(const struct fr_jfr_field *field)
+{
+	return !field->array && (field->pooled || (field->type->kind >= FR_JFR_KIND_SHORT &&
+						   field->type->kind <= FR_JFR_KIND_LONG));
+}
+
 static void bind(const struct scan *scan, const struct fr_jfr_type *type, struct binding *binding)
 {
 	const struct event_table *table = scan->table;
@@ -121,6 +131,8 @@ static void bind(const struct scan *scan, const struct fr_jfr_type *type, struct
 		return;
 	binding->timeless = describes_chunk(type);
 	binding->fields = must(malloc(table->column_count * sizeof(size_t)));
+	binding->is_varint = must(malloc(type->field_count * sizeof(bool)));
+	binding->name_length = strlen(type->name);
 	bound = must(calloc(table->column_count, sizeof(*bound)));
 	for (size_t i = 0; i < table->column_count; i++)
 		binding->fields[i] = NO_FIELD;
@@ -129,12 +141,13 @@ static void bind(const struct scan *scan, const struct fr_jfr_type *type, struct
 
 		if (column >= 0)
 			binding->fields[column] = i;
+		binding->is_varint[i] = is_varint(&type->fields[i]);
 	}
 	free(bound);
 }
 
-/* The event's fields from the one at `index` on, whose start must be known. */
-static inline struct fr_jfr_items items_from(const struct scan *scan, size_t index)
+/* The event's field at `index`, whose start must be known. */
+static inline struct fr_jfr_items field_at(const struct scan *scan, size_t index)
 {
 	const struct fr_jfr_cursor *body = &scan->event.body;
 
@@ -144,39 +157,43 @@ static inline struct fr_jfr_items items_from(const struct scan *scan, size_t ind
 				      false };
 }
 
-static inline bool is_varint(const struct fr_jfr_field *field)
+/* Finds where the fields up to `index` start. After damage they start at the event's end. */
+static inline void locate(struct scan *scan, size_t index)
 {
-	return !field->array && (field->pooled || (field->type->kind >= FR_JFR_KIND_SHORT &&
-						   field->type->kind <= FR_JFR_KIND_LONG));
+	const uint8_t *end = scan->event.body.end, *at = scan->starts[scan->located];
+	bool has_room = scan->event.body.readable - end >= FR_JFR_VARINT_MAX;
+	const bool *is_varint = scan->binding->is_varint;
+	size_t located = scan->located;
+
+	for (; located < index; scan->starts[++located] = at) {
+		struct fr_jfr_value value;
+		struct fr_jfr_items items;
+		uint64_t unused;
+
+		if (is_varint[located] && has_room) {
+			at = fr_jfr_load_varint(at, &unused);
+			at = FR_MIN(at, end);
+		} else {
+			items = field_at(scan, located);
+			at = fr_jfr_next(scan->chunk, &items, &value) ? items.in.at : end;
+		}
+	}
+	scan->located = located;
 }
 
 /* Null if the type has no such field, or the event is damaged. */
 static void read_field(struct scan *scan, size_t column, struct fr_jfr_value *value)
 {
-	size_t index = scan->binding->fields[column], located = scan->located;
+	size_t index = scan->binding->fields[column];
 	struct fr_jfr_items items;
 
-	if (index == NO_FIELD) {
-		*value = (struct fr_jfr_value){ .kind = FR_JFR_KIND_NULL };
-		return;
+	if (index != NO_FIELD) {
+		locate(scan, index);
+		items = field_at(scan, index);
+		if (fr_jfr_next(scan->chunk, &items, value))
+			return;
 	}
-	if (located < index) {
-		struct fr_jfr_cursor in = items_from(scan, located).in;
-
-		for (; located < index; scan->starts[++located] = in.at) {
-			if (is_varint(&scan->event.type->fields[located])) {
-				fr_jfr_take_varint(&in);
-			} else {
-				items = items_from(scan, located);
-				in.at = fr_jfr_next(scan->chunk, &items, value) ? items.in.at
-										: in.end;
-			}
-		}
-		scan->located = located;
-	}
-	items = items_from(scan, index);
-	if (!fr_jfr_next(scan->chunk, &items, value))
-		*value = (struct fr_jfr_value){ .kind = FR_JFR_KIND_NULL };
+	*value = (struct fr_jfr_value){ .kind = FR_JFR_KIND_NULL };
 }
 
 static struct cell stack_cell(struct scan *scan, bool *chosen)
@@ -244,7 +261,7 @@ struct cell scan_cell(struct scan *scan, size_t column)
 	case COLUMN_STACK:
 		return stack_cell(scan, &chosen);
 	case COLUMN_TYPE:
-		return text_cell(event->type->name, strlen(event->type->name));
+		return text_cell(event->type->name, scan->binding->name_length);
 	case COLUMN_FIELDS:
 		return values_object(&scan->values, fr_jfr_event_value(event).items,
 				     scan->binding->fields, COMMON_COLUMNS);
@@ -255,6 +272,32 @@ struct cell scan_cell(struct scan *scan, size_t column)
 	if (column == COLUMN_PID)
 		return id_cell(who.pid ? who.pid : scan->catalog->chunks[scan->number].pid);
 	return column == COLUMN_TID ? id_cell(who.tid) : who.name;
+}
+
+bool scan_token(struct scan *scan, size_t column, uint64_t *token)
+{
+	const struct fr_jfr_type *type = scan->event.type;
+	bool of_thread = column == COLUMN_PID || column == COLUMN_TID;
+	size_t index = scan->binding->fields[of_thread ? COLUMN_THREAD : column];
+	struct fr_jfr_cursor in;
+
+	*token = type->index;
+	if (!scan->table->type && column >= COMMON_COLUMNS)
+		return column == COLUMN_TYPE;
+	if (index == NO_FIELD || (column == COLUMN_STACK && scan->catalog->namer.by_thread))
+		return false;
+	locate(scan, index);
+	in = field_at(scan, index).in;
+	if (!scan->binding->is_varint[index] &&
+	    (type->fields[index].type->kind != FR_JFR_KIND_STRING || type->fields[index].array ||
+	     fr_jfr_take_byte(&in) != FR_JFR_POOLED))
+		return false;
+	/* The same bits may mean something else in another type. */
+	*token = fr_jfr_take_small(&in);
+	if (in.failed || *token > UINT64_MAX / FR_JFR_TYPES_MAX)
+		return false;
+	*token = *token * FR_JFR_TYPES_MAX + type->index;
+	return true;
 }
 
 int64_t scan_rowid(const struct scan *scan)

@@ -33,6 +33,12 @@ bool scan_next(struct scan *scan);
 
 /* Text lasts until the next call. */
 struct cell scan_cell(struct scan *scan, size_t column);
+
+/* Much quicker than the cell: a number that within one chunk always stands for the same cell of
+ * that column. False if there is none. */
+bool scan_token(struct scan *scan, size_t column, uint64_t *token);
+
+/* The chunk's number is in the upper 32 bits. */
 int64_t scan_rowid(const struct scan *scan);
 
 /* What the chunks that it has entered since the last call cost, as the catalog counts. */

@@ -38,6 +38,7 @@ void values_enter(struct values *values, struct fr_jfr_chunk *chunk)
 	if (values->namer->user == values)
 		values->namer->user = NULL;
 	values->chunk = chunk;
+	memset(values->labels, 0, sizeof(values->labels));
 	forget(values);
 }
 
@@ -272,7 +273,7 @@ static struct cell kept_cell(const struct constant *constant)
 	return text_cell(constant->is_null ? NULL : (const char *)(constant + 1), constant->length);
 }
 
-struct cell values_cell(struct values *values, struct fr_jfr_value *value)
+static struct cell any_cell(struct values *values, struct fr_jfr_value *value)
 {
 	bool shared = value->kind == FR_JFR_KIND_KEY;
 	/* A thread that no event has: the other two functions keep other texts for the same key. */
@@ -289,6 +290,20 @@ struct cell values_cell(struct values *values, struct fr_jfr_value *value)
 		return composite_cell(values, value);
 	known = recall(values, &which);
 	return kept_cell(known ? known : keep(values, &which, composite_cell(values, value)));
+}
+
+struct cell values_cell(struct values *values, struct fr_jfr_value *value)
+{
+	struct label *label;
+
+	if (value->kind != FR_JFR_KIND_KEY || value->type != values->chunk->schema.string)
+		return any_cell(values, value);
+	label = &values->labels[value->key % VALUES_LABELS];
+	if (label->key != value->key || label->cell.kind == CELL_NULL) {
+		label->key = value->key;
+		label->cell = any_cell(values, value);
+	}
+	return label->cell;
 }
 
 struct who values_thread(struct values *values, struct fr_jfr_value *thread)

@@ -22,6 +22,8 @@ struct namer {
 	const struct values *user; /* whose chunk `stacks` has entered */
 };
 
+#define VALUES_LABELS 256
+
 /* Set `namer`, and the rest to zero. */
 struct values {
 	struct namer *namer;
@@ -29,6 +31,11 @@ struct values {
 	struct fr_map known; /* a hash of a constant's type and key -> where it is in `kept` */
 	struct fr_bytes kept;
 	struct fr_bytes text;
+	/* The pooled strings that were last seen, by the low bits of their keys. */
+	struct label {
+		uint64_t key;
+		struct cell cell;
+	} labels[VALUES_LABELS];
 };
 
 /* What the event's own thread comes to. */
