@@ -137,6 +137,14 @@ static int take_value(struct call *call, int index, const char *value)
 	return STATUS_OK;
 }
 
+/* SQL that begins with a comment looks like an option. No option has a space in that place. */
+static void skip_comments(int argc, char **argv)
+{
+	for (int i = 1; i < argc; i++)
+		while (!strncmp(argv[i], "-- ", 3) && strchr(argv[i], '\n'))
+			argv[i] = strchr(argv[i], '\n') + 1;
+}
+
 int command_run(const struct command *command, int argc, char **argv)
 {
 	struct option options[FLAGS_MAX + 2] = { { "help", no_argument, NULL, 'h' } };
@@ -151,6 +159,8 @@ int command_run(const struct command *command, int argc, char **argv)
 		if (flag->letter)
 			letter += sprintf(letter, "%c%s", flag->letter, flag->value ? ":" : "");
 	}
+	if (command->takes_sql)
+		skip_comments(argc, argv);
 	while ((option = getopt_long(argc, argv, letters, options, NULL)) != -1) {
 		int index = flag_found(command, option);
 

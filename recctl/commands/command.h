@@ -45,6 +45,7 @@ struct command {
 	int operands_min;
 	int operands_max;
 	bool wraps;	     /* its operands are another command, whose options are left alone */
+	bool takes_sql;	     /* so an operand may begin with "-- " */
 	const char *purpose; /* one line, without its end */
 	const char *details; /* whole lines */
 	void (*more_help)(void); /* after the details; may be NULL */

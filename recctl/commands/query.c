@@ -32,6 +32,7 @@ const struct command query_command = {
 	.operands = "SOURCE [SQL]",
 	.operands_min = 1,
 	.operands_max = 2,
+	.takes_sql = true,
 	.purpose = "Ask about the events, and the index, in SQL",
 	.details =
 		"Without SQL it lists the tables and their columns. The dialect is SQLite's, and "

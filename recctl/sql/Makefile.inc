@@ -37,3 +37,7 @@ CLEANFILES += tests/bench/requests
 tests_bench_requests_CFLAGS = -std=gnu11 -pthread $(WARNINGS)
 tests_bench_requests_LDFLAGS = $(AM_LDFLAGS) -no-install
 tests_bench_requests_LDADD = libflightrec.la -lm
+
+sql_tests = tests/e2e/test_sql.py tests/e2e/test_sql_views.py
+TESTS += $(sql_tests)
+EXTRA_DIST += $(sql_tests) tests/e2e/sql/writer.py tests/bench/reading.py doc/sql.md

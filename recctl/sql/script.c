@@ -45,9 +45,9 @@ void script_add_thread(struct script *script)
 bool is_statistic(const struct event_table *table)
 {
 	static const char *const types[] = {
-		"flightrec.Cgroup",  "flightrec.HeapCensus", "flightrec.LiveBlock",
-		"flightrec.Process", "jdk.CPULoad",	     "jdk.ResidentSetSize",
-		"jdk.ThreadCPULoad",
+		"flightrec.Cgroup",    "flightrec.HeapCensus", "flightrec.LiveBlock",
+		"flightrec.Process",   "flightrec.Sampling",   "jdk.CPULoad",
+		"jdk.ResidentSetSize", "jdk.ThreadCPULoad",
 	};
 
 	for (size_t i = 0; i < FR_COUNT(types); i++)

@@ -136,20 +136,27 @@ static bool last_call(struct piece before, struct piece *call)
 	return ends_with(before, ",") || ends_with(before, "SELECT");
 }
 
-/* Looks for "max(x) AS alias". */
-static bool find_aliased(const char *sql, const char *alias, struct piece *call)
+/* Looks for "max(x) AS alias". Subqueries may use an alias again, and then they must agree. */
+static enum fr_form form_of_alias(const struct catalog *catalog, const char *sql, const char *alias)
 {
+	enum fr_form found = 0, form;
+
 	for (const char *at = strstr(sql, alias); at && *alias; at = strstr(at + 1, alias)) {
-		struct piece before = trimmed((struct piece){ sql, at }, SPACES "\"'");
+		struct piece before = trimmed((struct piece){ sql, at }, SPACES "\"'"), call;
+		bool with_as =
+			ends_with(before, "AS") && before.end - sql > 2 && !is_word(before.end[-3]);
 
 		if (at == sql || is_word(at[-1]) || is_word(at[strlen(alias)]))
 			continue;
-		if (ends_with(before, "AS"))
+		if (with_as)
 			before = trimmed((struct piece){ sql, before.end - 2 }, SPACES);
-		if (last_call(before, call))
-			return true;
+		if (!with_as && !ends_with(before, ")"))
+			continue;
+		form = last_call(before, &call) ? form_of_expression(catalog, sql, call)
+						: FORM_MIXED;
+		found = !found || found == form ? form : FORM_MIXED;
 	}
-	return false;
+	return found ? found : FORM_MIXED;
 }
 
 enum fr_form form_of_result(const struct session *session, sqlite3_stmt *statement, int column)
@@ -157,7 +164,7 @@ enum fr_form form_of_result(const struct session *session, sqlite3_stmt *stateme
 	const struct catalog *catalog = &session->tables.catalog;
 	const char *declared = sqlite3_column_decltype(statement, column);
 	const char *name = sqlite3_column_name(statement, column), *sql = sqlite3_sql(statement);
-	struct piece whole = { name, name + strlen(name) }, call;
+	struct piece whole = { name, name + strlen(name) };
 	enum fr_form form = declared ? form_declared_as(declared) : FORM_MIXED;
 	bool plain = true;
 
@@ -165,9 +172,8 @@ enum fr_form form_of_result(const struct session *session, sqlite3_stmt *stateme
 		return form;
 	for (const char *at = name; *at; at++)
 		plain &= is_word(*at);
-	if (find_aliased(sql, name, &call))
-		form = form_of_expression(catalog, sql, call);
-	else if (!plain)
+	form = form_of_alias(catalog, sql, name);
+	if (form == FORM_MIXED && !plain)
 		form = form_of_expression(catalog, sql, whole);
 	return plain && (form == FORM_MIXED || form == FR_FORM_INTEGER) ? form_by_ending(whole)
 									: form;
