@@ -19,6 +19,8 @@
 #define SIGMAS 3
 #define SHARE_CHANGE_MIN 0.005
 #define LATENCY_RATIO_MIN 1.1
+/* Fewer say nothing of their own spread, and count if their median doubles or halves. */
+#define FEW_EVENTS 8
 
 static const struct {
 	const char *name;
@@ -141,16 +143,18 @@ static struct pair pair_at(struct diff *diff, size_t number)
 }
 
 /* By how much a share has changed, or 0 if sampling may have done that. Unequal weights make
- * samples worth fewer than they are (Kish's effective size). */
+ * samples worth fewer than they are (Kish's effective size), and a share of few moves in steps
+ * (Yates's correction). */
 static double change_of(const struct diff *diff, const double share[2])
 {
-	double size[2], pooled, change = share[1] - share[0];
+	double size[2], pooled, step, change = share[1] - share[0];
 
 	for (int i = 0; i < 2; i++)
 		size[i] = pow(diff->halves[i].weight, 2) / diff->halves[i].functions.squares;
 	pooled = (share[0] * size[0] + share[1] * size[1]) / (size[0] + size[1]);
+	step = 1 / size[0] + 1 / size[1];
 	if (fabs(change) < SHARE_CHANGE_MIN ||
-	    fabs(change) < SIGMAS * sqrt(pooled * (1 - pooled) * (1 / size[0] + 1 / size[1])))
+	    fabs(change) - step / 2 < SIGMAS * sqrt(pooled * (1 - pooled) * step))
 		return 0;
 	return change;
 }
@@ -248,9 +252,10 @@ static double shift_of(const struct spread *a, const struct spread *b, double fr
 {
 	double ratio = fmax(spread_at(b, fraction), 1) / fmax(spread_at(a, fraction), 1);
 	const struct spread *low = ratio > 1 ? a : b, *high = ratio > 1 ? b : a;
-	double beyond = (double)FR_MIN(a->count, b->count) * (1 - fraction);
+	double fewest = (double)FR_MIN(a->count, b->count);
 
-	if (fmax(ratio, 1 / ratio) < LATENCY_RATIO_MIN || (fraction > 0.5 && beyond < 1) ||
+	if (fmax(ratio, 1 / ratio) < (fewest < FEW_EVENTS ? 2 : LATENCY_RATIO_MIN) ||
+	    (fraction > 0.5 && fewest * (1 - fraction) < 1) ||
 	    bound_of(low, fraction, SIGMAS / M_SQRT2) >=
 		    bound_of(high, fraction, -SIGMAS / M_SQRT2))
 		return 0;

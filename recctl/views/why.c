@@ -69,41 +69,48 @@ static bool is_subject(struct why *why, const struct fr_jfr_type *type)
 	return strncmp(type->name, "jdk.", 4) != 0 && strncmp(type->name, "flightrec.", 10) != 0;
 }
 
-/* Its cause plus one, or 0 if its events are no traces. */
-static uint32_t cause_of_type(struct why *why, const struct fr_jfr_type *type)
-{
-	struct fr_jfr_string name = { type->name, strlen(type->name) };
+/* A JVM gives every type a duration, and an event that has none 0. */
+struct type_causes {
+	bool seen, wanted;
+	uint32_t instant, timed;
+};
 
-	if (!type->is_event || is_profile_type(type) || is_measurement(type) ||
-	    describes_chunk(type) || !has_thread(type))
-		return 0;
-	return cause_of_event(&why->causes, stacks_text(why->stacks, name), type->timed) + 1;
+static struct type_causes causes_of_type(struct why *why, const struct fr_jfr_type *type)
+{
+	struct type_causes causes = { .seen = true };
+	const char *name;
+
+	if (is_profile_type(type) || is_measurement(type) || describes_chunk(type) ||
+	    !has_thread(type))
+		return causes;
+	name = stacks_text(why->stacks, (struct fr_jfr_string){ type->name, strlen(type->name) });
+	causes.wanted = true;
+	causes.instant = cause_of_event(&why->causes, name, false);
+	causes.timed = cause_of_event(&why->causes, name, true);
+	if (is_subject(why, type))
+		outliers_watch(&why->outliers, causes.timed);
+	return causes;
 }
 
 static void add_events(struct why *why, struct fr_jfr_chunk *chunk)
 {
-	struct known {
-		bool seen;
-		uint32_t cause;
-	} *types = must(calloc(chunk->schema.type_count + 1, sizeof(*types)));
+	struct type_causes *types = must(calloc(chunk->schema.type_count + 1, sizeof(*types)));
 	struct fr_jfr_cursor events = fr_jfr_events(chunk);
 	struct fr_jfr_event event;
 
 	while (fr_jfr_next_event(chunk, &events, &event)) {
-		struct known *type = &types[event.type->index];
+		struct type_causes *type = &types[event.type->index];
 		const struct stack_thread *thread;
 
-		if (!type->seen) {
-			*type = (struct known){ true, cause_of_type(why, event.type) };
-			if (type->cause && is_subject(why, event.type))
-				outliers_watch(&why->outliers, type->cause - 1);
-		}
-		if (!type->cause ||
+		if (!type->seen)
+			*type = causes_of_type(why, event.type);
+		if (!type->wanted ||
 		    !range_holds(&why->view->range, event.start_ns, event.duration_ns))
 			continue;
 		thread = stacks_event_thread(why->stacks, &event);
 		if (stacks_has_thread(why->stacks, thread))
-			add_trace(why, event.start_ns, event.duration_ns, thread, type->cause - 1);
+			add_trace(why, event.start_ns, event.duration_ns, thread,
+				  event.duration_ns > 0 ? type->timed : type->instant);
 	}
 	free(types);
 }
