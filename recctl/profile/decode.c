@@ -50,6 +50,7 @@ static const struct known_type {
 	{ "jdk.DataLoss", ROLE_DATA_LOSS, ALWAYS },
 	{ "flightrec.Overflow", ROLE_OVERFLOW, ALWAYS },
 	{ "flightrec.Problem", ROLE_PROBLEM, ALWAYS },
+	{ "flightrec.UnsampledThread", ROLE_UNSAMPLED, CPU | WALL },
 };
 
 /* The fields that any sample may have. */

@@ -188,9 +188,10 @@ const struct expansion *frames_expand(struct frames *frames, struct stack_frame 
 	if (frames->debug && model.kind == FRAME_NATIVE && model.module && model.address)
 		count = debug_find(frames->debug, model.module, model.address, &calls);
 	*known = expansion = must(malloc(sizeof(*expansion) + FR_MAX(count, 1) * sizeof(void *)));
-	expansion->count = FR_MAX(count, 1);
-	for (size_t i = 0; i < expansion->count; i++) {
+	expansion->count = 0;
+	for (size_t i = 0; i < FR_MAX(count, 1); i++) {
 		struct stack_frame frame = model;
+		const struct stack_frame *added;
 
 		if (count) {
 			frame.kind = i + 1 < count ? FRAME_INLINED : FRAME_NATIVE;
@@ -201,7 +202,10 @@ const struct expansion *frames_expand(struct frames *frames, struct stack_frame 
 			frame.mangled = text_of(frames, calls[i].symbol);
 			frame.function = NULL;
 		}
-		expansion->frames[i] = frames_add(frames, frame);
+		added = frames_add(frames, frame);
+		/* What FREC_EVENT defines would be on top of every event's stack. */
+		if (i + 1 >= count || !strstr(added->function, "frec_write_"))
+			expansion->frames[expansion->count++] = added;
 	}
 	return expansion;
 }

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 
 #define PROBLEMS_MAX 16
+#define UNSAMPLED_SHOWN 3
 
 const struct profile_about profile_about[PROFILE_KINDS] = {
 	[PROFILE_CPU] = { "cpu", "CPU samples", "cpu=10ms", UNIT_NANOSECONDS },
@@ -33,7 +34,8 @@ struct profile {
 	struct decoder decoder;
 	struct fr_bytes stretches; /* ranges of recorded time */
 	struct names problems;
-	uint64_t outside; /* samples that the range left out */
+	struct names unsampled; /* threads, each with the cause */
+	uint64_t outside;	/* samples that the range left out */
 	bool any_ours;
 	bool any_chunk;
 
@@ -76,6 +78,7 @@ void profile_close(struct profile *profile)
 	fr_bytes_free(&profile->first.samples);
 	fr_bytes_free(&profile->latest.samples);
 	names_free(&profile->problems);
+	names_free(&profile->unsampled);
 	free(profile);
 }
 
@@ -187,6 +190,24 @@ static void note_problem(struct profile *profile, const struct fr_jfr_event *eve
 		names_number(&profile->problems, message.bytes, message.length);
 }
 
+/* It is said once, so it counts whatever the range. */
+static void note_unsampled(struct profile *profile, const struct fr_jfr_event *event)
+{
+	struct stacks *stacks = profile->request.stacks;
+	const struct stack_thread *thread = stacks_event_thread(stacks, event);
+	struct fr_jfr_string cause =
+		fr_jfr_get_string(profile->decoder.chunk, fr_jfr_event_value(event), "cause");
+	struct fr_bytes text = { 0 };
+
+	if (profile->unsampled.count > UNSAMPLED_SHOWN || !stacks_has_thread(stacks, thread) ||
+	    event->start_ns >= profile->request.range.until)
+		return;
+	put_format(&text, "[%s tid=%" PRId64 "] could not be sampled: %s", thread->name,
+		   thread->tid, stacks_text(stacks, cause));
+	names_number(&profile->unsampled, text.data, text.size);
+	fr_bytes_free(&text);
+}
+
 static void note_stretch(struct profile *profile, const struct fr_jfr_header *header)
 {
 	const struct range *range = &profile->request.range;
@@ -253,6 +274,8 @@ void profile_feed(struct profile *profile, struct fr_jfr_chunk *chunk)
 			decoder_note_setting(&profile->decoder, &event);
 		} else if (role == ROLE_PROBLEM) {
 			note_problem(profile, &event);
+		} else if (role == ROLE_UNSAMPLED) {
+			note_unsampled(profile, &event);
 		} else if (!range_holds(&request->range, event.start_ns, event.duration_ns)) {
 			profile->outside += role < ROLE_SETTING;
 		} else if (role > ROLE_SETTING) {
@@ -314,6 +337,13 @@ void profile_report_losses(const struct profile *profile)
 {
 	const struct profile_totals *totals = &profile->totals;
 
+	for (size_t i = 0; i < FR_MIN(profile->unsampled.count, UNSAMPLED_SHOWN); i++) {
+		struct fr_jfr_string text = names_text(&profile->unsampled, i);
+
+		report(0, "%.*s", (int)text.length, text.bytes);
+	}
+	if (profile->unsampled.count > UNSAMPLED_SHOWN)
+		hint(0, "'recctl print SOURCE --events UnsampledThread' lists the others");
 	if (totals->lost)
 		report(0, "%" PRIu64 " %s lost in this time, so amounts may be too low",
 		       totals->lost, totals->lost == 1 ? "event was" : "events were");

@@ -14,6 +14,7 @@
 #include "recctl/source/source.h"
 #include "recctl/views/intervals.h"
 #include "recctl/views/outliers.h"
+#include "storage/hash.h"
 
 #include <stdlib.h>
 
@@ -28,6 +29,7 @@ struct why {
 	struct profile *profile;
 	struct causes causes;
 	struct fr_bytes threads; /* pointers, by number */
+	const char *recording;	 /* whose traces these are */
 	struct fr_bytes traces;
 	struct outliers outliers;
 	struct intervals intervals;
@@ -149,25 +151,41 @@ static size_t drop_doubles(const struct causes *causes, struct trace *traces, si
 	return kept;
 }
 
-/* Keeps the newest traces, or fewer. A selection stands for all in finding how new that is. */
+static bool is_event(const struct why *why, const struct trace *trace)
+{
+	return !cause_at(&why->causes, trace->cause)->spot.site;
+}
+
+/* The time after which there are about CARRIED_MAX events, or samples, to judge by a selection. */
+static int64_t horizon(const struct why *why, size_t count, bool events)
+{
+	const struct trace *traces = (const struct trace *)why->traces.data;
+	size_t stride = count / 1024 + 1;
+	struct fr_bytes ranks = { 0 };
+	int64_t time = INT64_MIN;
+
+	for (size_t i = 0; i + stride <= count && count > CARRIED_MAX; i += stride) {
+		size_t at = i + fr_hash_mix(1, i) % stride;
+
+		if (is_event(why, &traces[at]) == events)
+			rank_add(&ranks, (struct rank){ (double)traces[at].start_ns, 0, "", at });
+	}
+	if (rank_sort(&ranks) > CARRIED_MAX / stride)
+		time = traces[rank_at(&ranks, CARRIED_MAX / stride)].start_ns;
+	fr_bytes_free(&ranks);
+	return time;
+}
+
+/* Samples have room of their own, or a flood of events would leave none. */
 static void carry_over(struct why *why, size_t count)
 {
+	const int64_t horizons[] = { horizon(why, count, false), horizon(why, count, true) };
 	struct trace *traces = (struct trace *)why->traces.data;
-	size_t stride = count / 1024 + 1, kept = 0;
-	struct fr_bytes ranks = { 0 };
-	int64_t since = INT64_MIN;
+	size_t kept = 0;
 
-	if (count > CARRIED_MAX) {
-		for (size_t i = 0; i < count; i += stride)
-			rank_add(&ranks, (struct rank){ (double)traces[i].start_ns, 0, "", i });
-		rank_sort(&ranks);
-		since = traces[rank_at(&ranks, CARRIED_MAX / stride - (CARRIED_MAX >= stride))]
-				.start_ns;
-		fr_bytes_free(&ranks);
-	}
-	for (size_t i = 0; i < count && kept < 2 * CARRIED_MAX; i++) {
+	for (size_t i = 0; i < count; i++) {
 		traces[i].fresh = false;
-		if (traces[i].start_ns >= since)
+		if (traces[i].start_ns > horizons[is_event(why, &traces[i])])
 			traces[kept++] = traces[i];
 	}
 	why->traces.size = kept * sizeof(*traces);
@@ -175,9 +193,13 @@ static void carry_over(struct why *why, size_t count)
 
 static void take_chunk(struct why *why, struct fr_jfr_chunk *chunk)
 {
+	const char *recording = stacks_text(why->stacks, recording_of(chunk).id);
 	struct trace *traces;
 	size_t count;
 
+	if (recording != why->recording)
+		fr_bytes_clear(&why->traces);
+	why->recording = recording;
 	profile_feed(why->profile, chunk);
 	add_events(why, chunk);
 	traces = (struct trace *)why->traces.data;
@@ -224,7 +246,7 @@ static void print(struct why *why)
 		contrast_print_none(why->view);
 		report(0, "there is no timed event of a type '%s'", why->view->events);
 		hint(0, "'recctl view slow SOURCE' lists the types that there are");
-	} else if (!why->traces.size) {
+	} else if (!why->threads.size) {
 		contrast_print_none(why->view);
 		report(0, "there are no timed events to explain");
 		profile_report_empty(why->profile, PROFILE_CPU);

@@ -64,7 +64,8 @@ class LaterSymbols(Case):
         self.assertEqual([(frame["function"], os.path.basename(frame["file"]), frame["line"])
                           for frame in frames],
                          [(name, "lines.c", int(re.search(r"lines\.c:(\d+)", place)[1]))
-                          for name, place in zip(lines[::2], lines[1::2])])
+                          for name, place in zip(lines[::2], lines[1::2])
+                          if "frec_write_" not in name])
         self.assertEqual([frame["inlined"] for frame in frames], [False, True, True, False, False])
 
     def test_names_and_lines_are_addr2lines_for_each_linker(self):

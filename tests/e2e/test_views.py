@@ -379,6 +379,15 @@ class EveryView(MadeCase):
         self.write(Chunk(pid=None).cpu("f").add("jdk.DataLoss", 0, amount=512))
         self.assertIn("512 bytes of events were lost", self.recctl("view", "hot", "in.jfr").stderr)
 
+    def test_threads_that_could_not_be_sampled_are_named(self):
+        chunk = self.everything()
+        for tid in range(2, 9):
+            chunk.add("flightrec.UnsampledThread", 0, thread=("io", tid), cause="no timer")
+        self.write(chunk)
+        self.assertRegex(self.recctl("view", "hot", "in.jfr").stderr,
+                         r"^(recctl: \[io tid=.\] could not be sampled: no timer\n){3}hint: .*\n$")
+        self.assertEqual(self.recctl("view", "locks", "in.jfr").stderr, "")
+
     def test_without_samples_it_names_the_setting_and_repeats_a_problem(self):
         self.write(Chunk().add("flightrec.Problem", 0, message="perf events are forbidden"))
         for name, setting in zip(self.NAMES, ("cpu", "heap", "heap", "locks", "faults", "cpu")):

@@ -87,9 +87,11 @@ class Why(MadeCase):
                       self.recctl("view", "why", "in.jfr", "--events", "Nope").stderr)
 
     def test_an_event_finds_its_samples_in_earlier_chunks(self):
-        first = Chunk(interval=MS).cpu("old", 200000).cpu("sort main", 3000, 8 * SECOND)
+        first = Chunk(interval=MS).cpu("old", 100000).cpu("sort main", 3000, 8 * SECOND)
         last = requests(None, 100, chunk=Chunk(11 * SECOND, interval=MS))
-        self.write(first, Chunk(10 * SECOND, SECOND),
+        another = Chunk(pid=7).cpu("elsewhere", 60000, 99 * SECOND)
+        self.write(another, first.add("app.Miss", 9 * SECOND, thread=("flood", 2), times=100000),
+                   Chunk(10 * SECOND, SECOND),
                    last.add("app.Request", 7 * SECOND, duration=4 * SECOND - 1))
         self.assertEqual(self.view("why", "site slow_ns")[0], ("sort", 3 * SECOND))
 

@@ -53,6 +53,7 @@ OUR_EVENTS = {
     "flightrec.PageFault": WHO + "address:long major:boolean file:string offset:long",
     "flightrec.Loss": "duration:span eventThread:thread count:long cause:string",
     "flightrec.Problem": "message:string",
+    "flightrec.UnsampledThread": "eventThread:thread cause:string",
 }
 
 
@@ -227,7 +228,7 @@ class MadeCase(unittest.TestCase):
     def peak_memory(self, *arguments):
         """In bytes. Through a small parent, since a child's peak begins at its parent's size."""
         script = ("import resource, subprocess, sys;"
-                  "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+                  "subprocess.run(sys.argv[1:], capture_output=True, check=True);"
                   "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)")
         return 1024 * int(subprocess.check_output(["python3", "-S", "-c", script, RECCTL,
                                                    *arguments], cwd=self.tmp, env=ENVIRONMENT))
