@@ -204,7 +204,7 @@ const struct expansion *frames_expand(struct frames *frames, struct stack_frame 
 		}
 		added = frames_add(frames, frame);
 		/* What FREC_EVENT defines would be on top of every event's stack. */
-		if (i + 1 >= count || !strstr(added->function, "frec_write_"))
+		if (i + 1 >= count || (calls[i].symbol && !strstr(added->function, "frec_write_")))
 			expansion->frames[expansion->count++] = added;
 	}
 	return expansion;

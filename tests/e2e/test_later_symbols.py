@@ -3,13 +3,14 @@
 import itertools
 import json
 import os
+import random
 import re
 import shutil
 import socket
 import subprocess
 import unittest
 
-from support import BUILD, ENVIRONMENT, SANITIZER, SOURCE, Case, unsanitized
+from support import BUILD, ENVIRONMENT, RECCTL, SANITIZER, SOURCE, Case, unsanitized
 from views.made import Chunk, Frame
 
 CC, CXX = os.environ["CC"].split(), os.environ["CXX"].split()
@@ -29,6 +30,9 @@ class LaterSymbols(Case):
                   SOURCE / "tests/e2e/views/lines.c", "-o", name, f"-L{BUILD}/.libs",
                   f"-Wl,-rpath,{BUILD}/.libs", "-lflightrec")
         self.tool("objcopy", "--only-keep-debug", name, name + ".debug")
+
+    def build_id(self, program):
+        return re.search(r"Build ID: (\w+)", self.tool("readelf", "-n", program))[1]
 
     def record(self, program):
         """Runs a stripped copy, which is then deleted, as if that had been another machine."""
@@ -88,6 +92,58 @@ class LaterSymbols(Case):
         self.assertEqual(self.names("--debug-dir", "."),
                          [f"shop::{name}" for name in WHOLE[:-1]] + ["main"])
 
+    def assert_as_symbolizer(self, program, reference, *flags):
+        """At addresses all over its code. The two may name a whole function by different
+        aliases, so only inlined ones are compared by name."""
+        start, size = (int(number, 16) for number in re.search(
+            r"\.text +\w+ +(\w+) \w+ (\w+)", self.tool("readelf", "-SW", program)).groups())
+        addresses = random.Random(1).sample(range(start, start + size), 300)
+        chunk = Chunk().add("flightrec.Module", 0, name="app", path=str(self.tmp / program),
+                            buildId=self.build_id(program))
+        for time, address in enumerate(addresses):
+            chunk.add("app.Miss", time, (Frame("f", "app", address),))
+        (self.tmp / "in.jfr").write_bytes(bytes(chunk))
+        ours = self.recctl("print", "in.jfr", "--json", "--events", "Miss", "--style", "mangled",
+                           *flags).stdout.splitlines()
+        theirs = json.loads(self.tool("llvm-symbolizer", "--output-style=JSON", "--no-demangle",
+                                      "-e", reference, *map(hex, addresses)))
+        if not any(len(entry["Symbol"]) > 1 for entry in theirs):
+            self.skipTest("needs a build with debug information and inlining")
+        for line, entry in zip(ours, theirs, strict=True):
+            frames, calls = json.loads(line)["event_stack"]["frames"], entry["Symbol"]
+            calls = [call for call in calls if "frec_write_" not in call["FunctionName"]]
+            self.assertEqual([frame["line"] or 0 for frame in frames],
+                             [call["Line"] for call in calls], entry)
+            self.assertEqual([frame["function"] for frame in frames[:-1]],
+                             [call["FunctionName"] for call in calls[:-1]])
+
+    @unsanitized("the linkers' test has the same paths")
+    @unittest.skipUnless(shutil.which("llvm-symbolizer"), "needs llvm-symbolizer")
+    def test_a_large_program_reads_as_llvm_symbolizer_has_it(self):
+        self.assert_as_symbolizer(RECCTL, RECCTL)
+
+    @unsanitized("the linkers' test has the same paths")
+    @unittest.skipUnless(shutil.which("llvm-symbolizer") and shutil.which("rustc"), "needs rustc")
+    def test_rust_does_too(self):
+        (self.tmp / "app.rs").write_text('fn main() { println!("{:?}", std::env::args()); }')
+        self.tool("rustc", "-g", "-Clink-arg=-Wl,--build-id", "app.rs")
+        self.assert_as_symbolizer("app", "app")
+
+    @unittest.skipUnless(shutil.which("dwz"), "needs dwz")
+    def test_what_dwz_moved_to_a_shared_file_is_found_by_its_id(self):
+        self.build("app", "-gdwarf-4")
+        self.record("app")
+        (self.tmp / "debug").mkdir()
+        for copy in "debug/one", "other":
+            shutil.copy(self.tmp / "app", self.tmp / copy)
+        self.tool("dwz", "-m", "shared", "-M", self.tmp / "absent", "debug/one", "other")
+        self.assertEqual(self.names("--debug-dir", "debug"), ["emit", "outer", "main"])
+        self.assertEqual(self.names("--debug-dir", "debug", "--debug-dir", "shared"), WHOLE)
+        shutil.copy(self.tmp / "app.debug", self.tmp / "absent")
+        self.assertEqual([(frame["function"], frame["line"])
+                          for frame in self.frames("--debug-dir", "debug")],
+                         [("emit", None), ("outer", None), ("main", None)])
+
     def test_only_a_file_with_the_recorded_build_id_is_used(self):
         for folder in "old é/deep", "new":
             (self.tmp / folder).mkdir(parents=True)
@@ -98,7 +154,7 @@ class LaterSymbols(Case):
         self.assertEqual(self.last.stderr, "")
 
         # Upgraded in place, and offered under the right name and in the right id's place.
-        build_id = re.search(r"Build ID: (\w+)", self.tool("readelf", "-n", "old é/deep/renamed"))[1]
+        build_id = self.build_id("old é/deep/renamed")
         by_id = self.tmp / f"ids/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
         by_id.parent.mkdir(parents=True)
         for place in self.tmp / "service", by_id:
@@ -140,7 +196,7 @@ class LaterSymbols(Case):
         self.build("app")
         self.record("app")
         address = self.frames("--debug-dir", ".")[1]["offset"]
-        build_id = re.search(r"Build ID: (\w+)", self.tool("readelf", "-n", "app"))[1]
+        build_id = self.build_id("app")
         chunk = Chunk().cpu((Frame("0x10", "app", address),))
 
         def hot(another):
