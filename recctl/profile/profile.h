@@ -36,7 +36,8 @@ extern const struct profile_about {
 
 /* clang-format off */
 #define FLAG_PROFILE \
-	{ .name = "profile", .value = "KIND", .help = "cpu (the default), wall, heap, live, locks or faults" }
+	{ .name = "profile", .value = "KIND", \
+	  .help = "cpu (the default), wall, heap, live, locks or faults" }
 /* clang-format on */
 
 /* Reads --profile. Returns an exit status. */

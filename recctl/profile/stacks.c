@@ -233,7 +233,9 @@ static const struct stack *finish_stack(struct stacks *stacks, bool truncated)
 	if (*known)
 		return *known;
 	*known = stack = must(malloc(sizeof(*stack) + size));
-	*stack = (struct stack){ number, truncated, size / sizeof(void *) };
+	stack->number = number;
+	stack->truncated = truncated;
+	stack->depth = size / sizeof(void *);
 	memcpy((void *)stack->frames, building->data, size);
 	match = element_at(&stacks->matches, number, 1);
 	for (size_t i = 0; i < stack->depth; i++)

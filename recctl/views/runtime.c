@@ -8,14 +8,16 @@
 
 /* clang-format off */
 static const char *const entry_modules[] = {
-	"libflightrec*.so*", "libjemalloc*", "libtcmalloc*", "libmimalloc*", "libasyncProfiler*", NULL,
+	"libflightrec*.so*", "libjemalloc*", "libtcmalloc*", "libmimalloc*", "libasyncProfiler*",
+	NULL,
 };
 
 static const char *const entries[] = {
-	"malloc", "calloc", "realloc", "reallocarray", "memalign", "posix_memalign", "aligned_alloc",
-	"valloc", "pvalloc", "[mr]allocx", "__libc_*alloc", "je_*alloc*", "tc_*alloc*", "tc_new*",
-	"operator new*", "__rust_*alloc*", "__rdl_*alloc*", "__rg_*alloc*", "__rustc::__r*alloc*",
-	"frec_*", "pthread_mutex_*lock", "pthread_rwlock_*lock", "*.Unsafe.park", NULL,
+	"malloc", "calloc", "realloc", "reallocarray", "memalign", "posix_memalign",
+	"aligned_alloc", "valloc", "pvalloc", "[mr]allocx", "__libc_*alloc", "je_*alloc*",
+	"tc_*alloc*", "tc_new*", "operator new*", "__rust_*alloc*", "__rdl_*alloc*", "__rg_*alloc*",
+	"__rustc::__r*alloc*", "frec_*", "pthread_mutex_*lock", "pthread_rwlock_*lock",
+	"*.Unsafe.park", NULL,
 };
 
 static const char *const runtime_modules[] = {

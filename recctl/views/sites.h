@@ -44,8 +44,10 @@ struct site_texts sites_describe(struct sites *sites, size_t site);
 /* clang-format off */
 /* The last columns of a sheet. */
 #define SITE_HEADINGS \
-	{ "site", "SITE", CELL_TEXT }, { "via", "VIA", CELL_TEXT }, { "callers", "CALLERS", CELL_TEXT }
-#define SITE_CELLS(texts) { .text = (texts).name }, { .text = (texts).via }, { .text = (texts).callers }
+	{ "site", "SITE", CELL_TEXT }, { "via", "VIA", CELL_TEXT }, \
+	{ "callers", "CALLERS", CELL_TEXT }
+#define SITE_CELLS(texts) \
+	{ .text = (texts).name }, { .text = (texts).via }, { .text = (texts).callers }
 /* clang-format on */
 
 void sites_free(struct sites *sites);

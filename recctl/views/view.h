@@ -11,9 +11,11 @@
 #define VIEW_TOP 20
 
 /* clang-format off */
-#define FLAG_FORMAT { .name = "format", .value = "FORMAT", .help = "table (the default), or csv or json with raw values" }
+#define FLAG_FORMAT { .name = "format", .value = "FORMAT", \
+	.help = "table (the default), or csv or json with raw values" }
 #define FLAG_TOP { .name = "top", .value = "N", .help = "at most N rows; 0 for all" }
-#define FLAG_THREAD { .name = "thread", .value = "PATTERN", .help = "only threads with such a name, or this id" }
+#define FLAG_THREAD { .name = "thread", .value = "PATTERN", \
+	.help = "only threads with such a name, or this id" }
 /* clang-format on */
 
 struct view {

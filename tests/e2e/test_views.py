@@ -107,7 +107,8 @@ class Heap(MadeCase):
                          [("gone", None), ("cache", None), ("leak", None)])
 
     def test_each_process_adds_its_own_latest_census(self):
-        self.write(census(Chunk(pid=1), 1, ("a", 8, 50, 0)), census(Chunk(pid=1), 2, ("a", 8, 7, 0)),
+        self.write(census(Chunk(pid=1), 1, ("a", 8, 50, 0)),
+                   census(Chunk(pid=1), 2, ("a", 8, 7, 0)),
                    census(Chunk(pid=2), 1, ("a", 8, 20, 0)), Chunk(pid=2))
         self.assertEqual(self.view("leaks", "site live_bytes"), [("a", 27)])
 
@@ -199,7 +200,8 @@ class Names(MadeCase):
     def test_native_styles(self):
         mangled = "_ZN2db5TableIiE4findERKSt6vectorIiSaIiEE"
         frames = [Frame("read", "libc.so.6"), Frame("db::Table<int>::find", mangled=mangled),
-                  Frame("0x1a2b0", "nginx"), Frame("JS:*f a.js", "[generated]", type="JIT compiled")]
+                  Frame("0x1a2b0", "nginx"),
+                  Frame("JS:*f a.js", "[generated]", type="JIT compiled")]
         parameters = subprocess.check_output(["c++filt", mangled], text=True).strip()
         for style, expected in {
             None: ["read", "db::Table<int>::find", "nginx`0x1a2b0", "JS:*f a.js"],
