@@ -62,6 +62,7 @@ bool is_measurement(const struct fr_jfr_type *type)
 		"flightrec.LiveBlock",
 		"flightrec.PageFault",
 		"flightrec.Process",
+		"flightrec.Sampling",
 		"jdk.CPULoad",
 		"jdk.ExecutionSample",
 		"jdk.NativeMethodSample",
