@@ -122,16 +122,18 @@ FR_JFR_INLINE bool fr_jfr_next_event(struct fr_jfr_chunk *chunk, struct fr_jfr_c
 	size_t left = fr_jfr_left(events);
 	struct fr_jfr_event sought; /* Apart, so that the caller's can stay in registers. */
 
-	/* Most events have a size and an id of one byte each, and room behind for wide loads. */
-	if (__builtin_expect(left >= 0x80 && (start[0] | start[1]) < 0x80 &&
-				     start[1] < chunk->schema.direct_ids &&
+	/* Most events have a size of one byte, and room behind for wide loads. */
+	if (__builtin_expect(left >= 0x80 && start[0] < 0x80 &&
 				     chunk->header.ticks_per_second == FR_JFR_NS_PER_SECOND,
 			     1)) {
-		const struct fr_jfr_type *type = chunk->schema.by_id[start[1]];
-		const uint8_t *end = start + start[0];
-		uint64_t ticks, duration = 0;
+		const uint8_t *body = start + 2, *end = start + start[0];
+		uint64_t id = start[1], ticks, duration = 0;
+		const struct fr_jfr_type *type;
 
-		at = fr_jfr_load_varint(start + 2, &ticks);
+		if (id >= 0x80) /* as in a JVM's files */
+			id = *body < 0x80 ? (id & 0x7f) | (uint64_t)*body++ << 7 : UINT64_MAX;
+		type = id < chunk->schema.direct_ids ? chunk->schema.by_id[id] : NULL;
+		at = fr_jfr_load_varint(body, &ticks);
 		if (type && type->timed)
 			at = fr_jfr_load_modest(at, &duration);
 		if (__builtin_expect(type && type->is_event && at <= end, 1)) {
@@ -139,7 +141,7 @@ FR_JFR_INLINE bool fr_jfr_next_event(struct fr_jfr_chunk *chunk, struct fr_jfr_c
 			event->start_ns = fr_jfr_time_ns(&chunk->header, (int64_t)ticks);
 			event->duration_ns = (int64_t)duration;
 			event->size = (size_t)(end - start);
-			event->body = (struct fr_jfr_cursor){ start + 2, end, events->end, false };
+			event->body = (struct fr_jfr_cursor){ body, end, events->end, false };
 			events->at = end;
 			return true;
 		}
