@@ -26,9 +26,11 @@ librecctl_la_SOURCES += \
 
 # The extension for SQLite. Libtool would link the two libraries whole, and with them the
 # recorder's constructor, so it is given the names of their archives.
+# nodelete: SQLite keeps the index's VFS in its list after the connection has unloaded us.
 pkglib_LTLIBRARIES += %D%/flightrec.la
 %C%_flightrec_la_SOURCES = %D%/extension.c
-%C%_flightrec_la_LDFLAGS = $(AM_LDFLAGS) -module -shared -avoid-version -Wl,--exclude-libs,ALL
+%C%_flightrec_la_LDFLAGS = $(AM_LDFLAGS) -module -shared -avoid-version \
+	-Wl,--exclude-libs,ALL -Wl,-z,nodelete
 %C%_flightrec_la_LIBADD = -L.libs -l:librecctl.a -l:libcore.a $(librecctl_la_LIBADD) $(core_libs)
 EXTRA_%C%_flightrec_la_DEPENDENCIES = librecctl.la libcore.la
 

@@ -7,6 +7,7 @@
  */
 #include "recctl/report.h"
 #include "recctl/sql/module.h"
+#include "storage/memory.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -27,8 +28,9 @@ struct bucket {
 struct percentile {
 	double percent;
 	uint64_t count;
-	double *values;
-	struct bucket **octaves; /* in place of the values; each is made when it is first needed */
+	double *values; /* that are not yet in a bucket */
+	size_t held;
+	struct bucket **octaves; /* each is made when it is first needed */
 };
 
 /* The bits of a double, changed so that they rise with it. */
@@ -40,38 +42,43 @@ static uint64_t ordinal(double value)
 	return bits & SIGN ? ~bits : bits | SIGN;
 }
 
-static void count_value(struct percentile *state, double value)
+static struct bucket *new_octave(void)
 {
-	uint64_t number = ordinal(value) >> (52 - FINE_BITS);
-	struct bucket **octave = &state->octaves[number / FINE], *bucket;
+	struct bucket *octave = must(malloc(FINE * sizeof(*octave)));
 
-	if (!*octave)
-		*octave = must(calloc(FINE, sizeof(**octave)));
-	bucket = &(*octave)[number % FINE];
-	if (!bucket->count++)
-		bucket->least = bucket->greatest = value;
-	bucket->least = value < bucket->least ? value : bucket->least;
-	bucket->greatest = value > bucket->greatest ? value : bucket->greatest;
+	for (size_t i = 0; i < FINE; i++)
+		octave[i] = (struct bucket){ 0, INFINITY, -INFINITY };
+	return octave;
+}
+
+/* Many at a time, so that the cache misses overlap. */
+static void count_values(struct percentile *state)
+{
+	if (!state->octaves)
+		state->octaves = must(calloc(OCTAVES, sizeof(void *)));
+	for (size_t i = 0; i < state->held; i++) {
+		double value = state->values[i];
+		uint64_t number = ordinal(value) >> (52 - FINE_BITS);
+		struct bucket **octave = &state->octaves[number / FINE], *bucket;
+
+		if (!*octave)
+			*octave = new_octave();
+		bucket = &(*octave)[number % FINE];
+		*bucket = (struct bucket){ bucket->count + 1, FR_MIN(bucket->least, value),
+					   FR_MAX(bucket->greatest, value) };
+	}
+	state->held = 0;
 }
 
 static void add(struct percentile *state, double value)
 {
-	if (state->count == EXACT_MAX) {
-		state->octaves = must(calloc(OCTAVES, sizeof(void *)));
-		for (size_t i = 0; i < EXACT_MAX; i++)
-			count_value(state, state->values[i]);
-		free(state->values);
-		state->values = NULL;
-	}
-	if (state->octaves) {
-		count_value(state, value);
-	} else {
-		/* Doubles whenever the count is a power of two. */
-		if (!(state->count & (state->count - 1)))
-			state->values = must(
-				reallocarray(state->values, 2 * state->count + 1, sizeof(value)));
-		state->values[state->count] = value;
-	}
+	if (state->held == EXACT_MAX)
+		count_values(state);
+	/* Doubles whenever the count is a power of two. */
+	if (!state->octaves && !(state->held & (state->held - 1)))
+		state->values =
+			must(reallocarray(state->values, 2 * state->held + 1, sizeof(value)));
+	state->values[state->held++] = value;
 	state->count++;
 }
 
@@ -139,7 +146,7 @@ static double between(double low, double high, double fraction)
 
 static double value_at(struct percentile *state, uint64_t rank)
 {
-	if (state->values) {
+	if (!state->octaves) {
 		select_rank(state->values, (int64_t)state->count, (int64_t)rank);
 		return state->values[rank];
 	}
@@ -164,6 +171,8 @@ void percentile_final(sqlite3_context *context)
 
 	if (!state || !state->count)
 		return;
+	if (state->octaves)
+		count_values(state);
 	rank = state->percent * (double)(state->count - 1) / 100;
 	low = value_at(state, (uint64_t)rank);
 	sqlite3_result_double(

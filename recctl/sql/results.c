@@ -85,7 +85,7 @@ static void add_cell(struct shown *shown, enum fr_form form, sqlite3_stmt *row, 
 	}
 }
 
-/* event_thread as THREAD, lock_wait_ns as LOCK WAIT. */
+/* event_thread as THREAD, before_end_ns as BEFORE END. */
 static char *heading_of(const char *name)
 {
 	static const char *const endings[] = { "_ns", "_bytes", "_share" };
@@ -100,6 +100,22 @@ static char *heading_of(const char *name)
 	return heading;
 }
 
+/* A reader of JSON would keep only one of two equal keys. */
+static char *unique_key(const char *name, char *const *earlier, int count)
+{
+	char *key = must(strdup(name));
+
+	for (int i = 0, number = 1; i < count; i++) {
+		if (strcmp(earlier[i], key) != 0)
+			continue;
+		free(key);
+		if (asprintf(&key, "%s_%d", name, ++number) < 0)
+			out_of_memory();
+		i = -1;
+	}
+	return key;
+}
+
 int results_show(const struct session *session, sqlite3_stmt *statement, enum table_format format,
 		 bool is_view)
 {
@@ -111,7 +127,9 @@ int results_show(const struct session *session, sqlite3_stmt *statement, enum ta
 	for (int i = 0; i < columns; i++) {
 		const char *name = sqlite3_column_name(statement, i);
 
-		names[i] = is_view && shown.aligned ? heading_of(name) : must(strdup(name));
+		names[i] = is_view && shown.aligned
+				   ? heading_of(name)
+				   : unique_key(name, names, format == TABLE_JSON ? i : 0);
 		forms[i] = form_of_result(session, statement, i);
 	}
 	if (columns && (code == SQLITE_ROW || code == SQLITE_DONE)) {

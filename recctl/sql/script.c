@@ -61,6 +61,10 @@ bool script_wants(struct script *script, const struct event_table *table,
 {
 	if (script->events.count)
 		return patterns_match_type(&script->events, table->type);
+	/* We write one beside each of our own, for other readers. */
+	if (!strcmp(table->type, "jdk.ObjectAllocationSample") &&
+	    script_table(script, "flightrec.Allocation"))
+		return false;
 	return !describes_chunk(&(struct fr_jfr_type){ .name = table->type }) && !unwanted(table);
 }
 
@@ -198,8 +202,10 @@ void script_show(struct script *script)
 			results_show(&script->session, statement, script->options->format, true);
 }
 
-static bool has_several_processes(const struct catalog *catalog)
+bool has_several_processes(const struct script *script)
 {
+	const struct catalog *catalog = script->catalog;
+
 	for (size_t i = 1; i < catalog->shelf.count; i++)
 		if (catalog->chunks[i].pid != catalog->chunks[0].pid)
 			return true;
@@ -209,7 +215,7 @@ static bool has_several_processes(const struct catalog *catalog)
 void script_add_columns(struct script *script, const struct event_table *table)
 {
 	script_add(script, "start_ns, %s%sevent_thread", table->timed ? "duration_ns, " : "",
-		   has_several_processes(script->catalog) ? "event_pid, " : "");
+		   has_several_processes(script) ? "event_pid, " : "");
 	for (size_t i = COMMON_COLUMNS; i < table->column_count; i++)
 		script_add(script, ", \"%w\"", table->columns[i].name);
 	script_add(script, ", event_stack");

@@ -40,6 +40,8 @@ bool script_wants(struct script *script, const struct event_table *table,
 /* Whether the type holds what is measured each second or at each rotation. */
 bool is_statistic(const struct event_table *table);
 
+bool has_several_processes(const struct script *script);
+
 /* What --top says, or `usual`; for a LIMIT. */
 int64_t script_top(const struct script *script, int64_t usual);
 

@@ -108,7 +108,9 @@ void suggest_for_error(struct session *session, const char *sql, const char *err
 		guess_column(&guess, session->db, sql, column);
 	else if (guess.word)
 		consider_rows(&guess, session->db, table ? TABLES : FUNCTIONS, sql);
-	if (table && !strcasecmp(table, guess.best))
+	if (strstr(sql, "\u201c") || strstr(sql, "\u2018") || strstr(sql, "\u00a0"))
+		hint(0, "it has curly quotes or a no-break space, as pasted text may; retype them");
+	else if (table && !strcasecmp(table, guess.best))
 		hint(0, "a name with a dot goes in double quotes: \"%s\"", guess.best);
 	else if (*guess.best)
 		offer(guess.best);

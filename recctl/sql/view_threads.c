@@ -31,7 +31,10 @@ static void add_loads(struct script *script)
 
 void view_threads(struct script *script)
 {
-	script_title(script, "Threads, the busiest first");
+	bool raw = script->options->format != TABLE_ALIGNED;
+
+	script_title(script,
+		     "Threads by CPU time; PEAK is of one core, LOCKS the time waited for them");
 	script_add(script, "WITH counts AS (\n"
 			   "  SELECT event_pid, event_tid, event_thread, type, count(*) AS n,\n"
 			   "         total(duration_ns) AS busy_ns,\n"
@@ -52,18 +55,20 @@ void view_threads(struct script *script)
 		"               cpu_ns, peak FROM loads)\n"
 		"  WHERE true");
 	script_add_thread(script);
+	/* A person's table has to fit 80 columns. */
 	script_add(script,
-		   ")\nSELECT event_pid AS pid, event_tid AS tid, event_thread AS thread,\n"
-		   "       sum(cpu_ns) AS cpu_ns, max(peak) AS peak_cpu_share,\n"
-		   "       sum(n) FILTER (WHERE type = 'jdk.ExecutionSample') AS cpu_samples,\n"
+		   ")\nSELECT %sevent_tid AS tid, event_thread AS thread,\n"
+		   "       sum(cpu_ns) AS cpu_ns, max(peak) AS peak_share,\n"
+		   "       sum(n) FILTER (WHERE type = 'jdk.ExecutionSample') AS samples,\n"
 		   "       sum(busy_ns) FILTER (WHERE type IN\n"
-		   "         ('profiler.NativeLock', 'jdk.JavaMonitorEnter')) AS lock_wait_ns,\n"
-		   "       sum(n) AS events, mostly,\n"
-		   "       min(first_ns) AS first_ns, max(last_ns) - min(first_ns) AS active_ns\n"
+		   "         ('profiler.NativeLock', 'jdk.JavaMonitorEnter')) AS locks_ns,\n"
+		   "       sum(n) AS events, mostly%s\n"
 		   "FROM threads\n"
-		   "GROUP BY 1, 2, 3\n"
-		   "ORDER BY cpu_ns DESC, cpu_samples DESC, events DESC\n"
+		   "GROUP BY event_pid, event_tid, event_thread\n"
+		   "ORDER BY cpu_ns DESC, samples DESC, events DESC\n"
 		   "LIMIT %lld",
+		   raw || has_several_processes(script) ? "event_pid AS pid, " : "",
+		   raw ? ", min(first_ns) AS first_ns, max(last_ns) AS last_ns" : "",
 		   (long long)script_top(script, -1));
 	script_show(script);
 }

@@ -206,6 +206,8 @@ class Tables(Case):
                          [("", "", "Infinity"), (None, None, 0.1)])
         self.assertEqual(self.query('SELECT event_tid FROM "test.Empty"'), [[host.pid]])
         self.assertEqual(self.query('SELECT * FROM "flightrec.Loss"'), [])
+        self.assertEqual(self.rows("query", self.repo, "-- Keys differ.\nSELECT 1 a, 2 a, 3 a_2"),
+                         [{"a": 1, "a_2": 2, "a_2_2": 3}])
 
     def test_our_values_and_stacks_are_those_that_the_jdk_reads(self):
         host = self.start()
@@ -369,6 +371,7 @@ class Tables(Case):
             ("SELECT thread FROM events", "did you mean event_thread?"),
             ('SELECT 1 FROM "app.Request" WHERE path = "/checkout"', "single ones: '/checkout'"),
             ("SELECT percentil(1, 2)", "did you mean percentile?"),
+            ("SELECT * FROM \u201capp.Request\u201d", "curly quotes"),
             ("SELECT * FROM nothing_like_it", "lists the tables"),
         ]:
             self.assertIn(advice, self.recctl("query", file, sql, status=1).stderr)
@@ -555,8 +558,13 @@ class Extension(Case):
             files = os.listdir("/proc/self/fd")
             said = [attempt("/no/such.jfr", None), attempt(sys.argv[2], "shrot"),
                     attempt(int(sys.argv[2]), "library"), attempt("other", None)]
+            db.load_extension(sys.argv[1])  # Again, which changes nothing.
             rows = db.execute(sys.argv[3]).fetchall()
             db.close()
+            try:  # This walks SQLite's list of file systems, to which we have added.
+                sqlite3.connect("file:x?vfs=none", uri=True)
+            except sqlite3.OperationalError:
+                pass
             print(json.dumps([said, rows, os.listdir("/proc/self/fd") == files,
                               len(os.listdir("/proc/self/task"))]))"""
         said, rows, closed, threads = json.loads(self.output(

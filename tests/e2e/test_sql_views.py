@@ -122,12 +122,12 @@ class Views(Case):
 
     def test_threads_gives_each_ones_cpu_waits_and_events(self):
         self.assertEqual(self.rows("view", "threads", self.source), [
-            {"pid": 77, "tid": 1, "thread": "main", "cpu_ns": 12 * SECOND, "peak_cpu_share": 0.75,
-             "cpu_samples": 16, "lock_wait_ns": None, "events": 136, "mostly": "app.Request",
-             "first_ns": START, "active_ns": 15 * SECOND + 14 * MS},
-            {"pid": 77, "tid": 2, "thread": "idle_one", "cpu_ns": None, "peak_cpu_share": None,
-             "cpu_samples": None, "lock_wait_ns": 3 * MS, "events": 8, "mostly": "app.Tick",
-             "first_ns": START, "active_ns": SECOND}])
+            {"pid": 77, "tid": 1, "thread": "main", "cpu_ns": 12 * SECOND, "peak_share": 0.75,
+             "samples": 16, "locks_ns": None, "events": 136, "mostly": "app.Request",
+             "first_ns": START, "last_ns": START + 15 * SECOND + 14 * MS},
+            {"pid": 77, "tid": 2, "thread": "idle_one", "cpu_ns": None, "peak_share": None,
+             "samples": None, "locks_ns": 3 * MS, "events": 8, "mostly": "app.Tick",
+             "first_ns": START, "last_ns": START + SECOND}])
 
     def test_any_type_is_a_view(self):
         self.assertEqual(self.text("request", "--top=1").splitlines()[1:], [
