@@ -29,6 +29,11 @@ void fr_proc_after_fork(void)
 	atomic_store(&self, -1);
 }
 
+int fr_proc_directory(void)
+{
+	return atomic_load(&self);
+}
+
 int fr_proc_open_file(const char *name)
 {
 	int dir = atomic_load(&self), fd = dir < 0 ? -1 : openat(dir, name, O_RDONLY | O_CLOEXEC);

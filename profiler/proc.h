@@ -18,6 +18,9 @@ bool fr_proc_open(void);
 void fr_proc_close(void);
 void fr_proc_after_fork(void);
 
+/* For the *at() calls; negative unless it is open. Its ".." is /proc, after a chroot too. */
+int fr_proc_directory(void);
+
 /* A new descriptor of a file or directory below /proc/self, or a negative errno. */
 int fr_proc_open_file(const char *name);
 

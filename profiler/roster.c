@@ -172,22 +172,33 @@ int64_t fr_thread_cpu(pid_t tid)
 							  : used.tv_sec * FR_SECOND + used.tv_nsec;
 }
 
-const struct fr_author *fr_member_author(struct fr_member *member)
+void fr_author_rename(struct fr_author *author, pid_t tid, const char *name)
 {
-	struct fr_author *author = &member->author,
-			 now = { .tid = (uint64_t)atomic_load(&member->tid) };
+	struct fr_author now = { .tid = (uint64_t)tid };
 	struct fr_arena *arena = fr_epoch_visit();
-	char text[FR_PROC_TEXT_MAX];
 
-	if (fr_proc_read((pid_t)now.tid, "comm", text))
-		memcpy(now.name, text, FR_MIN(strlen(text) - 1, sizeof(now.name) - 1));
+	memcpy(now.name, name, strnlen(name, sizeof(now.name) - 1));
 	if (arena && (!author->key ||
 		      (*now.name && memcmp(now.name, author->name, sizeof(now.name)) != 0))) {
 		now.key = fr_author_key(arena);
 		*author = now;
 	}
 	fr_epoch_end_visit();
-	return author;
+}
+
+void fr_author_refresh(struct fr_author *author, pid_t tid)
+{
+	char text[FR_PROC_TEXT_MAX];
+
+	if (fr_proc_read(tid, "comm", text))
+		text[strlen(text) - 1] = '\0';
+	fr_author_rename(author, tid, text);
+}
+
+const struct fr_author *fr_member_author(struct fr_member *member)
+{
+	fr_author_refresh(&member->author, atomic_load(&member->tid));
+	return &member->author;
 }
 
 void fr_roster_after_fork(void)

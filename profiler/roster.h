@@ -73,6 +73,11 @@ bool fr_roster_differs(void);
 clockid_t fr_thread_clock(pid_t tid);
 int64_t fr_thread_cpu(pid_t tid);
 
+/* The profiler thread. Both give the author a new key if it has none, or had another name. The
+ * second asks /proc, and keeps the old name of a thread that has ended. */
+void fr_author_rename(struct fr_author *author, pid_t tid, const char *name);
+void fr_author_refresh(struct fr_author *author, pid_t tid);
+
 /* The profiler thread, under the lock: the thread as the author of an event, by its name now. */
 const struct fr_author *fr_member_author(struct fr_member *member);
 
