@@ -324,7 +324,8 @@ static int start_with(const struct fr_settings *settings, const char *parent)
 	fr_profiler_enter(false);
 	fr_crash_install();
 	fr_registry_report_refusals();
-	if (fr_profiler_is_sampling())
+	/* The statistics too open their files now, before the host can call chroot(). */
+	if (fr_profiler_is_sampling() || fr_knob(FR_KNOB_STATS))
 		fr_profiling_settle(recorder);
 	return 0;
 }

@@ -23,7 +23,6 @@ class Statistics(Case):
         self.worker = Host(self, program=WORKER, **options)
         self.pid = self.worker.pid
         self.worker("start", f"dir={self.repo},{settings}")
-        self.worker("configure", settings)  # It returns when the first period has begun.
         return self.worker
 
     def periods(self):
