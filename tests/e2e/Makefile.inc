@@ -1,9 +1,10 @@
 # The slowest first, since they run side by side.
 e2e_tests = %D%/test_faults.py %D%/test_kill.py %D%/test_storage.py %D%/test_repository.py \
 	%D%/test_events.py %D%/test_crash.py %D%/test_service.py %D%/test_process.py \
-	%D%/test_library.py
+	%D%/test_library.py %D%/test_sampling.py %D%/test_servers.py %D%/test_run.py \
+	%D%/test_heap.py
 TESTS += $(e2e_tests)
-EXTRA_DIST += $(e2e_tests) %D%/soak.py %D%/support.py %D%/judge/Judge.java \
+EXTRA_DIST += $(e2e_tests) %D%/running.py %D%/soak.py %D%/support.py %D%/judge/Judge.java \
 	%D%/outside/events.h %D%/outside/main.cc %D%/outside/part.c
 
 # The calls that host/faults.c can make fail.
@@ -12,7 +13,8 @@ host_more_wraps = --wrap=fdatasync,--wrap=mmap,--wrap=malloc,--wrap=calloc,--wra
 
 check_PROGRAMS += %D%/host/host
 %C%_host_host_SOURCES = %D%/host/events.c %D%/host/fatal.c %D%/host/faults.c %D%/host/hooks.c \
-	%D%/host/host.h %D%/host/load.c %D%/host/main.c %D%/host/process.c
+	%D%/host/host.h %D%/host/load.c %D%/host/main.c %D%/host/process.c \
+	%D%/host/profiles.c
 %C%_host_host_CFLAGS = $(test_cflags)
 %C%_host_host_LDFLAGS = $(AM_LDFLAGS) -export-dynamic -Wl,--build-id -Wl,-z,now \
 	-Wl,$(host_wraps),$(host_more_wraps),--wrap=clock_gettime
@@ -29,11 +31,18 @@ CLEANFILES += %D%/judge/Judge.class
 	$(AM_V_GEN)javac -Xlint:all,-path $(WERROR) -cp /usr/share/java/lz4-java.jar -d %D%/judge \
 		$(srcdir)/%D%/judge/Judge.java
 
+include %D%/subject/Makefile.inc
+
 # Too long for every change.
-.PHONY: check-kill check-soak e2e-programs
+.PHONY: check-kill check-soak check-stress e2e-programs
 e2e-programs: %D%/host/host %D%/judge/Judge.class recctl/recctl
 check-kill: e2e-programs
 	$(AM_TESTS_ENVIRONMENT) KILLS=$${KILLS:-1000} SEED=$${SEED:-$$$$} $(PY_LOG_COMPILER) \
 		$(srcdir)/%D%/test_kill.py -k random_moment
 check-soak: e2e-programs
 	$(AM_TESTS_ENVIRONMENT) $(PY_LOG_COMPILER) $(srcdir)/%D%/soak.py
+check-stress: e2e-programs libflightrec-preload.la %D%/subject/subject %D%/subject/thrower \
+		%D%/subject/plugin.la
+	$(AM_TESTS_ENVIRONMENT) export STRESS=60 SLEEPERS=5000 COMMANDS=3000; \
+		$(PY_LOG_COMPILER) $(srcdir)/%D%/test_sampling.py -k all_at_once -k sleepers && \
+		$(PY_LOG_COMPILER) $(srcdir)/%D%/test_run.py -k shell_commands

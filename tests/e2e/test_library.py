@@ -111,10 +111,17 @@ class Installed(Case):
                 self.assertRegex(complaint(compiler, language, statement), "error|warning",
                                  statement)
 
+    def test_recctl_run_finds_the_libraries_where_they_were_installed(self):
+        maps = output(next(self.root.glob("**/bin/recctl")), "run", "-s", f"dir={self.repo}", "cat",
+                      "/proc/self/maps", env=ENVIRONMENT)
+        self.assertEqual([pathlib.Path(path).parent for path in
+                          set(re.findall(r"/.*libflightrec.*", maps))], [self.library.parent] * 2)
+
     def test_only_the_api_is_exported_and_no_unwinder_is_used(self):
         header = (SOURCE / "include/flightrec.h").read_text()
         symbols = [line.split()[-2:] for line in output("nm", "-D", self.library).splitlines()]
-        self.assertEqual({name.split("@")[0] for kind, name in symbols if kind not in "UwA"},
+        self.assertEqual({name.split("@")[0] for kind, name in symbols if kind not in "UwA"
+                          and not name.endswith("@@FLIGHTREC_PRIVATE")},
                          set(re.findall(r"(?m)^FREC_API_ .*?(frec_\w+)\(", header)))
         self.assertEqual([name for _, name in symbols if re.search("Unwind|backtrace", name)], [])
 
@@ -135,7 +142,7 @@ class Installed(Case):
 class Objects(unittest.TestCase):
     # System calls, and functions that touch only their arguments.
     SAFE = """__errno_location _dl_find_object _r_debug access clock_gettime close close_range
-        dlsym fchmod fcntl flock fstat fstatat ftruncate futimens getauxval getcontext getdents64
+        dlsym faccessat fchmod fcntl flock fstat fstatat ftruncate futimens getauxval getcontext getdents64
         geteuid getpagesize getpid getrandom getrlimit gettid LZ4_decompress_safe_partial madvise
         makecontext memchr memcmp memcpy memmove memset mkdir mkdirat mmap mprotect munmap open
         openat posix_fallocate prctl pread pthread_self pthread_setcancelstate pthread_setspecific

@@ -23,7 +23,7 @@ struct command {
 };
 
 extern const struct command event_commands[], fault_commands[], fatal_commands[], hook_commands[],
-	load_commands[], process_commands[];
+	load_commands[], process_commands[], profile_commands[];
 
 /* The text of the next answer. */
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));

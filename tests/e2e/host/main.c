@@ -113,7 +113,7 @@ static long perform(char **words)
 {
 	static const struct command *const tables[] = {
 		api_commands,  event_commands, fault_commands,	 fatal_commands,
-		hook_commands, load_commands,  process_commands,
+		hook_commands, load_commands,  process_commands, profile_commands,
 	};
 
 	for (size_t i = 0; i < sizeof(tables) / sizeof(void *); i++)

@@ -32,7 +32,7 @@ import net.jpountz.lz4.LZ4FrameInputStream;
  */
 public final class Judge {
     private static final List<String> STANDARD =
-            List.of("startTime", "duration", "eventThread", "stackTrace");
+            List.of("startTime", "duration", "eventThread", "sampledThread", "stackTrace");
 
     private final Map<String, Long> counts = new TreeMap<>();
     private final Map<Long, BitSet> lanes = new TreeMap<>();
@@ -151,7 +151,8 @@ public final class Judge {
     private static Map<String, Object> describe(RecordedEvent event) {
         var all = new LinkedHashMap<String, Object>();
         var fields = new LinkedHashMap<String, Object>();
-        RecordedThread thread = event.hasField("eventThread") ? event.getThread() : null;
+        RecordedThread thread = event.hasField("sampledThread") ? event.getThread("sampledThread")
+                : event.hasField("eventThread") ? event.getThread() : null;
         RecordedStackTrace stack = event.hasField("stackTrace") ? event.getStackTrace() : null;
 
         all.put("type", event.getEventType().getName());
