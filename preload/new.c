@@ -1,8 +1,8 @@
 /* preload/new.c - hooks C++'s operators new and delete, by their mangled names.
  *
- * Those of jemalloc and tcmalloc go straight to the allocator, and are counted here. The standard
- * library's call malloc(), and are counted there. If C++ came with a plugin, no operator follows
- * ours in the loader's order, and these do as the standard library's would.
+ * Most of jemalloc's and tcmalloc's go straight to the allocator, and are counted here. The others,
+ * and the standard library's, call C's functions and are counted there. If C++ came with a plugin,
+ * no operator follows ours in the loader's order, and these do as the standard library's would.
  *
  * Threads: any. Relaxed: every thread finds the same, and it guards nothing.
  * Signals: as malloc().
@@ -16,6 +16,7 @@
 
 enum route {
 	UNKNOWN,
+	TRY, /* the allocator's own, which may yet call one of C's functions */
 	COUNT,
 	FORWARD,
 	STAND_IN
@@ -43,7 +44,7 @@ static __attribute__((noinline)) enum route find(struct hook *hook)
 	int saved = errno;
 	void *next = dlsym(RTLD_NEXT, hook->name);
 	enum route route = !next						      ? STAND_IN
-			   : module_of(next) == module_of(dlsym(RTLD_NEXT, "malloc")) ? COUNT
+			   : module_of(next) == module_of(dlsym(RTLD_NEXT, "malloc")) ? TRY
 										      : FORWARD;
 
 	if (!next)
@@ -65,14 +66,39 @@ static inline enum route route_of(struct hook *hook)
 /* The caller's own standard library knows the new-handler, and how to throw. */
 static new_fn *callers_operator(const char *name, const void *caller)
 {
+	static const void *_Atomic last_caller;
+	void *self = module_of((void *)find), *module, *function;
 	Dl_info info;
-	void *module =
-		dladdr(caller, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-	void *function = module ? dlsym(module, name) : NULL;
 
+	/* Its array form jumps to the plain one, which is ours again. */
+	if (module_of((void *)caller) == self)
+		caller = atomic_load(&last_caller);
+	atomic_store(&last_caller, caller);
+	module = dladdr(caller, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+	function = module ? dlsym(module, name) : NULL;
 	if (module)
 		dlclose(module);
-	return module_of(function) == module_of((void *)find) ? NULL : (new_fn *)function;
+	return module_of(function) == self ? NULL : (new_fn *)function;
+}
+
+/* Sees whether another hook takes the size from the thread's credit. */
+static __attribute__((noinline)) void *try_out(struct hook *hook, size_t size, size_t second,
+					       size_t third, const void *caller)
+{
+	new_fn *next = (new_fn *)atomic_load_explicit(&hook->next, memory_order_relaxed);
+	size_t credit = fr_shared_heap_credit;
+	void *block;
+
+	if (size >= SIZE_MAX / 2)
+		return next(size, second, third);
+	fr_shared_heap_credit = size + 1;
+	block = next(size, second, third);
+	atomic_store_explicit(&hook->route, fr_shared_heap_credit == 1 ? FORWARD : COUNT,
+			      memory_order_release);
+	fr_shared_heap_credit = credit;
+	if (!fr_heap_skips(size))
+		fr_shared_heap_allocated(block, size, caller);
+	return block;
 }
 
 static __attribute__((noinline)) void *stand_in(struct hook *hook, size_t size, size_t second,
@@ -100,6 +126,8 @@ static inline __attribute__((always_inline)) void *allocate(struct hook *hook, s
 
 	if (route == STAND_IN)
 		return stand_in(hook, size, second, third, aligned ? second : 0, caller);
+	if (route == TRY)
+		return try_out(hook, size, second, third, caller);
 	if (route == FORWARD || fr_heap_skips(size))
 		return next(size, second, third);
 	block = next(size, second, third);
@@ -112,7 +140,7 @@ static inline __attribute__((always_inline)) void release(struct hook *hook, voi
 {
 	enum route route = route_of(hook);
 
-	if (route == COUNT && fr_heap_may_hold(block))
+	if (route == TRY && fr_heap_may_hold(block))
 		fr_heap_forget(block);
 	if (route == STAND_IN)
 		free(block);

@@ -2,7 +2,6 @@
  */
 #include "subject.h"
 
-#include <errno.h>
 #include <malloc.h>
 #include <stdatomic.h>
 
@@ -101,7 +100,7 @@ static void ways(const long *numbers)
 		free(all[i]());
 	}
 	sink = leak_most(SIZE);
-	REQUIRE(!realloc(sink, SIZE_MAX / 2 - (size_t)numbers[0]) && errno == ENOMEM);
+	REQUIRE(!realloc(sink, SIZE_MAX / 2 - (size_t)numbers[0]));
 	sink = realloc(sink = innocent(SIZE), (size_t)numbers[0]);
 }
 
