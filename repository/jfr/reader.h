@@ -191,7 +191,9 @@ FR_JFR_INLINE bool fr_jfr_plainly_fits(const struct fr_jfr_cursor *body, uint64_
 		count = (uint8_t)runs;
 		if (body->at[at] == FR_JFR_POOLED) {
 			count++;
-		} else if (body->at[at] == FR_JFR_UTF8) {
+		} else if (body->at[at] == FR_JFR_UTF16) {
+			count += 1u + body->at[at + 1];
+		} else if (body->at[at] == FR_JFR_UTF8 || body->at[at] == FR_JFR_LATIN1) {
 			at += 1u + body->at[at + 1];
 			if (at >= size || at >= 64 || (runs >> 8 && at >= 32))
 				return false;

@@ -13,8 +13,9 @@ import subprocess
 import unittest
 import zlib
 
+import support
 from reading.files import ENVIRONMENT, SECOND, START, Case, at, requests_in, sample, split, with_jdk
-from support import RECCTL, unsanitized
+from support import RECCTL, eventually, unsanitized
 
 
 class Usage(Case):
@@ -342,6 +343,50 @@ class JudgedByTheJdk(Case):
         self.recctl("dump", "in.jfr", "-o", "out.jfr")
         self.assertEqual(split(self.read("out.jfr"))[0], first)
         self.assert_jdk_reads("out.jfr", self.events("in.jfr"))
+
+
+@unsanitized("recctl has one thread", "thread")
+class WithSamples(support.Case):
+    def setUp(self):
+        """One chunk: samples at one interval, an event, and samples at another."""
+        super().setUp()
+        host = self.start("wall=2ms,cpu=10ms,flush=10ms,chunk-age=1h")
+        self.await_samples(host)
+        host("text", "mine", 1)
+        host("configure", "cpu=20ms")
+        self.await_samples(host)
+        host.finish()
+
+    def await_samples(self, host):
+        def count():
+            files = [path for path in self.repo.glob("*/*.open") if path.stat().st_size > 68]
+            return sum(len(self.recctl("print", path, "--json", "--events", "WallClockSample",
+                                       status=(0, 1, 3)).stdout.splitlines()) for path in files)
+
+        before = count()
+        eventually(lambda: count() > before + 20, "samples")
+
+    def test_samples_do_not_drown_a_programs_own_events(self):
+        for flags in [], ["--last", 1], ["--json", "--last", 1], ["--json", "--follow"]:
+            done = self.recctl("print", self.repo, *flags)
+            self.assertRegex(done.stdout, r"\A.*test.Text.*\n\Z")
+            self.assertRegex(done.stderr, r"\d\d+ profile samples and statistics are left out")
+        for flags in ["--json"], ["--events", "*"]:
+            done = self.recctl("print", self.repo, *flags)
+            self.assertRegex(done.stdout, r"(?s)ActiveSetting.*WallClockSample")
+            self.assertEqual(done.stderr, "")
+
+    def test_a_cut_keeps_each_setting_in_its_place_among_the_samples(self):
+        events = self.dump().events
+        since = max(event["start"] for event in events if event["type"] == "test.Text") // 1000 + 1
+        kept = [event for event in events if event["type"] == "jdk.ActiveSetting"
+                or event["type"] == "profiler.WallClockSample" and event["start"] >= since * 1000]
+        cut = self.dump(self.repo, "--since", at(since // 10**6 - START).replace(
+            "+", f".{since % 10**6:06}+"))
+        self.assertEqual([event for event in cut.events if event["type"] in
+                          ("jdk.ActiveSetting", "profiler.WallClockSample")], kept)
+        self.assertLessEqual({"10 ms", "20 ms"}, set(cut.fields("jdk.ActiveSetting", "value")))
+        self.assertFalse(cut.of("test.Text"))
 
 
 if __name__ == "__main__":

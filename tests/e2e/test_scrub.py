@@ -68,6 +68,16 @@ class Scrub(Case):
                            gone=self.before.fields("flightrec.Module", "path"))
         self.assertEqual({event["stack"] for event in after.of("test.Nested")}, {None})
 
+    def test_the_environment_and_the_arguments_are_not_recorded_to_begin_with(self):
+        host = self.start("cpu=1ms,stats=on", environment={"PASSWORD": "swordfish"},
+                          prefix=["sh", "-c", 'exec "$0" --password=swordfish'])
+        host("kinds")
+        self.assertIn(b"swordfish", host.proc("cmdline").read_bytes())
+        host.finish()
+        self.dump()
+        for path in self.last_dump, *self.repo.glob("**/*"):
+            self.assertFalse(path.is_file() and b"swordfish" in path.read_bytes(), path)
+
     def test_a_field_of_a_built_in_type_is_emptied_in_its_place(self):
         self.record(["kinds"], settings="service=tenant-service")
         after = self.scrub("--fields", "Recording.service,host", gone=["tenant-service"])

@@ -299,7 +299,7 @@ static void values_without_an_end_are_null(void **state)
 /* The quick test may refuse a good event, but must never pass a bad one. */
 static void counting_the_ends_of_varints_passes_only_events_that_fit(void **state)
 {
-	static const uint8_t bytes[] = { 0, 1, 2, 2, 3, 3, 4, 9, 0x7f, 0x80, 0x82, 0xff };
+	static const uint8_t bytes[] = { 0, 1, 2, 2, 3, 4, 5, 9, 0x7f, 0x80, 0x82, 0xff };
 	unsigned passed = 0, rounds = 20000;
 	uint64_t seed = 0;
 
