@@ -91,17 +91,17 @@ static bool is_in_a_recording(const char *name)
 }
 
 /* What is cut, scrubbed or damaged would be lost for good. */
-static int protect_source(const struct save *save)
+int protect_source(const char *source, const char *output)
 {
 	struct stat from, to;
 
-	if (!find_file(save->output, STDOUT_FILENO, &to))
+	if (!find_file(output, STDOUT_FILENO, &to))
 		return STATUS_OK;
-	if (find_file(save->source, STDIN_FILENO, &from) && from.st_dev == to.st_dev &&
+	if (find_file(source, STDIN_FILENO, &from) && from.st_dev == to.st_dev &&
 	    from.st_ino == to.st_ino)
 		report(0, "the output is the source itself, which would be lost");
-	else if (is_in_a_recording(save->output))
-		report(0, "%s is part of a recording, which would be lost", save->output);
+	else if (is_in_a_recording(output))
+		report(0, "%s is part of a recording, which would be lost", output);
 	else
 		return STATUS_OK;
 	return hint(STATUS_USAGE,
@@ -182,7 +182,7 @@ int save_write(struct save *save)
 	struct source *source;
 
 	if (!status && save->output)
-		status = protect_source(save);
+		status = protect_source(save->source, save->output);
 	if (!status)
 		status = source_open(save->source, &source);
 	if (status)

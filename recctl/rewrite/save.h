@@ -37,6 +37,9 @@ struct save {
 int save_write(struct save *save);
 int save_commit(struct save *save);
 
+/* Refuses an output that is the source, under any name, or a file of a recording. */
+int protect_source(const char *source, const char *output);
+
 /* Where messages about the file go. */
 FILE *save_messages(const struct save *save);
 

@@ -350,10 +350,10 @@ class WithSamples(support.Case):
     def setUp(self):
         """One chunk: samples at one interval, an event, and samples at another."""
         super().setUp()
-        host = self.start("wall=2ms,cpu=10ms,flush=10ms,chunk-age=1h")
+        host = self.start("wall=2ms,flush=10ms,chunk-age=1h")
         self.await_samples(host)
         host("text", "mine", 1)
-        host("configure", "cpu=20ms")
+        host("configure", "wall=3ms")
         self.await_samples(host)
         host.finish()
 
@@ -377,16 +377,18 @@ class WithSamples(support.Case):
             self.assertEqual(done.stderr, "")
 
     def test_a_cut_keeps_each_setting_in_its_place_among_the_samples(self):
-        events = self.dump().events
-        since = max(event["start"] for event in events if event["type"] == "test.Text") // 1000 + 1
-        kept = [event for event in events if event["type"] == "jdk.ActiveSetting"
-                or event["type"] == "profiler.WallClockSample" and event["start"] >= since * 1000]
-        cut = self.dump(self.repo, "--since", at(since // 10**6 - START).replace(
-            "+", f".{since % 10**6:06}+"))
-        self.assertEqual([event for event in cut.events if event["type"] in
-                          ("jdk.ActiveSetting", "profiler.WallClockSample")], kept)
-        self.assertLessEqual({"10 ms", "20 ms"}, set(cut.fields("jdk.ActiveSetting", "value")))
-        self.assertFalse(cut.of("test.Text"))
+        def profile(verdict):
+            return [event for event in verdict.events if event["type"] == "jdk.ActiveSetting"
+                    or event["type"] == "profiler.WallClockSample"]
+
+        whole = self.dump()
+        since = whole.of("profiler.WallClockSample")[10]["start"]
+        cut = self.dump(self.repo, "--since",
+                        at(since // SECOND - START).replace("+", f".{since % SECOND:09}+"))
+        self.assertEqual(profile(cut), [event for event in profile(whole) if event["start"] >= since
+                                        or event["type"] == "jdk.ActiveSetting"])
+        self.assertLess(cut.total, whole.total)
+        self.assertLessEqual({"2000000", "3000000"}, set(cut.fields("jdk.ActiveSetting", "value")))
 
 
 if __name__ == "__main__":

@@ -204,6 +204,9 @@ public final class Judge {
             return ((List<?>) value).stream().map(Judge::json)
                     .collect(Collectors.joining(",", "[", "]"));
         }
+        if (value instanceof RecordedThread) {
+            return json(((RecordedThread) value).getOSName());
+        }
         if (value instanceof RecordedClass) {
             return json(((RecordedClass) value).getName());
         }
