@@ -25,6 +25,7 @@ void *fr_profiling_run(void *argument)
 			fr_profiler_round(first || ticket != atomic_load(&recorder->profile.done));
 
 		fr_errand_finish(&recorder->profile, ticket, 0);
+		next = fr_system_wait(&recorder->profiler_box, next);
 		fr_postbox_take(&recorder->profiler_box, FR_MIN(next, fr_now() + 3600 * FR_SECOND));
 		if (fr_park_is_due()) {
 			fr_profiler_halt();

@@ -8,12 +8,17 @@
 #define FR_SYSTEM_H
 
 #include "repository/drain/drain.h"
+#include "storage/postbox.h"
 
 #include <stdio.h>
 
 /* Follows the knobs, and emits what is due; with `settle`, also all that is waiting. Returns when
  * it next has work, on CLOCK_MONOTONIC. */
 int64_t fr_system_round(int64_t now, bool settle);
+
+/* While page faults are on, sleeps in the postbox's stead, so that a burst of them wakes the
+ * thread; a post then waits for the deadline, which is near. Returns the deadline that is left. */
+int64_t fr_system_wait(struct fr_postbox *box, int64_t deadline);
 
 /* As the profiler thread ends: emits what is waiting, and gives everything back. */
 void fr_system_end(void);

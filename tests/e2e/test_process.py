@@ -262,6 +262,19 @@ class Seccomp(Case):
             self.query("SELECT 1", host.pid)
             self.assertEqual(host.end(*ending), status)
 
+    def test_statistics_and_page_faults_work_within_their_lists(self):
+        for feature, setting, event in ("Statistics", "stats=10ms", "flightrec.Process"), \
+                ("Page faults", "faults=all", None):
+            self.afresh()
+            host = self.start()
+            self.allow(host, "Emitting", "Recording", "The index", "recctl", feature)
+            host("configure", setting)
+            if event:
+                eventually(lambda: self.value(f'SELECT count(*) FROM "{event}"', host.pid) > 10)
+            else:
+                self.assertIn("faults", self.status(host.pid))
+            host.finish()
+
     def test_the_filter_does_kill(self):
         host = self.start()
         self.allow(host, "Emitting")

@@ -194,7 +194,8 @@ class Life(Statistics):
         verdict = self.settled(12)  # The cgroup's files are opened anew every ten.
         self.assertGreater(self.latest(verdict, "flightrec.Process")["descriptors"], 40)
         self.assertGreater(self.latest(verdict, "jdk.ResidentSetSize")["size"], MIB)
-        self.assertGreater(self.seconds("jdk.ThreadCPULoad", "user", "l.event_thread = 'jailed'"), 0)
+        self.assertGreater(
+            self.seconds("jdk.ThreadCPULoad", "user", "l.event_thread = 'jailed'"), 0)
         self.assertIn(str(WORKER.resolve()),
                       " ".join(verdict.fields("jdk.NativeLibrary", "name")[-20:]))
         if with_cgroup:

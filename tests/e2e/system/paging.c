@@ -1,6 +1,8 @@
 /* tests/e2e/system/paging.c - see worker.h. Page faults, as getrusage counts them. */
 #include "worker.h"
 
+#include "storage/hook.h"
+
 #include <flightrec.h>
 
 #include <fcntl.h>
@@ -96,6 +98,30 @@ static long again(char **words)
 	return faults;
 }
 
+static atomic_bool holding, held;
+
+/* The library's named hooks come here. */
+long fr_hook(const char *name)
+{
+	while (holding && !strcmp(name, "faults.reading")) {
+		held = true;
+		usleep(1000);
+	}
+	return 0;
+}
+
+/* The same, while the profiler thread is kept from reading the kernel's buffers. */
+static long again_unread(char **words)
+{
+	long faults;
+
+	for (holding = true; !held;)
+		usleep(1000);
+	faults = again(words);
+	holding = held = false;
+	return faults;
+}
+
 static sem_t go;
 static pthread_t helper;
 
@@ -175,11 +201,13 @@ static long hoard(char **words)
 					      .exclude_kernel = 1 };
 	long buffers = 0;
 
-	for (long pages = figure(words[0]); pages;) {
+	for (long pages = figure(words[0]);;) {
 		int fd = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, 0);
 
 		if (fd < 0)
 			return -errno;
+		if (!pages)
+			return close(fd) ? -errno : buffers;
 		if (mmap(NULL, (size_t)((pages + 1) * getpagesize()), PROT_READ, MAP_SHARED, fd,
 			 0) == MAP_FAILED)
 			pages /= 2;
@@ -187,7 +215,16 @@ static long hoard(char **words)
 			buffers++;
 		close(fd);
 	}
-	return buffers;
+}
+
+static long unlock_memory(char **words)
+{
+	struct rlimit limit;
+
+	(void)words;
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	return setrlimit(RLIMIT_MEMLOCK, &limit) ? -errno : 0;
 }
 
 const struct order paging_orders[] = {
@@ -195,6 +232,8 @@ const struct order paging_orders[] = {
 	{ "move", move },
 	{ "touch", touch },
 	{ "again", again },
+	{ "again-unread", again_unread },
+	{ "unlock-memory", unlock_memory },
 	{ "helper", start_helper },
 	{ "helper-touch", helper_touch },
 	{ "chain", start_chain },
