@@ -9,7 +9,7 @@
 /* With the number of slow events, these bound their part of the page. */
 #define FIELDS_SHOWN 400
 #define NAME_SHOWN 200
-#define STACK_SHOWN 1200
+#define STACK_SHOWN 1500
 #define CRASH_STACK_SHOWN (32 * FR_KIB)
 
 enum part {
@@ -185,6 +185,23 @@ static void put_cut(struct fr_bytes *out, const char *text, size_t length, size_
 	}
 }
 
+/* Its name, and where it is. */
+static void put_frame(struct fr_bytes *out, struct fr_bytes *place, const struct stack_frame *frame)
+{
+	fr_bytes_clear(place);
+	if (*frame->file)
+		put_format(place, "%s:%jd", basename(frame->file), frame->line);
+	else if (frame->line)
+		put_format(place, "line %jd", frame->line);
+	else if (frame->module && frame->address)
+		put_format(place, "%s+0x%jx", frame->module->name, frame->address);
+	put_char(out, '[');
+	put_cut(out, frame->label, strlen(frame->label), NAME_SHOWN);
+	put_char(out, ',');
+	put_cut(out, (const char *)place->data, place->size, NAME_SHOWN);
+	put_char(out, ']');
+}
+
 /* The members of the event's object in the page, but for its times. */
 static char *describe(struct digest *digest, const struct fr_jfr_event *event,
 		      struct fr_jfr_string title, size_t stack_room)
@@ -213,13 +230,11 @@ static char *describe(struct digest *digest, const struct fr_jfr_event *event,
 	put(&out, ",\"stack\":[");
 	limit = out.size + stack_room;
 	for (depth = shown_depth(origin.stack); depth && out.size < limit; depth--) {
-		const char *label = shown_frame(origin.stack, depth - 1)->label;
-
-		put_cut(&out, label, strlen(label), NAME_SHOWN);
+		put_frame(&out, text, shown_frame(origin.stack, depth - 1));
 		put(&out, depth > 1 ? "," : "");
 	}
 	if (depth)
-		put_format(&out, "\"[%zu more]\"", depth);
+		put_format(&out, "[\"[%zu more]\",\"\"]", depth);
 	put_char(&out, ']');
 	copy = must(strndup((const char *)out.data, out.size));
 	fr_bytes_free(&out);

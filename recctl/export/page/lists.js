@@ -6,7 +6,8 @@ const FUNCTIONS_SHOWN = 15;
 
 /** @param {Happening} event */
 function eventDetails(event) {
-    const stack = element('ol', 'stack', ...event.stack.map(name => element('li', '', name)));
+    const stack = element('ol', 'stack', ...event.stack.map(
+        ([name, place]) => element('li', '', name, element('span', 'quiet', place))));
 
     stack.hidden = !event.stack.length;
     return [element('pre', '', event.fields), stack];

@@ -40,6 +40,7 @@ class Page {
         const first = data.profiles[data.firstProfile];
 
         this.isEmpty = !present.length;
+        byId('main').classList.toggle('unsampled', this.isEmpty);
         this.buttons = present.map(profile => {
             const button = element('button', '', profile.label);
 

@@ -15,7 +15,7 @@
  * @property {number} duration ns
  * @property {string} thread
  * @property {string} fields as recctl print has them
- * @property {string[]} stack the innermost first
+ * @property {string[][]} stack names and places, the innermost first
  *
  * @typedef {object} Data
  * @property {string} title
