@@ -6,9 +6,7 @@
 #include "recctl/export/export.h"
 #include "recctl/commands/command.h"
 #include "recctl/output/target.h"
-
-#include <sys/stat.h>
-#include <unistd.h>
+#include "recctl/rewrite/save.h"
 
 static const struct format {
 	const char *name;
@@ -69,24 +67,6 @@ static int read_flags(const struct call *call, const struct format *format, stru
 	return status;
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return !stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) &&
-	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
-static int open_target(struct target *target, const struct format *format, const char *source,
-		       const char *name)
-{
-	if (is_same_file(source, name)) {
-		report(0, "%s is the recording itself, which the export would replace", name);
-		return hint(STATUS_USAGE, "name another file with -o");
-	}
-	return (format->for_terminal ? target_open_text : target_open)(target, name);
-}
-
 static int run(const struct call *call)
 {
 	const struct format *format = find_format(call->operands[0]);
@@ -95,8 +75,11 @@ static int run(const struct call *call)
 	struct target target = { 0 };
 	int status = format ? read_flags(call, format, &job) : STATUS_USAGE;
 
+	if (!status && output)
+		status = protect_source(job.source, output);
 	if (!status)
-		status = open_target(&target, format, job.source, output ? output : "-");
+		status = (format->for_terminal ? target_open_text
+					       : target_open)(&target, output ? output : "-");
 	if (!status) {
 		job.out = target_stream(&target);
 		job.stacks = stacks_open(&job.style);

@@ -11,6 +11,7 @@
 #include "recctl/export/text.h"
 #include "recctl/names.h"
 #include "recctl/output/table.h"
+#include "recctl/profile/naming.h"
 
 #include <stdlib.h>
 
@@ -102,6 +103,22 @@ static void add_number(struct csv *csv, bool known, int64_t number)
 		table_null(csv->table);
 }
 
+/* In a spreadsheet a Java class or a thread is of use by its name alone. */
+static bool put_by_name(struct fr_bytes *out, struct fr_jfr_chunk *chunk, struct fr_jfr_value value)
+{
+	struct fr_jfr_string name;
+
+	if (!strcmp(value.type->name, "java.lang.Class")) {
+		name = fr_jfr_get_string(chunk, value, "name");
+		if (name.length)
+			put_java_type(out, name.bytes, name.length, false);
+	} else if (!strcmp(value.type->name, "java.lang.Thread")) {
+		name = thread_of(chunk, value).name;
+		put_bytes(out, name.bytes, name.length);
+	}
+	return out->size;
+}
+
 /* Numbers are as in JSON, by way of it: it knows their units and signs. */
 static void add_value(struct csv *csv, struct printer *printer, struct fr_jfr_value value)
 {
@@ -116,6 +133,11 @@ static void add_value(struct csv *csv, struct printer *printer, struct fr_jfr_va
 	}
 	if (resolved.kind == FR_JFR_KIND_STRING) {
 		table_text(csv->table, resolved.string.bytes, resolved.string.length);
+		return;
+	}
+	if (resolved.kind == FR_JFR_KIND_STRUCT &&
+	    put_by_name(&csv->text, printer->chunk, resolved)) {
+		add_text(csv);
 		return;
 	}
 	put_value_json(printer, &csv->text, value);

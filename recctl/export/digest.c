@@ -19,6 +19,7 @@ enum part {
 	PART_CRASH,
 	PART_LOSS,
 	PART_THROTTLED,
+	PART_PROBLEM,
 	PART_PROCESS,
 	PART_LOAD,
 	PART_MEMORY,
@@ -36,9 +37,14 @@ static enum part part_of(const struct fr_jfr_type *type)
 		const char *name;
 		enum part part;
 	} parts[] = {
-		{ "profiler.NativeLock", PART_WAIT },	{ "flightrec.Crash", PART_CRASH },
-		{ "flightrec.Loss", PART_LOSS },	{ "flightrec.Throttled", PART_THROTTLED },
-		{ "flightrec.Process", PART_PROCESS },	{ "jdk.CPULoad", PART_LOAD },
+		{ "profiler.NativeLock", PART_WAIT },
+		{ "flightrec.Crash", PART_CRASH },
+		{ "flightrec.Loss", PART_LOSS },
+		{ "flightrec.Throttled", PART_THROTTLED },
+		{ "flightrec.Process", PART_PROCESS },
+		{ "jdk.CPULoad", PART_LOAD },
+		{ "flightrec.Problem", PART_PROBLEM },
+		{ "flightrec.UnsampledThread", PART_PROBLEM },
 		{ "jdk.ResidentSetSize", PART_MEMORY },
 	};
 
@@ -96,7 +102,8 @@ static int64_t within(const struct digest *digest, int64_t ns)
 {
 	const struct timeline *timeline = &digest->timeline;
 
-	return FR_MAX(ns, timeline->first * timeline_width(timeline));
+	return range_clamp(&digest->job->choice.range,
+			   FR_MAX(ns, timeline->first * timeline_width(timeline)));
 }
 
 static void add_sample(void *context, const struct sample *sample)
@@ -142,7 +149,7 @@ static size_t note_process(struct digest *digest, struct fr_jfr_chunk *chunk)
 		return SIZE_MAX;
 	names_number(&digest->services, recording.service.bytes, recording.service.length);
 	fr_bytes_clear(text);
-	put_format(text, "pid %jd on ", recording.pid);
+	put_format(text, "pid %jd%s", recording.pid, recording.host.length ? " on " : "");
 	put_bytes(text, recording.host.bytes, FR_MIN(recording.host.length, NAME_SHOWN));
 	return names_number(&digest->processes, text->data, text->size);
 }
@@ -274,6 +281,28 @@ static void add_crash(struct digest *digest, const struct fr_jfr_event *event)
 	digest->crash_count += text || digest->crash_count >= DIGEST_CRASHES;
 }
 
+static void add_problem(struct digest *digest, struct fr_jfr_chunk *chunk,
+			const struct fr_jfr_event *event)
+{
+	struct fr_jfr_value fields = fr_jfr_event_value(event);
+	struct fr_jfr_string why = fr_jfr_get_string(chunk, fields, "message"), thread;
+	struct fr_bytes *text = &digest->scratch;
+
+	fr_bytes_clear(text);
+	if (why.bytes) {
+		put(text, "The recorder says: ");
+	} else {
+		why = fr_jfr_get_string(chunk, fields, "cause");
+		thread = thread_of(chunk, fr_jfr_get(chunk, fields, "eventThread")).name;
+		put(text, "A thread named ");
+		put_bytes(text, thread.bytes, FR_MIN(thread.length, NAME_SHOWN));
+		put(text, " could not be sampled: ");
+	}
+	put_bytes(text, why.bytes, FR_MIN(why.length, FIELDS_SHOWN));
+	if (digest->problems.count < DIGEST_PROBLEMS)
+		names_number(&digest->problems, text->data, text->size);
+}
+
 static bool passes(struct digest *digest, const struct fr_jfr_event *event)
 {
 	struct origin origin;
@@ -327,7 +356,11 @@ static void scan_events(struct digest *digest, struct fr_jfr_chunk *chunk, const
 		const struct slot *slot = &slots[event.type->index];
 		int64_t end = FR_MIN(end_of(event.start_ns, event.duration_ns), range->until - 1);
 
-		if (!slot->part || !range_holds(range, event.start_ns, event.duration_ns))
+		/* It is said once, and may hold ever after. */
+		if (slot->part == PART_PROBLEM && event.start_ns < range->until)
+			add_problem(digest, chunk, &event);
+		if (!slot->part || slot->part == PART_PROBLEM ||
+		    !range_holds(range, event.start_ns, event.duration_ns))
 			continue;
 		if (slot->part == PART_CRASH)
 			add_crash(digest, &event);
@@ -403,6 +436,7 @@ void digest_close(struct digest *digest)
 	slowest_free(&digest->slowest);
 	names_free(&digest->services);
 	names_free(&digest->processes);
+	names_free(&digest->problems);
 	names_free(&digest->types);
 	fr_bytes_free(&digest->nodes);
 	fr_bytes_free(&digest->frames);

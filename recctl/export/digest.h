@@ -12,6 +12,7 @@
 
 #define DIGEST_PROCESSES 3 /* that are named */
 #define DIGEST_CRASHES 8
+#define DIGEST_PROBLEMS 5
 
 /* A level that holds from one reading to the next. */
 struct gauge {
@@ -28,6 +29,7 @@ struct digest {
 	struct slow_event crashes[DIGEST_CRASHES];
 	size_t crash_count; /* of all; only the first are kept */
 	uint64_t throttled;
+	struct names problems; /* sentences */
 	struct names services;
 	struct names processes; /* "pid 12 on web1" */
 

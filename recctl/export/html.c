@@ -9,6 +9,7 @@
 #include "recctl/export/digest.h"
 #include "recctl/export/text.h"
 #include "recctl/output/human.h"
+#include "storage/clock.h"
 
 #include <time.h>
 
@@ -27,11 +28,14 @@ static void put_text(struct fr_bytes *out, struct fr_jfr_string text)
 static void put_heading(struct fr_bytes *out, const struct digest *digest)
 {
 	const struct timeline *timeline = &digest->timeline;
-	time_t start = timeline->first * timeline_width(timeline) / FR_JFR_NS_PER_SECOND;
+	const struct profile_totals *totals = profile_totals(digest->profile);
+	int64_t began = FR_MAX(totals->start_ns, timeline->first * timeline_width(timeline));
+	time_t start = began / FR_JFR_NS_PER_SECOND;
 	const char *source = basename(digest->job->source);
 	struct tm local = { 0 };
 
-	put(out, "\"title\":");
+	put_format(out, "\"began\":%jd,\"length\":%jd,\"title\":", began / FR_MILLISECOND,
+		   totals->end_ns - totals->start_ns);
 	if (digest->services.count == 1)
 		put_text(out, names_text(&digest->services, 0));
 	else
@@ -97,6 +101,10 @@ static void put_notices(struct fr_bytes *out, const struct digest *digest, int s
 	put_notice(out, digest->tree.merged, NULL,
 		   "The lightest stacks are merged into [smaller stacks], to keep this page small. "
 		   "A page of a shorter time (--since, --until) has more of them.");
+	for (size_t i = 0; i < digest->problems.count; i++) {
+		put(out, out->data[out->size - 1] == '[' ? "" : ",");
+		put_text(out, names_text(&digest->problems, i));
+	}
 	put_char(out, ']');
 }
 

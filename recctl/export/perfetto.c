@@ -178,14 +178,15 @@ static void put_counters(struct trace *trace, const struct fr_jfr_event *event, 
 {
 	for (; which; which &= which - 1) {
 		const struct counter *counter = &counters[__builtin_ctz(which)];
-		double value = number_in(trace->job->printer.chunk, event, counter->field);
+		double value = number_in(trace->job->printer.chunk, event, counter->field) *
+			       counter->factor;
 
 		if (!isfinite(value))
 			continue;
 		begin_record(trace, 'C', counter->name, trace->job->printer.pid, 0);
 		put_microseconds(&trace->out, ",\"ts\":", since_origin(trace, event->start_ns));
 		put_format(&trace->out, ",\"args\":{\"%s\":%.*f}}", counter->unit,
-			   counter->factor == 1 ? 0 : 2, value * counter->factor);
+			   counter->factor == 1 ? 0 : 2, value);
 	}
 }
 

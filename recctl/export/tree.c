@@ -8,16 +8,20 @@
 
 /* What a browser unpacks and sums in a fraction of a second. */
 #define NODES_MAX 250000
-#define CELLS_MAX 500000
+#define CELLS_MAX 800000
 #define FRAME_TEXT_MAX (8 * FR_MIB)
 #define NAME_MAX_LENGTH 1000
-/* About a pixel each. Below that, rare stacks are worth less than time is. */
-#define BUCKETS_MIN 1024
+/* About as many as the page has bars. Below that, rare stacks are worth less than time is. */
+#define BUCKETS_MIN 400
+/* A function with this share as its own keeps it, even where its callers are merged. */
+#define HOT_SHARE 0.002
+#define SMALLER "[smaller stacks]"
 
 /* A parent has a lower number than its children. A root is its own parent. */
 struct node {
 	uint32_t parent;
 	uint32_t frame;
+	uint32_t last_cell; /* only a guess */
 };
 
 struct cell {
@@ -48,7 +52,7 @@ uint32_t tree_frame(struct tree *tree, const char *module, size_t module_length,
 
 static uint32_t add_node(struct tree *tree, uint32_t parent, uint32_t frame)
 {
-	put_bytes(&tree->nodes, &(struct node){ parent, frame }, sizeof(struct node));
+	put_bytes(&tree->nodes, &(struct node){ parent, frame, 0 }, sizeof(struct node));
 	return (uint32_t)node_count(tree) - 1;
 }
 
@@ -74,66 +78,90 @@ void tree_close(struct tree *tree)
 	fr_bytes_free(&tree->nodes);
 	fr_map_free(&tree->children);
 	fr_bytes_free(&tree->cells);
-	fr_map_free(&tree->places);
 	fr_bytes_free(&tree->scratch);
 }
 
+static bool absorb(struct cell *cell, const struct cell *more)
+{
+	if (cell->node != more->node || cell->bucket != more->bucket)
+		return false;
+	cell->weight += more->weight;
+	if (__builtin_add_overflow(cell->count, more->count, &cell->count))
+		cell->count = UINT32_MAX;
+	return true;
+}
+
+/* Samples come mostly in order of time. The twins that the others make are merged later. */
 static void add_cell(struct tree *tree, struct cell more)
 {
-	uint64_t key = (uint64_t)(more.node + 1) << 32 | (uint32_t)more.bucket;
-	uint64_t *place = must(fr_map_at(&tree->places, key));
-	struct cell *cell;
+	uint32_t *last = &((struct node *)tree->nodes.data)[more.node].last_cell;
 
-	if (!*place) {
-		put_bytes(&tree->cells, &more, sizeof(more));
-		*place = cell_count(tree);
+	if (*last < cell_count(tree) && absorb((struct cell *)tree->cells.data + *last, &more))
 		return;
-	}
-	cell = (struct cell *)tree->cells.data + *place - 1;
-	cell->weight += more.weight;
-	if (__builtin_add_overflow(cell->count, more.count, &cell->count))
-		cell->count = UINT32_MAX;
+	*last = (uint32_t)cell_count(tree);
+	put_bytes(&tree->cells, &more, sizeof(more));
 }
 
-/* Moves each cell to its bucket of now, and to its node's new number if those are given. That
- * only merges cells, so it is done in place. */
-static void move_cells(struct tree *tree, const uint32_t *numbers)
+static int by_bucket(const void *left, const void *right)
 {
-	const struct cell *cells = (const struct cell *)tree->cells.data;
-	unsigned doublings = tree->timeline->doublings - tree->doublings;
-	size_t count = cell_count(tree);
+	const struct cell *a = left, *b = right;
 
-	fr_map_free(&tree->places);
-	fr_bytes_clear(&tree->cells);
-	for (size_t i = 0; i < count; i++) {
-		struct cell cell = cells[i];
-
-		cell.bucket >>= doublings;
-		cell.node = numbers ? numbers[cell.node] : cell.node;
-		add_cell(tree, cell);
-		cells = (const struct cell *)tree->cells.data;
-	}
-	tree->doublings = tree->timeline->doublings;
+	if (a->bucket != b->bucket)
+		return a->bucket < b->bucket ? -1 : 1;
+	return (a->node > b->node) - (a->node < b->node);
 }
 
-/* By node: its share of its root, with all that it calls. */
-static double *shares_of(const struct tree *tree)
+/* Moves each cell to its bucket of now. */
+static void follow_timeline(struct tree *tree)
+{
+	unsigned doublings = tree->timeline->doublings - tree->doublings;
+
+	for (size_t i = 0; doublings && i < cell_count(tree); i++)
+		((struct cell *)tree->cells.data)[i].bucket >>= doublings;
+	tree->doublings += doublings;
+}
+
+/* Leaves them sorted. */
+static void merge_cells(struct tree *tree)
+{
+	struct cell *cells = (struct cell *)tree->cells.data;
+	size_t count = cell_count(tree), kept = 0;
+
+	follow_timeline(tree);
+	if (count)
+		qsort(cells, count, sizeof(*cells), by_bucket);
+	for (size_t i = 0; i < count; i++)
+		if (!kept || !absorb(&cells[kept - 1], &cells[i]))
+			cells[kept++] = cells[i];
+	tree->cells.size = kept * sizeof(*cells);
+}
+
+/* A node's shares of its root. */
+struct share {
+	double self;
+	double total;
+	double root;
+};
+
+static struct share *shares_of(const struct tree *tree)
 {
 	const struct node *nodes = (const struct node *)tree->nodes.data;
 	const struct cell *cells = (const struct cell *)tree->cells.data;
 	size_t count = node_count(tree);
-	double *shares = must(calloc(count, sizeof(*shares)));
-	double *wholes = must(calloc(count, sizeof(*wholes)));
+	struct share *shares = must(calloc(count, sizeof(*shares)));
 
 	for (size_t i = 0; i < cell_count(tree); i++)
-		shares[cells[i].node] += cells[i].weight;
+		shares[cells[i].node].total = shares[cells[i].node].self += cells[i].weight;
 	for (size_t i = count; i-- > tree->root_count;)
-		shares[nodes[i].parent] += shares[i];
+		shares[nodes[i].parent].total += shares[i].total;
 	for (size_t i = 0; i < count; i++) {
-		wholes[i] = i < tree->root_count ? FR_MAX(shares[i], 1) : wholes[nodes[i].parent];
-		shares[i] /= wholes[i];
+		struct share *share = &shares[i];
+
+		share->root = i < tree->root_count ? FR_MAX(share->total, 1)
+						   : shares[nodes[i].parent].root;
+		share->self /= share->root;
+		share->total /= share->root;
 	}
-	free(wholes);
 	return shares;
 }
 
@@ -144,60 +172,98 @@ static int by_size(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-/* Keeps at most the heaviest third of the nodes, each of which may gain one for the rest. */
-static void prune(struct tree *tree)
+/* What a node must exceed, to be one of at most so many. */
+static double least_share(const struct share *shares, size_t count, size_t many)
+{
+	double *sorted = must(calloc(count, sizeof(*sorted))), least;
+
+	for (size_t i = 0; i < count; i++)
+		sorted[i] = shares[i].total;
+	qsort(sorted, count, sizeof(*sorted), by_size);
+	least = sorted[count - 1 - FR_MIN(many, count - 1)];
+	free(sorted);
+	return least;
+}
+
+static uint32_t copy_frame(struct tree *tree, const struct names *from, uint32_t frame)
+{
+	struct fr_jfr_string text = names_text(from, frame);
+
+	return (uint32_t)names_number(&tree->frames, text.bytes, text.length);
+}
+
+/* Builds the tree anew from its heaviest nodes. */
+static void prune(struct tree *tree, size_t kept)
 {
 	size_t count = node_count(tree);
-	double *shares = shares_of(tree), *sorted = must(calloc(count, sizeof(*sorted))), least;
-	uint32_t *numbers = must(calloc(count, sizeof(*numbers)));
+	struct share *shares = shares_of(tree);
+	double least = least_share(shares, count, kept);
+	double *heat = must(calloc(tree->frames.count, sizeof(*heat)));
+	uint32_t *numbers = must(calloc(count, sizeof(*numbers))), smaller;
 	struct fr_bytes old_nodes = tree->nodes;
 	struct names old_frames = tree->frames;
 	const struct node *nodes = (const struct node *)old_nodes.data;
 
-	qsort(memcpy(sorted, shares, count * sizeof(*sorted)), count, sizeof(*sorted), by_size);
-	least = sorted[count * 2 / 3];
 	tree->nodes = (struct fr_bytes){ 0 };
 	tree->frames = (struct names){ 0 };
 	fr_map_free(&tree->children);
+	smaller = tree_frame(tree, "", 0, SMALLER);
 	for (uint32_t i = 0; i < count; i++) {
-		struct fr_jfr_string text = names_text(&old_frames, nodes[i].frame);
-		uint32_t parent = nodes[i].parent;
+		uint32_t parent = numbers[nodes[i].parent];
 
-		if (i < tree->root_count || shares[i] > least) {
-			uint32_t frame =
-				(uint32_t)names_number(&tree->frames, text.bytes, text.length);
+		heat[nodes[i].frame] += shares[i].self;
+		if (i < tree->root_count)
+			parent = add_node(tree, i, copy_frame(tree, &old_frames, nodes[i].frame));
+		else if (shares[i].total > least)
+			parent = tree_child(tree, parent,
+					    copy_frame(tree, &old_frames, nodes[i].frame));
+		else if (((struct node *)tree->nodes.data)[parent].frame != smaller)
+			parent = tree_child(tree, parent, smaller);
+		numbers[i] = parent;
+	}
+	for (uint32_t i = tree->root_count; i < count; i++) {
+		if (shares[i].total <= least && shares[i].self &&
+		    heat[nodes[i].frame] >= HOT_SHARE) {
+			uint32_t frame = copy_frame(tree, &old_frames, nodes[i].frame);
 
-			numbers[i] = i < tree->root_count
-					     ? add_node(tree, i, frame)
-					     : tree_child(tree, numbers[parent], frame);
-		} else if (parent < tree->root_count || shares[parent] > least) {
-			numbers[i] = tree_child(tree, numbers[parent],
-						tree_frame(tree, "", 0, "[smaller stacks]"));
-		} else {
-			numbers[i] = numbers[parent];
+			if (frame != smaller)
+				numbers[i] = tree_child(tree, numbers[i], frame);
 		}
 	}
-	move_cells(tree, numbers);
+	for (size_t i = 0; i < cell_count(tree); i++) {
+		struct cell *cell = (struct cell *)tree->cells.data + i;
+
+		cell->node = numbers[cell->node];
+	}
 	tree->generation++;
 	tree->merged = true;
 	names_free(&old_frames);
 	fr_bytes_free(&old_nodes);
 	free(numbers);
-	free(sorted);
+	free(heat);
 	free(shares);
+}
+
+/* Returns whether that has left fewer nodes. Pruning adds some too, so once may not do. */
+static bool thin_out(struct tree *tree)
+{
+	size_t before = node_count(tree), kept = before;
+
+	do
+		prune(tree, kept /= 3);
+	while (kept && node_count(tree) > before * 3 / 4);
+	return node_count(tree) < before;
 }
 
 bool tree_shrink(struct tree *tree)
 {
-	size_t before = node_count(tree);
-
-	if (tree->timeline->count > BUCKETS_MIN) {
+	if (tree->timeline->count > BUCKETS_MIN || !thin_out(tree)) {
+		if (tree->timeline->count <= 2)
+			return false;
 		timeline_coarsen(tree->timeline);
-		move_cells(tree, NULL);
-		return true;
 	}
-	prune(tree);
-	return node_count(tree) < before;
+	merge_cells(tree);
+	return true;
 }
 
 void tree_add(struct tree *tree, uint32_t node, int64_t start, int64_t end, int64_t weight,
@@ -213,8 +279,7 @@ void tree_add(struct tree *tree, uint32_t node, int64_t start, int64_t end, int6
 		last = timeline_cover(timeline, end - 1);
 		cell.bucket = timeline_cover(timeline, start);
 	}
-	if (tree->doublings != timeline->doublings)
-		move_cells(tree, NULL);
+	follow_timeline(tree);
 	/* Whole numbers, of which the last bucket gets the remainder. */
 	for (double whole = cell.weight; cell.bucket < last; cell.bucket++, cell.count = 0) {
 		struct cell part = cell;
@@ -227,20 +292,13 @@ void tree_add(struct tree *tree, uint32_t node, int64_t start, int64_t end, int6
 	add_cell(tree, cell);
 
 	if (node_count(tree) > NODES_MAX || tree->frames.text.size > FRAME_TEXT_MAX)
-		prune(tree);
-	/* Well below the bound, or the next sample would be here again. */
-	if (cell_count(tree) > CELLS_MAX)
-		while (tree_shrink(tree) && cell_count(tree) > CELLS_MAX * 3 / 4)
+		thin_out(tree);
+	if (cell_count(tree) > CELLS_MAX) {
+		merge_cells(tree);
+		/* Well below the bound, or the next sample would be here again. */
+		while (cell_count(tree) > CELLS_MAX * 3 / 4 && tree_shrink(tree))
 			;
-}
-
-static int by_bucket(const void *left, const void *right)
-{
-	const struct cell *a = left, *b = right;
-
-	if (a->bucket != b->bucket)
-		return a->bucket < b->bucket ? -1 : 1;
-	return (a->node > b->node) - (a->node < b->node);
+	}
 }
 
 /* Ends the list before it, if there is one. */
@@ -271,11 +329,9 @@ static void put_frames(struct fr_bytes *out, struct tree *tree, bool modules)
 
 static void put_cells(struct fr_bytes *out, struct tree *tree)
 {
-	struct cell *cells = (struct cell *)tree->cells.data;
+	const struct cell *cells = (const struct cell *)tree->cells.data;
 	size_t count = cell_count(tree), end = 0;
 
-	if (count)
-		qsort(cells, count, sizeof(*cells), by_bucket);
 	begin_list(out, "cellEnds");
 	for (int64_t i = 0; i < tree->timeline->count; i++) {
 		while (end < count && cells[end].bucket == tree->timeline->first + i)
@@ -300,10 +356,7 @@ void put_tree(struct fr_bytes *out, struct tree *tree)
 {
 	const struct node *nodes = (const struct node *)tree->nodes.data;
 
-	if (tree->doublings != tree->timeline->doublings)
-		move_cells(tree, NULL);
-	/* Sorting makes it wrong, and whatever comes next builds it anew. */
-	fr_map_free(&tree->places);
+	merge_cells(tree);
 	put(out, "\"names\":[");
 	put_frames(out, tree, false);
 	begin_list(out, "modules");

@@ -2,7 +2,8 @@
  *
  * A cell is what one node has of its own in one of the timeline's buckets. When there are too many
  * cells or nodes, the buckets get wider or the lightest nodes are merged into a frame named
- * [smaller stacks] under their callers. No weight is ever dropped.
+ * [smaller stacks] under their callers; the hot functions among them stay, below that frame. No
+ * weight is ever dropped.
  *
  * Threads: one.
  * Signals: not safe.
@@ -23,7 +24,6 @@ struct tree {
 	struct fr_bytes nodes;
 	struct fr_map children; /* a node and a frame -> a node */
 	struct fr_bytes cells;
-	struct fr_map places; /* a node and a bucket -> a cell's number + 1 */
 	struct fr_bytes scratch;
 };
 

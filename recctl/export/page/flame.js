@@ -106,6 +106,7 @@ class Flame {
     }
 
     draw() {
+        this.canvas.style.height = '0'; /* Its old height must not call for a scroll bar. */
         const width = this.window.clientWidth;
 
         this.layOut();
@@ -161,13 +162,15 @@ class Flame {
             for (const box of row) {
                 const name = model.name(box.node);
                 const found = model.matches(box.node);
-                const dim = box.node < this.zoomed ||
-                    (this.searching && !model.underMatch[box.node]);
+                const above = box.node < this.zoomed;
+                const dim = above || (this.searching && !model.underMatch[box.node]);
 
-                context.fillStyle = found ? match : dim ? faded :
+                context.globalAlpha = dim && !above ? 0.45 : 1;
+                context.fillStyle = found ? match : above ? faded :
                     tint(model.module(box.node), name);
                 context.fillRect(box.x, box.row * ROW_HEIGHT,
                     box.width - Math.min(1, box.width / 4), ROW_HEIGHT - 1);
+                context.globalAlpha = 1;
                 context.fillStyle = found ? 'white' : dim ? quiet : ink;
                 this.label(context, box, name);
             }

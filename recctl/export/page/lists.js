@@ -27,13 +27,14 @@ function crashCard(data, crash) {
 /** @param {Data} data */
 function showHeading(data) {
     const others = data.processCount - data.processes.length;
+    const began = formatMoment(data, data.began - data.origin).slice(0, 19).replace('T', ' ');
     const zone = formatZone(data);
 
     document.title = `${data.title} · flightrec`;
     byId('title').textContent = data.title;
     byId('about').textContent = [
-        `${formatMoment(data, 0).slice(0, 19).replace('T', ' ')} UTC${zone === 'Z' ? '' : zone}`,
-        formatAmount(data.buckets * data.step * 1e6, 'nanoseconds'),
+        `${began} UTC${zone === 'Z' ? '' : zone}`,
+        formatAmount(data.length, 'nanoseconds'),
         formatCount(data.series.events.reduce((sum, count) => sum + count), 'event'),
         data.processes.join(', ') + (others ? ` and ${others} more` : ''),
     ].filter(Boolean).join(' · ');

@@ -19,6 +19,8 @@
  *
  * @typedef {object} Data
  * @property {string} title
+ * @property {number} began Unix ms
+ * @property {number} length ns
  * @property {string[]} processes the first few
  * @property {number} processCount
  * @property {string[]} notices

@@ -101,8 +101,6 @@ class Browser:
                   features=[{"name": "prefers-color-scheme", "value": scheme}])
         self.problems, self.requests = [], []
         self.call("Page.navigate", url=pathlib.Path(path).as_uri())
-        while self.value("location.protocol") != "file:":
-            pass
         return self.value(SHOWN) / 1000
 
     def texts(self, selector):
