@@ -59,12 +59,16 @@ static __attribute__((noinline)) void read_table(void)
 	sink++;
 }
 
+static void take(sem_t *semaphore)
+{
+	while (sem_wait(semaphore))
+		continue; /* A wall-clock sample has interrupted it. */
+}
+
 static void *write_checkpoints(void *unused)
 {
 	pthread_setname_np(pthread_self(), "checkpoints");
-	while (!done) {
-		if (sem_wait(&checkpoint_due))
-			continue; /* A sample has interrupted it. */
+	for (take(&checkpoint_due); !done; take(&checkpoint_due)) {
 		pthread_mutex_lock(&table_lock);
 		sem_post(&checkpoint_begun);
 		WORK(SLOW_US);
@@ -103,8 +107,7 @@ int main(int argc, char **argv)
 
 		if (slow && by_lock) {
 			sem_post(&checkpoint_due);
-			while (sem_wait(&checkpoint_begun))
-				continue;
+			take(&checkpoint_begun);
 		}
 		serve(id, slow && !by_lock);
 	}

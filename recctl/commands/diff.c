@@ -27,6 +27,9 @@ static int run(const struct call *call)
 	struct view view;
 	int status = call_view(call, &view);
 
+	/* An old build's binary is often gone. To find inlined calls on one side alone would make
+	 * every function seem to have changed. */
+	view.style.no_inlining = !call_flag(call, "debug-dir") && !(view.style.bits & STYLE_LINE);
 	if (!status)
 		status = find_sides(call, view.range, sides);
 	if (!status)

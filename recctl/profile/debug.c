@@ -307,6 +307,18 @@ static void add_calls(struct fr_bytes *calls, struct unit *unit, uint64_t addres
 	}
 }
 
+/* gcc splits a function and inlines the part back, which must then be read, not __GI___libc_read.
+ */
+static void name_holder(struct debug_call *calls, size_t count, const char *symbol)
+{
+	const char *own = calls[count - 1].symbol;
+
+	if (count > 1 && own && calls[count - 2].symbol && !strcmp(calls[count - 2].symbol, own) &&
+	    !strchr(symbol, '.'))
+		calls[count - 2].symbol = symbol;
+	calls[count - 1].symbol = symbol;
+}
+
 size_t debug_find(struct debug *debug, const struct stack_module *module, uint64_t address,
 		  const struct debug_call **calls)
 {
@@ -319,9 +331,10 @@ size_t debug_find(struct debug *debug, const struct stack_module *module, uint64
 	if (unit)
 		add_calls(&debug->calls, (struct unit *)build->units.data + unit->unit, address);
 	count = FR_MAX(debug->calls.size / sizeof(**calls), symbol != NULL);
-	if (symbol)
-		((struct debug_call *)element_at(&debug->calls, count - 1, sizeof(**calls)))
-			->symbol = symbol->symbol;
+	if (symbol) {
+		element_at(&debug->calls, count - 1, sizeof(**calls));
+		name_holder((struct debug_call *)debug->calls.data, count, symbol->symbol);
+	}
 	*calls = (const struct debug_call *)debug->calls.data;
 	return count;
 }

@@ -44,7 +44,7 @@ static const struct known_type {
 	{ "jdk.JavaMonitorEnter", ROLE_LOCK, LOCKS },
 	{ "jdk.ThreadPark", ROLE_LOCK, LOCKS },
 	{ "flightrec.PageFault", ROLE_FAULT, FAULTS },
-	{ "jdk.ActiveSetting", ROLE_SETTING, CPU | WALL },
+	{ "jdk.ActiveSetting", ROLE_SETTING, ALWAYS },
 	{ "flightrec.HeapCensus", ROLE_CENSUS, LIVE },
 	{ "flightrec.Loss", ROLE_LOSS, ALWAYS },
 	{ "jdk.DataLoss", ROLE_DATA_LOSS, ALWAYS },
@@ -72,6 +72,18 @@ bool is_profile_type(const struct fr_jfr_type *type)
 	return known_type(type) != NULL;
 }
 
+/* In our own recordings. */
+static unsigned kinds_recorded_as(const struct fr_jfr_type *type)
+{
+	const struct known_type *known = known_type(type);
+
+	if (!known || known->role >= ROLE_SETTING)
+		return 0;
+	if (known->role == ROLE_EXECUTION)
+		return CPU;
+	return known->kinds == HEAP ? HEAP | LIVE : known->kinds;
+}
+
 static bool is(struct fr_jfr_string text, const char *word)
 {
 	return text.length == strlen(word) && !memcmp(text.bytes, word, text.length);
@@ -97,9 +109,12 @@ void decoder_note_setting(struct decoder *decoder, const struct fr_jfr_event *ev
 	struct fr_jfr_value fields = fr_jfr_event_value(event);
 	struct fr_jfr_string name = fr_jfr_get_string(chunk, fields, "name");
 	struct fr_jfr_string value = fr_jfr_get_string(chunk, fields, "value");
-	const struct fr_jfr_type *type;
+	const struct fr_jfr_type *type =
+		fr_jfr_type_of(&chunk->schema, (uint64_t)fr_jfr_get_integer(chunk, fields, "id"));
 
-	if (is(name, "interval")) {
+	if (is(name, "enabled") && is(value, "true") && decoder->ours && type) {
+		decoder->enabled |= kinds_recorded_as(type);
+	} else if (is(name, "interval")) {
 		decoder->jvm = false;
 		/* Ours is 0 once sampling is off, and samples may still be on their way. */
 		if (period_of(value) || !decoder->ours)
@@ -109,8 +124,6 @@ void decoder_note_setting(struct decoder *decoder, const struct fr_jfr_event *ev
 	} else if (is(name, "event")) {
 		decoder->wall_mode = is(value, "wall");
 	} else if (is(name, "period") && !decoder->ours && period_of(value)) {
-		type = fr_jfr_type_of(&chunk->schema,
-				      (uint64_t)fr_jfr_get_integer(chunk, fields, "id"));
 		if (type && !strcmp(type->name, "jdk.ExecutionSample"))
 			decoder->interval_ns = period_of(value);
 		else if (type && !strcmp(type->name, "jdk.NativeMethodSample"))

@@ -39,9 +39,10 @@ struct decoder {
 	struct fr_jfr_chunk *chunk;
 	struct fr_bytes roles; /* by type index, a byte; ROLE_NONE unless it is wanted */
 	bool ours;
-	bool jvm;	/* its sampler wrote the execution samples */
-	bool wall_mode; /* async-profiler wrote wall samples as execution samples */
-	bool cpu_time;	/* the JVM has samples by CPU time too, which are the better ones */
+	bool jvm;	  /* its sampler wrote the execution samples */
+	bool wall_mode;	  /* async-profiler wrote wall samples as execution samples */
+	bool cpu_time;	  /* the JVM has samples by CPU time too, which are the better ones */
+	unsigned enabled; /* the kinds that one of our recordings had on at some time */
 	int64_t interval_ns;
 	int64_t native_ns;
 	int64_t wall_ns;

@@ -185,8 +185,13 @@ const struct expansion *frames_expand(struct frames *frames, struct stack_frame 
 
 	if (*known)
 		return *known;
-	if (frames->debug && model.kind == FRAME_NATIVE && model.module && model.address)
+	if (frames->debug && model.kind == FRAME_NATIVE && model.module && model.address &&
+	    (!frames->style.no_inlining || is_unnamed(model.mangled)))
 		count = debug_find(frames->debug, model.module, model.address, &calls);
+	if (count && frames->style.no_inlining) {
+		calls += count - 1;
+		count = 1;
+	}
 	*known = expansion = must(malloc(sizeof(*expansion) + FR_MAX(count, 1) * sizeof(void *)));
 	expansion->count = 0;
 	for (size_t i = 0; i < FR_MAX(count, 1); i++) {

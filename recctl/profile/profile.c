@@ -11,7 +11,6 @@
 #include <stdlib.h>
 
 #define PROBLEMS_MAX 16
-#define UNSAMPLED_SHOWN 3
 
 const struct profile_about profile_about[PROFILE_KINDS] = {
 	[PROFILE_CPU] = { "cpu", "CPU samples", "cpu=10ms", UNIT_NANOSECONDS },
@@ -199,11 +198,10 @@ static void note_unsampled(struct profile *profile, const struct fr_jfr_event *e
 		fr_jfr_get_string(profile->decoder.chunk, fr_jfr_event_value(event), "cause");
 	struct fr_bytes text = { 0 };
 
-	if (profile->unsampled.count > UNSAMPLED_SHOWN || !stacks_has_thread(stacks, thread) ||
-	    event->start_ns >= profile->request.range.until)
+	if (!stacks_has_thread(stacks, thread) || event->start_ns >= profile->request.range.until)
 		return;
-	put_format(&text, "[%s tid=%" PRId64 "] could not be sampled: %s", thread->name,
-		   thread->tid, stacks_text(stacks, cause));
+	put_format(&text, "[%s tid=%" PRId64 "]: %s", thread->name, thread->tid,
+		   stacks_text(stacks, cause));
 	names_number(&profile->unsampled, text.data, text.size);
 	fr_bytes_free(&text);
 }
@@ -337,13 +335,14 @@ void profile_report_losses(const struct profile *profile)
 {
 	const struct profile_totals *totals = &profile->totals;
 
-	for (size_t i = 0; i < FR_MIN(profile->unsampled.count, UNSAMPLED_SHOWN); i++) {
-		struct fr_jfr_string text = names_text(&profile->unsampled, i);
+	if (profile->unsampled.count) {
+		struct fr_jfr_string first = names_text(&profile->unsampled, 0);
 
-		report(0, "%.*s", (int)text.length, text.bytes);
+		report(0, "%zu thread%s could not be sampled%s %.*s", profile->unsampled.count,
+		       profile->unsampled.count > 1 ? "s" : "",
+		       profile->unsampled.count > 1 ? ", such as" : ",", (int)first.length,
+		       first.bytes);
 	}
-	if (profile->unsampled.count > UNSAMPLED_SHOWN)
-		hint(0, "'recctl print SOURCE --events UnsampledThread' lists the others");
 	if (totals->lost)
 		report(0, "%" PRIu64 " %s lost in this time, so amounts may be too low",
 		       totals->lost, totals->lost == 1 ? "event was" : "events were");
@@ -359,6 +358,7 @@ void profile_report_losses(const struct profile *profile)
 void profile_report_empty(const struct profile *profile, enum profile_kind kind)
 {
 	const struct profile_about *about = &profile_about[kind];
+	bool was_on = profile->decoder.enabled & 1u << kind;
 
 	if (profile->totals.samples[kind])
 		return;
@@ -372,18 +372,19 @@ void profile_report_empty(const struct profile *profile, enum profile_kind kind)
 		report(0, "no sampled block was live at the latest census");
 		return;
 	}
-	if (profile->outside) {
+	if (profile->outside ||
+	    (!profile->totals.covered_ns && !range_is_all(&profile->request.range))) {
 		report(0, "there are no %s in that time", about->samples);
 		hint(0, "'recctl summary SOURCE' shows the time that is recorded");
 		return;
 	}
-	report(0, "there are no %s", about->samples);
+	report(0, "there are no %s%s", about->samples, was_on ? ", though the setting was on" : "");
 	for (size_t i = 0; i < profile->problems.count; i++) {
 		struct fr_jfr_string message = names_text(&profile->problems, i);
 
 		report(0, "the recording says: %.*s", (int)message.length, message.bytes);
 	}
-	if (profile->any_ours || !profile->any_chunk)
+	if (!was_on && (profile->any_ours || !profile->any_chunk))
 		hint(0, "%s turns them on: 'recctl set PID %s', or 'recctl run -s %s -- COMMAND'",
 		     about->setting, about->setting, about->setting);
 }

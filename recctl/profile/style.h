@@ -29,6 +29,7 @@ struct style {
 	/* Set by a command that needs each frame's address, file and line. Otherwise frames that
 	 * read alike are one frame, which makes for far fewer stacks. */
 	bool addresses;
+	bool no_inlining; /* later symbols add no frames, and only the names that are missing */
 };
 
 /* clang-format off */

@@ -5,9 +5,9 @@
 #define WORTH_A_ROW 0.01
 #define WORTH_A_REMAINDER 0.1
 /* A stack names the guilty code and an event only where it is, so an event comes first only if
- * the samples leave most of it unexplained. So too for what has no duration. */
-#define TIMED_DISCOUNT 0.25
-#define COUNTED_DISCOUNT 0.1
+ * the samples leave nearly all of it unexplained. So too for what has no duration. */
+#define TIMED_DISCOUNT 0.05
+#define COUNTED_DISCOUNT 0.04
 
 static const char *const kind_names[CAUSE_KINDS] = {
 	[CAUSE_CPU] = "cpu",	   [CAUSE_RUNNING] = "running", [CAUSE_SLEEP] = "sleep",

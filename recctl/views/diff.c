@@ -9,6 +9,7 @@
 #include "recctl/recording.h"
 #include "recctl/source/source.h"
 #include "recctl/views/functions.h"
+#include "recctl/views/runtime.h"
 #include "recctl/views/side.h"
 #include "recctl/views/spread.h"
 #include "storage/clock.h"
@@ -120,7 +121,7 @@ static void add_raw(struct diff *diff, const char *kind, const char *name, const
 
 /* A function on both sides. The rate of the live heap is its size. */
 struct pair {
-	const char *label;
+	const struct stack_frame *frame;
 	double self[2], total[2], rate[2];
 };
 
@@ -133,7 +134,7 @@ static struct pair pair_at(struct diff *diff, size_t number)
 		const struct function *function =
 			element_at(&half->functions.list, number, sizeof(*function));
 
-		pair.label = function->label ? function->label : pair.label;
+		pair.frame = function->frame ? function->frame : pair.frame;
 		pair.self[i] = (double)function->self / half->weight;
 		pair.total[i] = (double)function->total / half->weight;
 		pair.rate[i] = (double)function->self /
@@ -169,12 +170,17 @@ static void add_function(struct diff *diff, struct sheet *sheet, const struct pa
 {
 	char change[32];
 
-	add_raw(diff, "function", pair->label, "self_share", pair->self[0], pair->self[1]);
-	add_raw(diff, "function", pair->label, "total_share", pair->total[0], pair->total[1]);
-	add_raw(diff, "function", pair->label,
+	add_raw(diff, "function", pair->frame->label, "self_share", pair->self[0], pair->self[1]);
+	add_raw(diff, "function", pair->frame->label, "total_share", pair->total[0],
+		pair->total[1]);
+	add_raw(diff, "function", pair->frame->label,
 		diff->view->kind == PROFILE_LIVE ? "self_bytes" : "self_per_second", pair->rate[0],
 		pair->rate[1]);
-	snprintf(change, sizeof(change), "%+.1f", 100 * (pair->self[1] - pair->self[0]));
+	if (change_of(diff, pair->self) != 0)
+		snprintf(change, sizeof(change), "%+.1f", 100 * (pair->self[1] - pair->self[0]));
+	else
+		snprintf(change, sizeof(change), "%+.1f total",
+			 100 * (pair->total[1] - pair->total[0]));
 	sheet_add(sheet, (union cell[]){ { .text = change },
 					 { .number = pair->self[0] },
 					 { .number = pair->self[1] },
@@ -182,7 +188,7 @@ static void add_function(struct diff *diff, struct sheet *sheet, const struct pa
 					 { .number = pair->total[1] },
 					 { .number = pair->rate[0] },
 					 { .number = pair->rate[1] },
-					 { .text = pair->label } });
+					 { .text = pair->frame->label } });
 }
 
 static void print_section(const struct view *view, const char *title, struct sheet *sheet,
@@ -222,8 +228,8 @@ static void compare_functions(struct diff *diff)
 		double self = urgency(change_of(diff, pair.self));
 		double total = urgency(change_of(diff, pair.total));
 
-		if (self > 0 || total > 0)
-			rank_add(&ranks, (struct rank){ self, total, pair.label, i });
+		if (self > 0 || (total > 0 && layer_of(pair.frame) == LAYER_PROGRAM))
+			rank_add(&ranks, (struct rank){ self, total, pair.frame->label, i });
 	}
 	count = rank_sort(&ranks);
 	for (size_t i = 0; i < FR_MIN(count, view->top); i++) {

@@ -19,7 +19,7 @@ void functions_add(void *context, const struct sample *sample)
 		if (function->last == functions->samples)
 			continue;
 		function->last = functions->samples;
-		function->label = frame->label;
+		function->frame = frame;
 		function->total += sample->weight;
 		function->self += i ? 0 : sample->weight;
 		function->samples += !i;

@@ -10,7 +10,7 @@
 #include "storage/memory.h"
 
 struct function {
-	const char *label; /* NULL if no sample has it */
+	const struct stack_frame *frame; /* one with this label; NULL if no sample has it */
 	int64_t self;
 	int64_t total;
 	uint64_t samples; /* of `self` */

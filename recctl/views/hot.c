@@ -31,10 +31,10 @@ static void print(const struct view *view, const struct functions *functions,
 	for (size_t i = 0; i < functions->list.size / sizeof(*list); i++) {
 		double self = (double)list[i].self, total = (double)list[i].total;
 
-		if (list[i].label)
-			rank_add(&ranks,
-				 (struct rank){ view->by_total ? total : self,
-						view->by_total ? self : total, list[i].label, i });
+		if (list[i].frame)
+			rank_add(&ranks, (struct rank){ view->by_total ? total : self,
+							view->by_total ? self : total,
+							list[i].frame->label, i });
 	}
 	count = rank_sort(&ranks);
 	for (size_t i = 0; i < FR_MIN(count, view->top); i++) {
@@ -46,7 +46,7 @@ static void print(const struct view *view, const struct functions *functions,
 					  { .number = (double)function->total },
 					  { .number = (double)function->total / all },
 					  { .number = (double)function->samples },
-					  { .text = function->label },
+					  { .text = function->frame->label },
 				  });
 	}
 	if (count)

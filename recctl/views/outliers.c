@@ -87,7 +87,8 @@ static void gather(struct outliers *outliers, const struct causes *causes,
 	for (size_t i = 0; i < inside; i += stride) {
 		size_t width = FR_MIN(stride, inside - i);
 		/* Not the same one of each stride, which a regular pattern could hide from. */
-		const struct trace *trace = &traces[1 + i + (width > 1 ? fr_hash_mix(1, i) % width : 0)];
+		const struct trace *trace =
+			&traces[1 + i + (width > 1 ? fr_hash_mix(1, i) % width : 0)];
 		enum cause_kind kind = cause_at(causes, trace->cause)->kind;
 
 		if (trace->cause == traces->cause || ((kind == CAUSE_TIMED || kind == CAUSE_LOCK) &&

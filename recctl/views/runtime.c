@@ -30,9 +30,10 @@ static const char *const runtime[] = {
 	"std::*", "__gnu_cxx::*", "__gthread_*", "alloc::*", "core::*", "hashbrown::*", "<std::*",
 	"<alloc::*", "<core::*", "<T as alloc::*", "java.util.concurrent.locks.*",
 	/* C, when it is linked statically, and GNU's habit */
-	"strdup", "strndup", "x[mc]alloc", "xrealloc", "xzalloc", "xstrdup", "xstrndup",
+	"_start", "strdup", "strndup", "x[mc]alloc", "xrealloc", "xzalloc", "xstrdup", "xstrndup",
 	/* Redis, nginx, GLib, CPython, OpenSSL, SQLite */
 	"z[mc]alloc", "zrealloc", "z[mc]alloc_*", "zrealloc_*", "ztry*alloc*", "zstrdup",
+	"_sds*", "sdsnew*", "sdsdup",
 	"ngx_alloc", "ngx_calloc", "ngx_memalign", "ngx_p*alloc*",
 	"g_malloc*", "g_realloc*", "g_try_*alloc*", "g_strdup", "g_slice_alloc*",
 	"PyMem_*alloc", "_PyMem_*alloc", "PyObject_*alloc", "_PyObject_*alloc",

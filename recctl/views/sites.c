@@ -75,6 +75,10 @@ struct spot sites_find(struct sites *sites, const struct stack *stack, uint64_t 
 	size_t first = site_index(sites, stack), end = stack->depth - (root->kind == FRAME_THREAD);
 	struct spot spot = { .via = first ? stack->frames[first - 1] : NULL };
 
+	/* What starts every thread tells no callers apart. */
+	while (end > first + 1 && layer_at(sites, stack, first) == LAYER_PROGRAM &&
+	       layer_at(sites, stack, end - 1) != LAYER_PROGRAM)
+		end--;
 	if (root->kind == FRAME_THREAD)
 		spot.path = child_of(sites, 0, root, tag);
 	for (size_t i = first; i < FR_MIN(end, first + sites->depth + CALLERS); i++) {

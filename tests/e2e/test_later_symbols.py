@@ -211,6 +211,19 @@ class LaterSymbols(Case):
                                         r"middle \(lines.c:\d+\)_\[i\] outer \(lines.c:\d+\)$")
         self.assertEqual(hot("ab" * 20), "app`0x10")
 
+    def test_a_build_whose_binary_is_gone_is_not_a_change(self):
+        self.build("app")
+        self.record("app")
+        address = self.frames("--debug-dir", ".")[1]["offset"]
+        for name, build_id in ("old.jfr", "ab" * 20), ("new.jfr", self.build_id("app")):
+            chunk = Chunk().cpu((Frame("outer", "app", address),), 100)
+            chunk.add("flightrec.Module", 0, name="app", path=str(self.tmp / "app"),
+                      buildId=build_id)
+            (self.tmp / name).write_bytes(bytes(chunk))
+        done = self.recctl("diff", "old.jfr", "new.jfr")
+        self.assertEqual(("None changed" in done.stdout, done.stderr), (True, ""))
+        self.assertIn("inner", self.recctl("diff", "new.jfr", "old.jfr", "--debug-dir", ".").stdout)
+
 
 if __name__ == "__main__":
     unittest.main()

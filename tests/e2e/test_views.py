@@ -140,8 +140,8 @@ class Heap(MadeCase):
             "g": "std::vector<int>::push_back", "dlopen": "malloc"})
 
     def test_an_unknown_wrapper_shows_its_callers_and_can_be_split_by_them(self):
-        self.write(census(Chunk(), 0, *((f"grab get {user} main", 8, weight, 0) for user, weight
-                                        in dict(c=15, a=50, d=5, b=30).items())))
+        self.write(census(Chunk(), 0, *((f"grab get {user} main libc.so.6`0x2 _start", 8, weight, 0)
+                                        for user, weight in dict(c=15, a=50, d=5, b=30).items())))
         self.assertEqual(self.view("leaks", "site callers"),
                          [("grab", "get < {a 50%, b 30%, c 15%, ...}")])
         self.assertEqual(self.view("leaks", "site callers live_bytes", "--depth", 3, "--top", 2),
@@ -387,7 +387,7 @@ class EveryView(MadeCase):
             chunk.add("flightrec.UnsampledThread", 0, thread=("io", tid), cause="no timer")
         self.write(chunk)
         self.assertRegex(self.recctl("view", "hot", "in.jfr").stderr,
-                         r"^(recctl: \[io tid=.\] could not be sampled: no timer\n){3}hint: .*\n$")
+                         r"7 threads could not be sampled, such as \[io tid=2\]: no timer")
         self.assertEqual(self.recctl("view", "locks", "in.jfr").stderr, "")
 
     def test_without_samples_it_names_the_setting_and_repeats_a_problem(self):
@@ -398,6 +398,14 @@ class EveryView(MadeCase):
             self.assertIn(f"recctl set PID {setting}=", done.stderr)
             self.assertIn("perf events are forbidden", done.stderr)
             self.assertEqual(self.rows("view", name, "in.jfr"), [])
+
+    def test_a_setting_that_was_on_is_not_suggested(self):
+        chunk = Chunk()
+        self.write(chunk.add("jdk.ActiveSetting", 0, id=chunk.ids["profiler.NativeLock"],
+                             name="enabled", value="true"))
+        self.assertEqual(self.recctl("view", "locks", "in.jfr").stderr,
+                         "recctl: there are no lock waits, though the setting was on\n")
+        self.assertIn("turns them on", self.recctl("view", "faults", "in.jfr").stderr)
 
     def test_standard_input_is_a_source(self):
         self.write(self.everything())

@@ -72,7 +72,7 @@ class Why(MadeCase):
 
     def test_an_inner_event_comes_first_if_samples_explain_little(self):
         self.write(requests(lambda chunk, time: chunk.add("app.Query", time, duration=45 * MS)
-                            .cpu("parse serve", 2, time)))
+                            .cpu("parse serve", 1, time)))
         self.assertEqual(self.view("why", "kind site"),
                          [("event", "app.Query"), ("cpu", "parse"), ("unexplained", None)])
         self.assertIn("recctl set PID wall=50ms locks=1ms",
