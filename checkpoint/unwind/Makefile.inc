@@ -1,4 +1,5 @@
 core_sources += \
+	%D%/aliases.c %D%/aliases.h \
 	%D%/arch.c %D%/arch.h \
 	%D%/build_id.c %D%/build_id.h \
 	%D%/cfi.c %D%/cfi.h \

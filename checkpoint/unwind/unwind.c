@@ -15,6 +15,8 @@
 /* Among how many of the innermost frames a rescue looks for the fault, and how far it searches. */
 #define RESCUE_FRAMES 4
 #define RESCUE_WORDS 64
+/* The registers that a function must keep for its caller. */
+#define PUSHED_MAX 6
 
 #define ALWAYS_INLINE __attribute__((always_inline)) static inline
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -273,29 +275,52 @@ static bool take_sure_frames(struct fr_walker *walker, struct fr_walk *walk)
 	return false;
 }
 
+/* Takes the word below sp for a return address. FR_BAD_RETURN if it is none; FR_STUCK if it is, but
+ * the walk from there fails. */
+static enum fr_step try_caller(struct fr_walker *walker, struct fr_window window, uintptr_t sp,
+			       uintptr_t fp, struct fr_walk *walk)
+{
+	struct fr_registers *registers = &walker->registers;
+	uint32_t sure = walk->count;
+	enum fr_step step;
+
+	walker->window = window;
+	registers->value[FR_REG_SP] = sp;
+	registers->value[FR_REG_FP] = fp;
+	registers->known = FR_SP_AND_FP;
+	registers->interrupted = registers->bad_jump = false;
+	if (!fr_window_read(&walker->window, sp - sizeof(sp), &registers->pc) ||
+	    !is_return_address(walker))
+		return FR_BAD_RETURN;
+	step = take_frames(walker, walk);
+	/* Any word may be zero, so the end of a fiber proves nothing here. */
+	if (step == FR_TOO_DEEP || (step == FR_OUTERMOST && registers->pc))
+		return step;
+	walk->count = sure;
+	return FR_STUCK;
+}
+
 /* Searches the stack for a return address from which the rest of the walk succeeds. That gets out
  * of the start-up code of a library, of assembly without a table, and of libgcc while it overwrites
  * its own return address with an exception's handler. */
 static enum fr_step search_for_caller(struct fr_walker *walker, struct fr_walk *walk)
 {
-	struct fr_registers *registers = &walker->registers;
-	uintptr_t sp = registers->value[FR_REG_SP], fp = registers->value[FR_REG_FP];
+	const uintptr_t bottom = walker->registers.value[FR_REG_SP], word = sizeof(bottom);
+	uintptr_t fp = walker->registers.value[FR_REG_FP], pushed;
 	struct fr_window window = walker->window;
-	uint32_t sure = walk->count;
 
-	for (int i = 0; i < RESCUE_WORDS && fr_window_read(&window, sp, &registers->pc); i++) {
-		enum fr_step step;
+	for (uintptr_t i = 1;
+	     i <= RESCUE_WORDS && fr_window_read(&window, bottom + (i - 1) * word, &pushed); i++) {
+		uintptr_t sp = bottom + i * word;
+		enum fr_step step = try_caller(walker, window, sp, fp, walk);
 
-		sp += sizeof(uintptr_t);
-		registers->value[FR_REG_SP] = sp;
-		registers->value[FR_REG_FP] = fp;
-		registers->known = FR_SP_AND_FP;
-		registers->interrupted = registers->bad_jump = false;
-		walker->window = window;
-		walk->count = sure;
-		step = is_return_address(walker) ? take_frames(walker, walk) : FR_BAD_RETURN;
-		/* Any word may be zero, so the end of a fiber proves nothing here. */
-		if (step == FR_TOO_DEEP || (step == FR_OUTERMOST && registers->pc))
+		/* The code may have pushed its caller's frame pointer, and used the register. */
+		for (uintptr_t back = 2; step == FR_STUCK && back <= FR_MIN(i, 1 + PUSHED_MAX);
+		     back++)
+			if (fr_window_read(&window, sp - back * word, &pushed) && pushed > sp &&
+			    fr_window_holds(window, pushed))
+				step = try_caller(walker, window, sp, pushed, walk);
+		if (step == FR_OUTERMOST || step == FR_TOO_DEEP)
 			return step;
 	}
 	return FR_STUCK;

@@ -8,6 +8,7 @@
 #include "storage/text.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #define NAME_MAX_LENGTH 1024
 /* Forgetting a frame costs only a search in memory. */
@@ -148,6 +149,27 @@ struct fr_method *fr_function_of(struct fr_constants *constants, fr_frame frame)
 	return known && *known ? entry_at(&functions->entries, *known - 1) : NULL;
 }
 
+fr_frame fr_frame_unaliased(struct fr_constants *constants, fr_frame frame)
+{
+	const struct fr_region *table = &constants->arena->modules;
+	struct fr_functions *functions = &constants->methods.functions;
+	struct fr_module module;
+	fr_frame original;
+	int saved = errno;
+
+	if (fr_frame_module(frame) || line_of(constants, frame))
+		return frame;
+	if (functions->aliases_chunk != constants->chunk && constants->pid == getpid())
+		fr_aliases_read(&functions->aliases);
+	functions->aliases_chunk = constants->chunk;
+	errno = saved;
+	original = fr_aliases_find(&functions->aliases, frame);
+	return original && fr_modules_read(table->start, table->size, fr_frame_module(original),
+					   &module)
+		       ? original
+		       : frame;
+}
+
 uint64_t fr_functions_salt(struct fr_constants *constants, const fr_frame *frames, size_t count,
 			   uint64_t hash)
 {
@@ -222,4 +244,5 @@ void fr_functions_free(struct fr_functions *functions)
 	fr_bytes_free(&functions->entries);
 	fr_symbols_free(&functions->symbols);
 	fr_perf_map_free(&functions->perf_map);
+	fr_aliases_free(&functions->aliases);
 }

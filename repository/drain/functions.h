@@ -7,6 +7,7 @@
 #ifndef FR_DRAIN_FUNCTIONS_H
 #define FR_DRAIN_FUNCTIONS_H
 
+#include "checkpoint/unwind/aliases.h"
 #include "checkpoint/unwind/perf_map.h"
 #include "checkpoint/unwind/symbols.h"
 #include "checkpoint/unwind/unwind.h"
@@ -41,6 +42,8 @@ struct fr_functions {
 	struct fr_map by_identity, by_frame, by_line;
 	struct fr_symbols symbols;
 	struct fr_perf_map perf_map;
+	struct fr_aliases aliases;
+	uint32_t aliases_chunk; /* the last in which they were read */
 	uint64_t maps_replaced;
 	uint64_t map_read_at; /* the batch's ticks, plus one */
 };
@@ -49,6 +52,9 @@ struct fr_constants;
 
 /* Valid until the next call; NULL if memory ran out. */
 struct fr_method *fr_function_of(struct fr_constants *constants, fr_frame frame);
+
+/* The frame itself; or, if it lies in a second mapping of a module's code, that module's frame. */
+fr_frame fr_frame_unaliased(struct fr_constants *constants, fr_frame frame);
 
 /* Changes a stack's hash with the names of its generated code, whose addresses get reused. */
 uint64_t fr_functions_salt(struct fr_constants *constants, const fr_frame *frames, size_t count,

@@ -113,8 +113,9 @@ static void add_method(struct fr_constants *constants, struct fr_method *method)
 
 void fr_add_frame(struct fr_constants *constants, fr_frame frame, struct fr_bytes *out)
 {
-	struct fr_method *method = fr_function_of(constants, frame);
-	uint64_t offset = fr_frame_offset(frame);
+	fr_frame original = fr_frame_unaliased(constants, frame);
+	struct fr_method *method = fr_function_of(constants, original);
+	uint64_t offset = fr_frame_offset(original);
 
 	if (!method) {
 		constants->failed = true;

@@ -89,7 +89,7 @@ tests_e2e_crash_scenes_LDFLAGS = $(unwind_ldflags) -Wl,--wrap=clock_gettime,--wr
 tests_e2e_crash_scenes_LDADD = libhooked.la
 
 TESTS += tests/e2e/test_stacks.py
-EXTRA_DIST += tests/e2e/test_stacks.py
+EXTRA_DIST += tests/e2e/test_stacks.py tests/e2e/stacks/loader.c
 check_PROGRAMS += tests/e2e/stacks/generator
 tests_e2e_stacks_generator_SOURCES = tests/e2e/stacks/generator.c %D%/frames.c %D%/frames.h
 tests_e2e_stacks_generator_CFLAGS = $(test_cflags)

@@ -3,8 +3,10 @@
 #include "tests/unit/unwind/support.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/inotify.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static uint64_t region[8192], keys[FR_KEY_SPACES];
@@ -147,6 +149,24 @@ static void a_library_that_no_stack_has_touched_is_not_even_opened(void **state)
 	close(watch);
 }
 
+static void a_second_mapping_of_a_modules_code_has_its_frames(void **state)
+{
+	fr_frame frame = frame_in_copy("twice.so", false);
+	int fd = open(scratch_path("twice.so"), O_RDONLY),
+	    other = open(plugin_path("two"), O_RDONLY);
+	/* In this plugin, an address is also an offset in the file. */
+	size_t offset = fr_frame_offset(frame);
+	char *alias = mmap(NULL, offset + 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+	char *stranger = mmap(NULL, offset + 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, other, 0);
+
+	(void)state;
+	assert_int_equal(fr_frame_unaliased(&constants, (uintptr_t)alias + offset), frame);
+	assert_int_equal(fr_frame_unaliased(&constants, (uintptr_t)stranger + offset),
+			 (uintptr_t)stranger + offset);
+	close(fd);
+	close(other);
+}
+
 static void a_call_through_a_small_number_is_no_marker(void **state)
 {
 	(void)state;
@@ -165,6 +185,7 @@ int main(void)
 		TEST(unused_functions_and_their_tables_age_out),
 		TEST(a_flood_of_new_functions_is_bounded_and_spares_those_in_use),
 		TEST(a_library_that_no_stack_has_touched_is_not_even_opened),
+		TEST(a_second_mapping_of_a_modules_code_has_its_frames),
 		TEST(a_call_through_a_small_number_is_no_marker),
 	};
 

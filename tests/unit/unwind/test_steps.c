@@ -203,10 +203,16 @@ static void every_instruction_of_longjmp_vfork_clone_and_backtrace_leads_to_the_
 	assert_true(stepped_in("libgcc_s"));
 }
 
-static void call_bare_assembly(void)
+/* Its own frame is found through the frame pointer, which the assembly overwrites. */
+PLAIN static void call_bare_assembly(void)
 {
+	static volatile size_t size = 1024;
+	volatile char room[size];
+
+	for (size_t i = 0; i < sizeof(room); i++)
+		room[i] = 0;
 	call_without_table_or_frame_pointer(NULL);
-	NO_TAIL_CALL();
+	room[1] = room[0];
 }
 
 static void assembly_without_table_or_frame_pointer_leads_to_the_root(void **state)
