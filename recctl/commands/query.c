@@ -8,6 +8,7 @@
 
 static int run(const struct call *call)
 {
+	const char *sql = call->operand_count > 1 ? call->operands[1] : NULL;
 	enum table_format format;
 	struct session session;
 	sqlite3_stmt *statement;
@@ -17,12 +18,12 @@ static int run(const struct call *call)
 
 	status = status ? status : call_range(call, &range);
 	status = status ? status : call_style(call, &style);
-	status = status ? status : session_open(&session, call->operands[0], &range, &style);
+	status = status ? status : session_open(&session, call->operands[0], &range, &style, sql);
 	if (status)
 		return status;
-	if (call->operand_count < 2)
+	if (!sql)
 		status = results_show_tables(&session, format);
-	else if (!(status = session_prepare(&session, call->operands[1], &statement)))
+	else if (!(status = session_prepare(&session, sql, &statement)))
 		status = results_show(&session, statement, format, false);
 	return session_close(&session, status);
 }

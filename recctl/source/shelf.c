@@ -184,7 +184,7 @@ struct fr_jfr_chunk *shelf_borrow(struct shelf *shelf, size_t number)
 			place->unreadable = true;
 		}
 	}
-	if (place->unreadable)
+	if (!desk || place->unreadable)
 		return NULL;
 	desk->borrowers++;
 	return &desk->chunk;

@@ -114,7 +114,7 @@ static void copy_row(void *context, const struct cell *row)
 }
 
 static int copy_table(sqlite3 *db, const char *schema, struct tables *tables,
-		      const struct index_table *table)
+		      const struct index_table *table, bool filled)
 {
 	static const char marks[2 * INDEX_COLUMNS_MAX] = "?,?,?,?,?,?,?,?,?";
 	struct copy copy = { .column_count = table->column_count };
@@ -124,20 +124,21 @@ static int copy_table(sqlite3 *db, const char *schema, struct tables *tables,
 	copy.code = run(db, "CREATE TABLE %s.%s %s", schema, table->name, table->definition);
 	if (!copy.code)
 		copy.code = sqlite3_prepare_v2(db, sql, -1, &copy.insert, NULL);
-	if (!copy.code)
+	if (!copy.code && filled)
 		tables_each_row(tables, table, copy_row, &copy);
 	sqlite3_finalize(copy.insert);
 	sqlite3_free(sql);
 	return copy.code;
 }
 
-int attach_tables(sqlite3 *db, const char *schema, struct tables *tables)
+int attach_tables(sqlite3 *db, const char *schema, struct tables *tables, const char *sql)
 {
 	struct catalog *catalog = &tables->catalog;
 	int code = run(db, "SAVEPOINT flightrec"), status;
 
 	for (size_t i = 0; i < FR_COUNT(index_tables) && !code; i++)
-		code = copy_table(db, schema, tables, &index_tables[i]);
+		code = copy_table(db, schema, tables, &index_tables[i],
+				  !sql || strcasestr(sql, index_tables[i].name));
 	status = tables_release_index(tables);
 	if (!code && !status)
 		code = sqlite3_create_module(db, "flightrec", &events_module, catalog);

@@ -12,7 +12,8 @@
 int attach_functions(sqlite3 *db, const sqlite3_api_routines *api);
 
 /* Makes them in that schema, and releases the index. `tables` must outlive the connection. Returns
- * an exit status. */
-int attach_tables(sqlite3 *db, const char *schema, struct tables *tables);
+ * an exit status. If `sql` is the only statement to come, and not NULL, the index's tables that it
+ * does not name stay empty. */
+int attach_tables(sqlite3 *db, const char *schema, struct tables *tables, const char *sql);
 
 #endif

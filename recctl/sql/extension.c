@@ -38,7 +38,7 @@ static int open_source(sqlite3 *db, struct opened *opened, const char *name, con
 	opened->name = must(strdup(name));
 	status = tables_open(&opened->tables, opened->name, &RANGE_ALL, &style, false);
 	if (!status)
-		return attach_tables(db, "temp", &opened->tables);
+		return attach_tables(db, "temp", &opened->tables, NULL);
 	free(opened->name);
 	opened->name = NULL;
 	return status;

@@ -112,7 +112,7 @@ static inline uint32_t load_size(const uint8_t *at)
 {
 	uint32_t size;
 
-	memcpy(&size, at, sizeof(size));
+	memcpy(&size, at, sizeof(size)); /* NOLINT: no key is the empty piece, which is NULL */
 	return size;
 }
 

@@ -100,9 +100,9 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info)
 	size_t number = 0;
 
 	plan_choose(table->table, info, &plan);
-	/* NOLINTNEXTLINE: plan_choose() clears the padding */
 	while (number < table->plan_count &&
-	       memcmp(&table->plans[number]->plan, &plan, sizeof(plan)))
+	       /* NOLINTNEXTLINE: plan_choose() clears the padding */
+	       memcmp(&table->plans[number]->plan, &plan, sizeof(plan)) != 0)
 		number++;
 	if (number == table->plan_count) {
 		table->plans =

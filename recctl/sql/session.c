@@ -23,7 +23,7 @@ static int on_progress(void *context)
 	return 0;
 }
 
-static int connect_session(struct session *session)
+static int connect_session(struct session *session, const char *sql)
 {
 	int code, status;
 
@@ -33,7 +33,7 @@ static int connect_session(struct session *session)
 	sqlite3_reset_auto_extension();
 	if (code)
 		return report(STATUS_FAILED, "cannot start SQLite: %s", sqlite3_errstr(code));
-	status = attach_tables(session->db, "main", &session->tables);
+	status = attach_tables(session->db, "main", &session->tables, sql);
 	/* The cache's size is also how much a sort holds before it uses a file. */
 	sqlite3_exec(session->db, "PRAGMA cache_size = -8192; PRAGMA query_only = ON", NULL, NULL,
 		     NULL);
@@ -47,7 +47,7 @@ static int connect_session(struct session *session)
 }
 
 int session_open(struct session *session, const char *source, const struct range *range,
-		 const struct style *style)
+		 const struct style *style, const char *sql)
 {
 	int status;
 
@@ -56,7 +56,7 @@ int session_open(struct session *session, const char *source, const struct range
 	status = tables_open(&session->tables, source, range, style, true);
 	if (status)
 		return status;
-	status = connect_session(session);
+	status = connect_session(session, sql);
 	return status ? session_close(session, status) : STATUS_OK;
 }
 

@@ -13,9 +13,9 @@ struct session {
 	struct tables tables;
 };
 
-/* All return an exit status, having said what is wrong. */
+/* All return an exit status, having said what is wrong. `sql` is as for attach_tables(). */
 int session_open(struct session *session, const char *source, const struct range *range,
-		 const struct style *style);
+		 const struct style *style, const char *sql);
 
 /* Returns `status`, unless that is 0 and the input was damaged. */
 int session_close(struct session *session, int status);

@@ -152,7 +152,7 @@ int sql_view_run(const char *name, const struct sql_view_options *options)
 	status = check_options(view, name, options);
 	if (!status)
 		status = session_open(&script.session, options->source, &options->range,
-				      options->style);
+				      options->style, NULL);
 	if (status)
 		return status;
 	run(&script, view, name);
