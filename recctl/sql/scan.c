@@ -130,8 +130,8 @@ static void bind(const struct scan *scan, const struct fr_jfr_type *type, struct
 	if (!binding->wanted)
 		return;
 	binding->timeless = describes_chunk(type);
-	binding->fields = must(malloc(table->column_count * sizeof(size_t)));
-	binding->is_varint = must(malloc(type->field_count * sizeof(bool)));
+	binding->fields = must(calloc(table->column_count, sizeof(size_t)));
+	binding->is_varint = must(calloc(type->field_count, sizeof(bool)));
 	binding->name_length = strlen(type->name);
 	bound = must(calloc(table->column_count, sizeof(*bound)));
 	for (size_t i = 0; i < table->column_count; i++)
