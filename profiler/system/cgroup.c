@@ -222,7 +222,7 @@ void fr_cgroup_survey(struct fr_cgroup *cgroup)
 	uint64_t before = cgroup->cpu.identity;
 
 	survey_memory(cgroup);
-	choose_level(&cgroup->cpu, "cpu", cpu_limit, "cpu.stat");
+	cgroup->has_quota = choose_level(&cgroup->cpu, "cpu", cpu_limit, "cpu.stat") != NO_LIMIT;
 	/* Another cgroup's totals say nothing of the time before. */
 	if (cgroup->cpu.identity != before)
 		read_throttling(cgroup);
@@ -241,7 +241,8 @@ bool fr_cgroup_read(struct fr_cgroup *cgroup, struct fr_cgroup_figures *out)
 	uint64_t periods = cgroup->throttled_periods, ns = cgroup->throttled_ns;
 	char text[32];
 
-	read_throttling(cgroup);
+	if (cgroup->has_quota)
+		read_throttling(cgroup);
 	out->throttled_periods = FR_MAX(cgroup->throttled_periods, periods) - periods;
 	out->throttled_ns = FR_MAX(cgroup->throttled_ns, ns) - ns;
 	out->memory_used =

@@ -25,6 +25,7 @@ struct fr_controller {
 struct fr_cgroup {
 	struct fr_controller memory, cpu;
 	uint64_t memory_limit;
+	bool has_quota;
 	uint64_t throttled_periods, throttled_ns; /* The totals when last read. */
 };
 

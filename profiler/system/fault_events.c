@@ -199,6 +199,7 @@ bool fr_fault_events_begin(const struct fr_perf *perf)
 	survey();
 	catch_up(INT64_MAX);
 	/* Now, since a thread may have ended by the time that its faults are read. */
+	fr_threads_rescan();
 	for (uint32_t place = 0; state.authors && place < fr_roster_places(); place++)
 		author_of((uint32_t)atomic_load(&fr_member_at(place)->tid));
 	return state.authors;

@@ -145,21 +145,23 @@ static void emit_process(const struct fr_period *period)
 	struct rusage before = state.usage, *now = &state.usage;
 	int64_t user, system, wait;
 	char status[16384];
+	uint64_t threads;
 
 	getrusage(RUSAGE_SELF, now);
 	user = time_between(before.ru_utime, now->ru_utime);
 	system = time_between(before.ru_stime, now->ru_stime);
-	wait = fr_thread_loads_emit(&state.threads, period);
+	threads = fr_number_of(fr_reread(state.status, status, sizeof(status)), "Threads:");
+	wait = fr_thread_loads_emit(&state.threads, period, threads);
 	emit_load(period, user, system);
-	if (*fr_reread(state.status, status, sizeof(status)))
+	if (*status)
 		fr_sample_emit(&(struct fr_sample){
 			FR_ID_RESIDENT, fr_ticks_at(period->ended),
 			FR_VALUES({ fr_number_of(status, "VmRSS:") * FR_KIB },
 				  { fr_number_of(status, "VmHWM:") * FR_KIB }) });
 	fr_sample_emit(&(struct fr_sample){
 		FR_ID_PROCESS, fr_ticks_at(period->began), fr_ticks_at(period->ended),
-		FR_VALUES({ .i = user + system }, { fr_number_of(status, "Threads:") },
-			  { host_descriptors() }, { .i = now->ru_nvcsw - before.ru_nvcsw },
+		FR_VALUES({ .i = user + system }, { threads }, { host_descriptors() },
+			  { .i = now->ru_nvcsw - before.ru_nvcsw },
 			  { .i = now->ru_nivcsw - before.ru_nivcsw }, { .i = wait },
 			  { .i = (now->ru_inblock - before.ru_inblock) * BLOCK_SIZE },
 			  { .i = (now->ru_oublock - before.ru_oublock) * BLOCK_SIZE }) });

@@ -4,6 +4,7 @@
 #include "profiler/proc.h"
 #include "profiler/roster.h"
 #include "profiler/sample.h"
+#include "profiler/timers.h"
 
 #include <unistd.h>
 
@@ -131,21 +132,27 @@ static void visit_all(struct pass *pass, bool only_new)
 	}
 }
 
-/* Whoever owns its timers removes it. */
-static void leave_in_roster(struct fr_member *member)
+static void remove_ended(struct fr_member *member)
 {
-	(void)member;
+	fr_timers_delete(member);
+	fr_roster_remove(member);
 }
 
-static int64_t run_pass(struct fr_thread_loads *loads, const struct fr_period *period)
+void fr_threads_rescan(void)
+{
+	fr_roster_scan(remove_ended);
+}
+
+static int64_t run_pass(struct fr_thread_loads *loads, const struct fr_period *period,
+			uint64_t threads)
 {
 	struct pass pass = { .loads = loads, .period = period, .main = getpid(), .turns = TURNS };
 
 	loads->witness = 0;
 	visit_all(&pass, false);
 	/* If all members are alive and their number is right, there can be no other thread. */
-	if (pass.lost_one || fr_roster_differs()) {
-		fr_roster_scan(leave_in_roster);
+	if (pass.lost_one || threads != fr_roster_count()) {
+		fr_threads_rescan();
 		visit_all(&pass, true);
 	}
 	return pass.wait;
@@ -153,10 +160,11 @@ static int64_t run_pass(struct fr_thread_loads *loads, const struct fr_period *p
 
 void fr_thread_loads_begin(struct fr_thread_loads *loads)
 {
-	run_pass(loads, NULL);
+	run_pass(loads, NULL, 0);
 }
 
-int64_t fr_thread_loads_emit(struct fr_thread_loads *loads, const struct fr_period *period)
+int64_t fr_thread_loads_emit(struct fr_thread_loads *loads, const struct fr_period *period,
+			     uint64_t threads)
 {
-	return run_pass(loads, period);
+	return run_pass(loads, period, threads);
 }
