@@ -29,4 +29,4 @@ tests_unit_system_test_mappings_LDADD = $(unit_libs)
 
 system_e2e = tests/e2e/test_page_faults.py tests/e2e/test_statistics.py
 TESTS += $(system_e2e) $(system_units)
-EXTRA_DIST += $(system_e2e) tests/bench/statistics.py doc/system.md
+EXTRA_DIST += $(system_e2e) tests/bench/system.py doc/system.md

@@ -36,7 +36,7 @@ static struct {
 	int status, stat; /* descriptors */
 	struct rusage usage;
 	struct machine machine;
-	uint64_t descriptors;
+	uint64_t resident, peak, thread_count, descriptors;
 	struct ration listing;
 	struct fr_thread_loads threads;
 	struct fr_cgroup cgroup;
@@ -119,7 +119,18 @@ static uint64_t host_descriptors(void)
 		snprintf(path, sizeof(path), "task/%d/fd", state.threads.witness);
 		count = count_descriptors(path);
 	}
-	return state.descriptors = count;
+	return count;
+}
+
+static void read_levels(void)
+{
+	char status[16384];
+
+	fr_reread(state.status, status, sizeof(status));
+	state.resident = fr_number_of(status, "VmRSS:") * FR_KIB;
+	state.peak = fr_number_of(status, "VmHWM:") * FR_KIB;
+	state.thread_count = fr_number_of(status, "Threads:");
+	state.descriptors = host_descriptors();
 }
 
 static int64_t time_between(struct timeval from, struct timeval to)
@@ -144,23 +155,22 @@ static void emit_process(const struct fr_period *period)
 {
 	struct rusage before = state.usage, *now = &state.usage;
 	int64_t user, system, wait;
-	char status[16384];
-	uint64_t threads;
 
 	getrusage(RUSAGE_SELF, now);
 	user = time_between(before.ru_utime, now->ru_utime);
 	system = time_between(before.ru_stime, now->ru_stime);
-	threads = fr_number_of(fr_reread(state.status, status, sizeof(status)), "Threads:");
-	wait = fr_thread_loads_emit(&state.threads, period, threads);
+	wait = fr_thread_loads_emit(&state.threads, period);
+	/* Only reclaim and our own threads can change these while the host sleeps. */
+	if (!state.threads.quiet || state.periods % SURVEY_EVERY == 0)
+		read_levels();
 	emit_load(period, user, system);
-	if (*status)
-		fr_sample_emit(&(struct fr_sample){
-			FR_ID_RESIDENT, fr_ticks_at(period->ended),
-			FR_VALUES({ fr_number_of(status, "VmRSS:") * FR_KIB },
-				  { fr_number_of(status, "VmHWM:") * FR_KIB }) });
+	if (state.peak)
+		fr_sample_emit(
+			&(struct fr_sample){ FR_ID_RESIDENT, fr_ticks_at(period->ended),
+					     FR_VALUES({ state.resident }, { state.peak }) });
 	fr_sample_emit(&(struct fr_sample){
 		FR_ID_PROCESS, fr_ticks_at(period->began), fr_ticks_at(period->ended),
-		FR_VALUES({ .i = user + system }, { threads }, { host_descriptors() },
+		FR_VALUES({ .i = user + system }, { state.thread_count }, { state.descriptors },
 			  { .i = now->ru_nvcsw - before.ru_nvcsw },
 			  { .i = now->ru_nivcsw - before.ru_nivcsw }, { .i = wait },
 			  { .i = (now->ru_inblock - before.ru_inblock) * BLOCK_SIZE },

@@ -108,6 +108,8 @@ static void visit(struct pass *pass, struct track *track, pid_t tid, uint32_t pl
 	/* Ours run a little in every period, if only to do this. */
 	if (period && used && (busy || !own))
 		emit_load(track, period, used);
+	if (used && !own)
+		pass->loads->quiet = false;
 	if (!own && tid != pass->main)
 		pass->loads->witness = tid;
 }
@@ -143,15 +145,16 @@ void fr_threads_rescan(void)
 	fr_roster_scan(remove_ended);
 }
 
-static int64_t run_pass(struct fr_thread_loads *loads, const struct fr_period *period,
-			uint64_t threads)
+static int64_t run_pass(struct fr_thread_loads *loads, const struct fr_period *period)
 {
 	struct pass pass = { .loads = loads, .period = period, .main = getpid(), .turns = TURNS };
 
 	loads->witness = 0;
+	loads->quiet = period;
 	visit_all(&pass, false);
-	/* If all members are alive and their number is right, there can be no other thread. */
-	if (pass.lost_one || threads != fr_roster_count()) {
+	/* If all members are alive, and none ran or their number is right, there is no other. */
+	if (pass.lost_one || (!loads->quiet && fr_roster_differs())) {
+		loads->quiet = false;
 		fr_threads_rescan();
 		visit_all(&pass, true);
 	}
@@ -160,11 +163,10 @@ static int64_t run_pass(struct fr_thread_loads *loads, const struct fr_period *p
 
 void fr_thread_loads_begin(struct fr_thread_loads *loads)
 {
-	run_pass(loads, NULL, 0);
+	run_pass(loads, NULL);
 }
 
-int64_t fr_thread_loads_emit(struct fr_thread_loads *loads, const struct fr_period *period,
-			     uint64_t threads)
+int64_t fr_thread_loads_emit(struct fr_thread_loads *loads, const struct fr_period *period)
 {
-	return run_pass(loads, period, threads);
+	return run_pass(loads, period);
 }

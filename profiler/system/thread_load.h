@@ -22,6 +22,7 @@ struct fr_thread_loads {
 	struct fr_bytes tracks; /* by place in the roster */
 	uint32_t turn;		/* The place at which the next few begin. */
 	pid_t witness;		/* One of the host's threads, not the main one; or 0. */
+	bool quiet;		/* None of the host's threads ran in the last period. */
 };
 
 struct fr_period {
@@ -32,10 +33,8 @@ struct fr_period {
 /* Takes the totals that the first period starts from. */
 void fr_thread_loads_begin(struct fr_thread_loads *loads);
 
-/* Emits jdk.ThreadCPULoad. `threads` is their number, by the kernel. Returns how long the host's
- * threads waited for a processor. */
-int64_t fr_thread_loads_emit(struct fr_thread_loads *loads, const struct fr_period *period,
-			     uint64_t threads);
+/* Emits jdk.ThreadCPULoad. Returns how long the host's threads waited for a processor. */
+int64_t fr_thread_loads_emit(struct fr_thread_loads *loads, const struct fr_period *period);
 
 /* Brings the roster up to date, which nothing else does while there are no timers. */
 void fr_threads_rescan(void);

@@ -1,4 +1,4 @@
-"""What the process statistics cost. Usage: statistics.py BUILD_DIR
+"""What the process statistics cost. Usage: system.py BUILD_DIR
 
 The figure is the CPU time of all of flightrec's threads, with default settings."""
 
@@ -29,7 +29,7 @@ def measure(worker, settings, orders):
         for order in f"start\tdir={repository},{settings}", *orders:
             print(order, file=process.stdin, flush=True)
             if not process.stdout.readline().startswith("0\t"):
-                sys.exit(f"statistics.py: the worker could not {order}")
+                sys.exit(f"system.py: the worker could not {order}")
         time.sleep(2.5)  # Until every thread has been seen once.
         began, before = time.monotonic_ns(), recorder_ns(process.pid)
         time.sleep(SECONDS)
