@@ -11,6 +11,7 @@
 /* A thread is busy if it used this part of one processor. */
 #define BUSY_ONE_IN 100
 #define TURNS 32
+#define AGE_SLACK (10 * FR_MILLISECOND)
 
 /* What the low bits of a thread's clock select, beside the scheduler's exact sum. Most kernels
  * advance these two by whole ticks, so they are good only for the proportion. */
@@ -95,6 +96,11 @@ static void visit(struct pass *pass, struct track *track, pid_t tid, uint32_t pl
 	}
 	used = cpu - track->cpu;
 	track->cpu = cpu;
+	/* Too old to be new: it left the roster on its way out, and was found again. */
+	if (fresh && period && used > fr_now() - period->began + AGE_SLACK) {
+		examine(track);
+		return;
+	}
 	busy = period && used * BUSY_ONE_IN >= period->ended - period->began;
 	track->owed |= used && !fr_author_is_own(&track->author);
 	if (fresh || busy) {
@@ -131,6 +137,11 @@ static void visit_all(struct pass *pass, bool only_new)
 
 		if (tid && !(only_new && tid == track->tid))
 			visit(pass, track, tid, place);
+		/* It has left by itself, and so it ran. */
+		if (!tid && track->tid) {
+			track->tid = 0;
+			pass->loads->quiet = false;
+		}
 	}
 }
 
