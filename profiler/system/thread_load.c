@@ -114,7 +114,7 @@ static void visit(struct pass *pass, struct track *track, pid_t tid, uint32_t pl
 	/* Ours run a little in every period, if only to do this. */
 	if (period && used && (busy || !own))
 		emit_load(track, period, used);
-	if (used && !own)
+	if (fresh || (used && !own))
 		pass->loads->quiet = false;
 	if (!own && tid != pass->main)
 		pass->loads->witness = tid;
