@@ -187,11 +187,10 @@ static void follow_sampling(void)
 static int64_t follow_threads(int64_t now, bool settle)
 {
 	bool timers = wants_timers(), check = now >= rounds.next_check;
-	bool needed = timers || fr_knob(FR_KNOB_STATS) || fr_knob(FR_KNOB_FAULTS);
 	bool looks = timers && (rounds.in_doubt || !atomic_load(&hooked)),
 	     changed = settle || check;
 
-	if (!needed && !rounds.had_timers)
+	if (!timers && !rounds.had_timers)
 		return INT64_MAX;
 	fr_proc_open();
 	if (looks && now >= rounds.next_look) {
