@@ -35,7 +35,8 @@ FUNCTION(call_without_table,
 	 "stp x29, x30, [sp, -48]!; mov x29, sp; blr x0; ldp x29, x30, [sp], 48; ret" MARK_END);
 
 FUNCTION(call_without_table_or_frame_pointer,
-	 "stp x29, x30, [sp, -16]!; mov x29, 1; cbz x0, 1f; blr x0; 1: ldp x29, x30, [sp], 16; ret");
+	 "stp x29, x30, [sp, -16]!; mov x29, 1; cbz x0, 1f; blr x0\n"
+	 "1: ldp x29, x30, [sp], 16; ret");
 
 FUNCTION(call_with_frame_in_other_register, WITH_TABLE(
 	 "stp x19, x30, [sp, -16]!; .cfi_def_cfa_offset 16\n"

@@ -212,7 +212,7 @@ PLAIN static void call_bare_assembly(void)
 	for (size_t i = 0; i < sizeof(room); i++)
 		room[i] = 0;
 	call_without_table_or_frame_pointer(NULL);
-	room[1] = room[0];
+	room[0] = 1;
 }
 
 static void assembly_without_table_or_frame_pointer_leads_to_the_root(void **state)
