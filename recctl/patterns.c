@@ -25,7 +25,7 @@ size_t patterns_add(struct patterns *patterns, const char *list, const char *sep
 		patterns->items = must(reallocarray(patterns->items, patterns->count + 1,
 						    sizeof(*patterns->items)));
 		patterns->items[patterns->count++] =
-			(struct pattern){ must(strndup(start, (size_t)(end - start))), false };
+			(struct pattern){ .text = must(strndup(start, (size_t)(end - start))) };
 	}
 	return patterns->count - before;
 }

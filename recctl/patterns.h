@@ -17,6 +17,7 @@
 struct pattern {
 	char *text;
 	bool matched;
+	bool used; /* for the caller: what it matched had events */
 };
 
 /* All zero is an empty list. */

@@ -62,9 +62,12 @@ static void list_removed(const struct scrub *scrub, FILE *stream)
 	for (size_t i = 0; i < SCRUB_KINDS; i++) {
 		const struct scrub_list *list = &scrub->lists[i];
 
-		if (list->patterns.count && !list->removed.count)
-			report(0, "--%s removed nothing: the types that match have no events here",
-			       kinds[i].flag);
+		for (size_t j = 0; i != SCRUB_THREADS && j < list->patterns.count; j++)
+			if (!list->patterns.items[j].used)
+				report(0,
+				       "--%s '%s' removed nothing: it matches only types that have "
+				       "no events here",
+				       kinds[i].flag, list->patterns.items[j].text);
 		for (size_t j = 0; j < list->removed.count; j++) {
 			struct fr_jfr_string name = names_text(&list->removed, j);
 

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 void put_digits(struct fr_bytes *out, uint64_t number, unsigned digits)
 {
@@ -79,8 +80,9 @@ void put_json_real(struct fr_bytes *out, double number, bool single)
 
 static _Noreturn void write_failed(void)
 {
+	/* Not exit(): in mid-work LeakSanitizer misses the pointers that are in mapped pages. */
 	if (errno == EPIPE)
-		exit(STATUS_OK);
+		_exit(STATUS_OK);
 	exit(report(STATUS_FAILED, "cannot write the output: %s", strerror(errno)));
 }
 

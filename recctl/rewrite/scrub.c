@@ -61,17 +61,32 @@ static bool is_common(const struct fr_jfr_field *field)
 	return is_event_thread(field) || is_event_stack(field) || !strcmp(field->name, "duration");
 }
 
+/* An event needs its time. Of a constant only text can go: readers fail on a null method. */
+static bool is_removable(const struct fr_jfr_type *type, const struct fr_jfr_field *field)
+{
+	if (type->is_event)
+		return field != type->fields;
+	return !type->simple && field->type->kind == FR_JFR_KIND_STRING;
+}
+
+static bool matches_name(struct pattern *pattern, const struct fr_jfr_field *field)
+{
+	if (!is_common(field))
+		return pattern_match(pattern, field->name);
+	return !strcasecmp(pattern->text, field->name) ||
+	       (is_event_thread(field) && !strcasecmp(pattern->text, "eventThread"));
+}
+
 /* A pattern is FIELD or TYPE.FIELD. Without TYPE it spares constants, and the settings by which
  * samples are weighed: nobody means those by `name` or `id`. */
 static bool matches_field(struct pattern *pattern, const struct fr_jfr_type *type, enum role role,
 			  const struct fr_jfr_field *field)
 {
 	const char *dot = strrchr(pattern->text, '.');
-	struct pattern part = { dot ? (char *)dot + 1 : pattern->text, false };
+	struct pattern part = { .text = dot ? (char *)dot + 1 : pattern->text };
 	bool matches;
 
-	if (is_common(field) ? strcasecmp(part.text, field->name) != 0
-			     : !pattern_match(&part, field->name))
+	if (!is_removable(type, field) || !matches_name(&part, field))
 		return false;
 	if (!dot)
 		return type->is_event && (role != ROLE_SETTING || is_common(field));
@@ -92,15 +107,6 @@ static bool quotes_threads(const struct fr_jfr_type *type, const struct fr_jfr_f
 	return found;
 }
 
-/* An event needs its time. Of a constant only text can go: readers fail on a null class or method.
- */
-static bool is_removable(const struct fr_jfr_type *type, const struct fr_jfr_field *field)
-{
-	if (type->is_event)
-		return field != type->fields;
-	return !type->simple && field->type->kind == FR_JFR_KIND_STRING;
-}
-
 static void plan_fields(struct scrub *scrub, const struct fr_jfr_type *type)
 {
 	struct patterns *patterns = &scrub->lists[SCRUB_FIELDS].patterns;
@@ -109,13 +115,11 @@ static void plan_fields(struct scrub *scrub, const struct fr_jfr_type *type)
 
 	for (size_t i = 0; i < type->field_count; i++) {
 		const struct fr_jfr_field *field = &type->fields[i];
-		bool goes =
-			scrub->lists[SCRUB_THREADS].patterns.count && quotes_threads(type, field);
+		bool goes = scrub->lists[SCRUB_THREADS].patterns.count &&
+			    is_removable(type, field) && quotes_threads(type, field);
 
 		if (is_event_thread(field) && !in_file->describes)
 			scrubbed->thread = i;
-		if (!is_removable(type, field))
-			continue;
 		for (size_t j = 0; j < patterns->count; j++)
 			if (matches_field(&patterns->items[j], type, scrubbed->role, field))
 				goes = patterns->items[j].matched = true;
@@ -328,6 +332,20 @@ void scrub_settle(struct scrub *scrub)
 	scrub->settled = true;
 }
 
+static void mark_used(struct scrub *scrub, const struct fr_jfr_type *type)
+{
+	struct patterns *events = &scrub->lists[SCRUB_EVENTS].patterns;
+	struct patterns *fields = &scrub->lists[SCRUB_FIELDS].patterns;
+
+	for (size_t i = 0; type->is_event && i < events->count; i++)
+		events->items[i].used |= pattern_match_type(&events->items[i], type->name);
+	for (size_t i = 0; i < fields->count; i++)
+		for (size_t j = 0; j < type->field_count; j++)
+			fields->items[i].used |=
+				matches_field(&fields->items[i], type,
+					      scrub->types[type->index].role, &type->fields[j]);
+}
+
 static void tally_type(struct scrub *scrub, const struct fr_jfr_type *type)
 {
 	const struct scrubbed_type *scrubbed = &scrub->types[type->index];
@@ -335,6 +353,7 @@ static void tally_type(struct scrub *scrub, const struct fr_jfr_type *type)
 
 	if (!scrubbed->count)
 		return;
+	mark_used(scrub, type);
 	if (scrubbed->removed)
 		tally(&scrub->lists[SCRUB_EVENTS], type->name, strlen(type->name), scrubbed->count);
 	for (size_t i = 0; fates && !scrubbed->removed && i < type->field_count; i++) {

@@ -1,7 +1,7 @@
 /* repository/jfr/schema.c - see schema.h. Makes types of the metadata's elements. */
 #include "repository/jfr/parsing.h"
 
-#include "storage/memory.h"
+#include "storage/sort.h"
 
 #include <stdlib.h>
 
@@ -209,7 +209,9 @@ static int declare_types(struct fr_jfr_chunk *chunk, const struct fr_jfr_node *m
 		while (type->kind < FR_JFR_KIND_STRUCT && !is(type->name, primitives[type->kind]))
 			type->kind++;
 	}
-	qsort(schema->types, count, sizeof(*schema->types), by_id);
+	/* glibc's qsort() asks the kernel for the size of memory, which a seccomp filter may
+	 * forbid. */
+	fr_sort_by_first_word(schema->types, count, sizeof(*schema->types) / sizeof(uint64_t));
 	return 0;
 }
 

@@ -49,7 +49,7 @@ struct fr_jfr_field {
 };
 
 struct fr_jfr_type {
-	uint64_t id;
+	uint64_t id; /* first, for sorting */
 	const char *name;
 	enum fr_jfr_kind kind;
 	bool is_event; /* then its first field is the start time */

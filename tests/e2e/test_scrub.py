@@ -1,5 +1,6 @@
 """recctl scrub on our own recordings, with the JDK as the judge of what is left."""
 
+import re
 import socket
 import unittest
 
@@ -99,6 +100,12 @@ class Scrub(Case):
         for flags in [], ["--events", " , "]:
             self.recctl("scrub", self.repo, "-o", "clean.jfr", *flags, status=2)
         self.assertIn("-o", self.recctl("scrub", self.repo, "--events", "Text", status=2).stderr)
+
+    def test_a_pattern_that_matches_only_a_type_without_events_is_pointed_out(self):
+        self.record(["text", "swordfish", 1])
+        said = self.recctl("scrub", self.repo, "-o", "clean.jfr", "--events", "Crash,Text",
+                           "--fields", "host,signalName,str").stderr
+        self.assertEqual(re.findall(r"'(.*)' removed nothing", said), ["Crash", "signalName"])
 
     def test_a_chunk_of_the_source_is_not_written_over(self):
         self.record(["text", "swordfish", 1])
