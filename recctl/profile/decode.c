@@ -346,6 +346,10 @@ unsigned decode_sample(struct decoder *decoder, struct stacks *stacks,
 	}
 	text = class_name(chunk, fields.class);
 	if (role == ROLE_LOCK) {
+		/* A thread that awaits a condition wants work, not a lock, and would drown the
+		 * rest. */
+		if (text.length && memmem(text.bytes, text.length, "$ConditionObject", 16))
+			return 0;
 		sample->file = text.length ? java_type(stacks, text) : NULL;
 		sample->duration_ns = FR_MIN(FR_MAX(event->duration_ns, 0), SAMPLE_WEIGHT_MAX);
 		sample->weight = sample->duration_ns;

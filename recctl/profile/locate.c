@@ -148,10 +148,13 @@ void locate(struct locator *locator, const char *build_id, const char *path, loc
 		if (((const size_t *)locator->ids.data)[i] == wanted || is_named_after(other, name))
 			try(&search, "%s", other);
 	}
-	if (!search.found && *search.refused) {
+	/* Nobody misses the recorder's own lines. */
+	if (!search.found && *search.refused && strncmp(name, "libflightrec", 12) != 0) {
 		report(0, "'%s' is not used for names or lines: the recorded build is %s",
 		       search.refused, build_id);
-		hint(0, "--debug-dir names a folder with that build or its debug file");
+		if (!locator->hinted)
+			hint(0, "--debug-dir names a folder with that build or its debug file");
+		locator->hinted = true;
 	}
 }
 

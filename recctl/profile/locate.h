@@ -14,6 +14,7 @@
 struct locator {
 	const char *const *dirs;
 	bool surveyed;
+	bool hinted;
 	struct names paths;  /* of the ELF files below `dirs` */
 	struct fr_bytes ids; /* by path, its number in `known_ids` */
 	struct names known_ids;

@@ -215,6 +215,8 @@ double contrast_print(const struct view *view, struct causes *causes,
 		add_remainder(&sheet, contrast, "runnable", balance.runnable);
 	if (sheet.cells.size / sizeof(union cell) / sheet.columns < view->top)
 		add_remainder(&sheet, contrast, "unexplained", unexplained);
+	if (!sheet.cells.size && view->format == TABLE_ALIGNED)
+		puts("Nothing that was recorded makes the difference.");
 	sheet_print(&sheet);
 	sheet_note_rest(view->format, view->top, count);
 	fr_bytes_free(&ranks);

@@ -360,7 +360,7 @@ static void print(struct diff *diff, const struct side sides[2])
 		if (totals->samples[diff->view->kind] && !totals->lost && !totals->lost_bytes &&
 		    !totals->stackless)
 			continue;
-		report(0, "in %c:", 'A' + i);
+		report(0, "what follows is about %c, '%s'", 'A' + i, sides[i].source);
 		profile_report_empty(diff->halves[i].profile, diff->view->kind);
 		profile_report_losses(diff->halves[i].profile);
 	}

@@ -256,6 +256,8 @@ static void print(struct why *why)
 		       spell_span((double)totals->covered_ns),
 		       spell_span((double)why->intervals.width_ns));
 		hint(0, "choose a shorter --interval, or see 'recctl view hot SOURCE'");
+	} else if (!totals->samples[PROFILE_CPU]) {
+		profile_report_empty(why->profile, PROFILE_CPU);
 	}
 	profile_report_losses(why->profile);
 }

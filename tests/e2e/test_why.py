@@ -230,7 +230,8 @@ class Diff(MadeCase):
         self.assertEqual({name: measures["p50_ns"][1]
                           for name, measures in self.changes("a.jfr", "b.jfr").items()},
                          {"app.Query": None})
-        self.assertRegex(self.recctl("diff", "a.jfr", "b.jfr").stderr, "in B:\n.*no CPU samples")
+        self.assertRegex(self.recctl("diff", "a.jfr", "b.jfr").stderr,
+                         "about B, .b.jfr.\n.*no CPU samples")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import jdk.jfr.Event;
 import jdk.jfr.Name;
@@ -42,7 +44,7 @@ public final class Profiled {
         String type = event.getEventType().getName();
         if (type.equals("jdk.ExecutionSample")) {
             System.out.println("cpu\t" + leaf(event) + "\t" + PERIOD.toNanos());
-        } else if (type.equals("jdk.ThreadPark")) {
+        } else if (type.equals("jdk.ThreadPark") && event.getClass("parkedClass") == null) {
             System.out.println("locks\t" + leaf(event) + "\t" + event.getDuration().toNanos());
         } else if (type.equals("jdk.ObjectAllocationSample")) {
             String name = event.getClass("objectClass").getName();
@@ -60,6 +62,7 @@ public final class Profiled {
             recording.enable("jdk.ThreadPark").withStackTrace().withoutThreshold();
             recording.start();
             burn();
+            new LinkedBlockingQueue<>().poll(20, TimeUnit.MILLISECONDS); // No wait for a lock.
             for (int i = 0; i < 100; i++) {
                 Work work = new Work();
                 work.begin();
