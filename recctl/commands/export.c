@@ -116,9 +116,11 @@ const struct command export_command = {
 		    "  recctl export folded app.jfr --style library --include 'handle*'\n"
 		    "  recctl export csv app --events app.Request -o requests.csv\n",
 	.flags = {
-		{ .name = "output", .letter = 'o', .value = "FILE", .help = "where to write; the default is standard output" },
+		{ .name = "output", .letter = 'o', .value = "FILE",
+		  .help = "where to write; the default is standard output" },
 		FLAG_PROFILE,
-		{ .name = "events", .value = "PATTERN", .help = "only these types, in perfetto, jsonl and csv", .repeats = true },
+		{ .name = "events", .value = "PATTERN", .repeats = true,
+		  .help = "only these types, in perfetto, jsonl and csv" },
 		FLAG_SINCE,
 		FLAG_UNTIL,
 		FLAGS_STYLE,

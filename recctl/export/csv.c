@@ -29,7 +29,7 @@ struct csv {
 	struct names columns; /* each with its NUL; the fixed ones are first */
 	const char **header;
 	struct fr_jfr_value *values; /* by column, for the event in hand */
-	struct fr_map places;	     /* a field of this chunk -> its column + 1, or NO_COLUMN */
+	struct fr_map places;	     /* a chunk's field -> its column + 1, or NO_COLUMN */
 	struct fr_bytes text;
 };
 
