@@ -199,7 +199,7 @@ static void prune(struct tree *tree, size_t kept)
 	struct share *shares = shares_of(tree);
 	double least = least_share(shares, count, kept);
 	double *heat = must(calloc(tree->frames.count, sizeof(*heat)));
-	uint32_t *numbers = must(calloc(count, sizeof(*numbers))), smaller;
+	uint32_t *numbers = must(calloc(count + 1, sizeof(*numbers))), smaller;
 	struct fr_bytes old_nodes = tree->nodes;
 	struct names old_frames = tree->frames;
 	const struct node *nodes = (const struct node *)old_nodes.data;

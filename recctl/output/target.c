@@ -29,10 +29,17 @@ static void remove_and_die(int number)
 	raise(number);
 }
 
+/* Not exit(): this may be within a write to a stream, which that would flush again. */
+static _Noreturn void leave(int status)
+{
+	remove_temporary();
+	_exit(status);
+}
+
 static int fail(const struct target *target)
 {
 	if (errno == EPIPE && target->is_stdout)
-		exit(STATUS_OK);
+		leave(STATUS_OK);
 	return report(STATUS_FAILED, "cannot write %s: %s", target->name, strerror(errno));
 }
 
@@ -122,7 +129,7 @@ static ssize_t write_or_exit(void *target, const char *data, size_t size)
 	int status = target_write(target, data, size);
 
 	if (status)
-		exit(status);
+		leave(status);
 	return (ssize_t)size;
 }
 
