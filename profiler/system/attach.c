@@ -124,11 +124,14 @@ static int add_threads(struct fr_attachment *attachment, const struct search *se
 	const pid_t *tids = (const void *)search->found.data;
 	int err = 0;
 
-	for (long thread = 0; thread < count; thread++)
-		for (size_t i = 0; i < rings->count * search->kinds && !err; i++)
-			err = add_event(attachment,
-					i < rings->count ? FR_PERF_MAJOR : FR_PERF_MINOR,
-					tids[thread], &rings->all[i % rings->count]);
+	for (long thread = 0; thread < count && !err; thread++) {
+		for (size_t i = 0; i < rings->count && !err; i++) {
+			err = add_event(attachment, FR_PERF_MAJOR, tids[thread], &rings->all[i]);
+			if (!err && search->kinds > 1)
+				err = add_event(attachment, FR_PERF_MINOR, tids[thread],
+						&rings->all[i]);
+		}
+	}
 	return err;
 }
 

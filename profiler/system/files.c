@@ -1,7 +1,6 @@
 /* profiler/system/files.c - see files.h. */
 #include "profiler/system/files.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -93,7 +92,7 @@ int fr_cpus_add_online(struct fr_cpus *cpus)
 
 	if (fr_lines_open(&lines, "../stat")) {
 		for (char *line; (line = fr_lines_next(&lines)) && !strncmp(line, "cpu", 3);)
-			if (isdigit((unsigned char)line[3]))
+			if (strspn(line + 3, "0123456789"))
 				CPU_SET_S(strtoul(line + 3, NULL, 10), sizeof(*cpus), cpus->set);
 		fr_lines_close(&lines);
 	}

@@ -9,9 +9,9 @@ import resource
 import time
 import unittest
 
-from support import BUILD, NOBODY, Case, Host, as_nobody, as_root, eventually, unsanitized
+from support import NOBODY, Case, Host, as_nobody, as_root, eventually, unsanitized
+from test_statistics import WORKER, open_files
 
-WORKER = BUILD / "tests/e2e/system/worker"
 PAGE, PAGES = mmap.PAGESIZE, 300
 PROCESSORS = os.sysconf("SC_NPROCESSORS_ONLN")
 FAULTS = '"flightrec.PageFault"'
@@ -66,7 +66,7 @@ class Paging(Case):
 
     def perf_descriptors(self):
         table = self.worker.threads()["frec-profiler"] / "fd"
-        return sum("perf_event" in os.readlink(fd) for fd in table.iterdir())
+        return sum("perf_event" in path for path in open_files(table))
 
     def map(self, what, temperature="warm", first=0, pages=PAGES):
         self.address = int(self.worker("map", what, first, pages, temperature))

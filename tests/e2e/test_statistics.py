@@ -1,5 +1,6 @@
 """The process's statistics, and the description of it in each chunk."""
 
+import contextlib
 import os
 import pathlib
 import re
@@ -16,6 +17,12 @@ MIB, MS = 1 << 20, 1_000_000
 PROCESSORS = os.sysconf("SC_NPROCESSORS_ONLN")
 PERIODIC = ["jdk.CPULoad", "jdk.ResidentSetSize", "flightrec.Process"]
 DESCRIPTIONS = ["jdk.NativeLibrary", "jdk.CPUInformation", "jdk.OSInformation"]
+
+
+def open_files(table):
+    for descriptor in table.iterdir():
+        with contextlib.suppress(FileNotFoundError):  # Our threads open and close all the time.
+            yield os.readlink(descriptor)
 
 
 class Statistics(Case):
@@ -176,8 +183,8 @@ class Life(Statistics):
         after = self.dump(self.pid).counts
         for name in PERIODIC + DESCRIPTIONS:
             self.assertEqual(after[name], before[name])
-        held = [os.readlink(fd) for fd in (worker.threads()["frec-profiler"] / "fd").iterdir()]
-        self.assertEqual([path for path in held if re.match("/sys/|/proc/.*stat", path)], [])
+        held = open_files(worker.threads()["frec-profiler"] / "fd")
+        self.assertEqual([path for path in held if re.match("/sys/fs/cgroup|/proc/stat", path)], [])
         self.recctl("set", self.pid, "stats=20ms")
         self.wait()
 

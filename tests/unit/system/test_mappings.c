@@ -36,7 +36,7 @@ static void a_new_mapping_replaces_exactly_what_it_covers(void **state)
 			const struct fr_mapping *found = fr_mappings_find(&list, page * PAGE);
 
 			assert_int_equal(found != NULL, model[page].name != NULL);
-			if (!found)
+			if (!found || !model[page].name)
 				continue;
 			assert_ptr_equal(found, fr_mappings_find(&list, page * PAGE + PAGE - 1));
 			assert_int_equal(found->offset + page * PAGE - found->start,
