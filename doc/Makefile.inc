@@ -6,4 +6,4 @@ noinst_PROGRAMS += %D%/examples/shop
 
 EXTRA_DIST += README.md %D%/examples/demo %D%/api.md %D%/architecture.md %D%/events.md \
 	%D%/formats.md %D%/hosting.md %D%/index.md %D%/performance.md %D%/recctl.md \
-	%D%/settings.md %D%/stacks.md %D%/survival.md
+	%D%/profiling.md %D%/settings.md %D%/stacks.md %D%/survival.md

@@ -118,7 +118,7 @@ static bool record(struct fr_sample sample, struct fr_member *member, ucontext_t
 static void take_sample(struct fr_member *member, enum fr_clock_kind kind, int overruns,
 			ucontext_t *context)
 {
-	int64_t period = atomic_load(&member->periods[kind]);
+	int64_t period = atomic_load(&member->periods[kind]), spent;
 	const frec_value cpu[] = { { FR_STATE_DEFAULT }, { .i = period } };
 	const frec_value wall[] = { { fr_wall_state(context) }, { 1 }, { .i = period } };
 	struct fr_sample sample = {
@@ -138,6 +138,9 @@ static void take_sample(struct fr_member *member, enum fr_clock_kind kind, int o
 		atomic_fetch_add(&member->signals, 1);
 	if (record(sample, member, context) && kind == FR_CPU)
 		count_cpu(&sample, period);
+	spent = fr_ticks_between(sample.began, fr_ticks());
+	/* Any longer, and it was off the processor. */
+	atomic_fetch_add_explicit(&fr_cpu_totals.spent, FR_MIN(spent, FR_MILLISECOND), memory_order_relaxed);
 }
 
 static bool is_ignored_by_default(int signal)

@@ -30,7 +30,7 @@ static atomic_bool hooked;
 /* Totals at one moment. */
 struct account {
 	int64_t time; /* 0: none was taken */
-	int64_t process, own, sampled;
+	int64_t process, own, sampled, spent;
 	uint64_t signals, samples;
 };
 
@@ -146,6 +146,7 @@ static struct account take_account(void)
 	struct account account = {
 		.time = fr_now(),
 		.sampled = atomic_load_explicit(&fr_cpu_totals.sampled, memory_order_relaxed),
+		.spent = atomic_load_explicit(&fr_cpu_totals.spent, memory_order_relaxed),
 		.signals = atomic_load_explicit(&fr_cpu_totals.signals, memory_order_relaxed),
 		.samples = atomic_load_explicit(&fr_cpu_totals.samples, memory_order_relaxed),
 	};
@@ -168,7 +169,7 @@ static void report_sampling(void)
 		fr_sample_emit(&(struct fr_sample){
 			FR_ID_SAMPLING, fr_ticks_at(last->time), fr_ticks_at(now.time),
 			FR_VALUES({ now.signals - last->signals }, { now.samples - last->samples },
-				  { .i = unsampled }, { .i = own }) });
+				  { .i = unsampled }, { .i = own + now.spent - last->spent }) });
 		atomic_fetch_add(&host_time, host);
 		atomic_fetch_add(&unsampled_time, unsampled);
 	}

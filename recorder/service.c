@@ -12,6 +12,7 @@
 #include "storage/text.h"
 #include "storage/thread.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -412,6 +413,17 @@ static int reap_straggler(void)
 	return 0;
 }
 
+/* A program that links the library statically has a second copy if it is preloaded too. */
+static void stop_other_copy(void)
+{
+	__typeof__(frec_stop) *stop = (__typeof__(frec_stop) *)dlsym(RTLD_NEXT, "frec_stop");
+
+	if (stop)
+		stop();
+	else
+		dlerror(); /* It is not the host's. */
+}
+
 static int start(struct fr_settings *settings, const char *text)
 {
 	struct fr_recorder *inherited = fr_service_own_recorder();
@@ -438,6 +450,8 @@ static int start(struct fr_settings *settings, const char *text)
 			fr_service_unmake_repository(inherited);
 		fr_service_stop(inherited);
 	}
+	if (!fr_service.hooked && !fr_service.is_descendant && secure_getenv(FR_FIRST_PID_VARIABLE))
+		stop_other_copy();
 	fr_service.by_preload = false;
 	err = reap_straggler();
 	return err ? err : start_with(settings, parent);

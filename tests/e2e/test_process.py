@@ -44,6 +44,25 @@ class Forks(Case):
         self.assertEqual((first, second), ([None, host.pid, "live"], [parent, child, "stopped"]))
         self.assertEqual(len(self.shadows()), 1)
 
+    def test_a_child_that_cannot_set_its_recording_up_says_so_and_counts_what_it_dropped(self):
+        host = self.start()
+        child = int(host("fork"))
+        host("fail", "mmap", 1, 1000)
+        host("here", 50)
+        self.assertIn("cannot record in", host.attempt("dump", self.tmp / "never.jfr")[1])
+        host("fail", "mmap", 0, 0)
+        host("hook", "dormant.retry-now", "value", 1)
+        host("here", 50)
+        verdict = self.dump(child)
+        self.assertEqual(verdict.fields("flightrec.Loss", "cause"), ["no arena"])
+        self.assertEqual((verdict.lost, verdict.numbered), (50, 50))
+
+    def test_a_child_that_crashes_before_its_first_event_leaves_a_dump(self):
+        host = self.start()
+        child = int(host("fork"))
+        host.attempt("crash", "segv")
+        self.assertEqual(self.crash_dump().fields("flightrec.Recording", "pid"), [child])
+
     def test_a_daemon_records_on_and_its_parents_events_are_salvaged(self):
         host = self.start()
         host("here", 50)
@@ -79,7 +98,8 @@ class Forks(Case):
 
     @unsanitized("its allocator is not safe across fork")
     def test_children_forked_while_all_is_busy_inherit_no_lock(self):
-        host = self.start("memory=32MiB,flush=1ms,chunk-age=1ms,dump-cooldown=0,dump-after=0")
+        host = self.start("memory=32MiB,max-size=8GiB,flush=1ms,chunk-age=1ms,"
+                          "dump-cooldown=0,dump-after=0")
         host("begin", 2, -1, "unique", 20_000)
         for _ in range(8):
             host("trigger")

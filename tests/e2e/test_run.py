@@ -110,6 +110,12 @@ class Run(RunCase):
         self.assertFalse((self.tmp / "flightrec/linked").exists())
         self.assertLessEqual({"app.Mark", CPU, "flightrec.Allocation"}, set(self.dump().counts))
 
+    def test_a_program_that_links_it_statically_has_one_recording_too(self):
+        self.build_linked("-l:libflightrec.a", "-lsqlite3", "-llz4", "-liberty", "-lm")
+        Program(self, [RECCTL, "run", "./linked"], {"STATE_DIRECTORY": str(self.tmp)}).finish()
+        self.assertEqual([path.parent for path in self.recordings()], [self.repo])
+        self.assertLessEqual({"app.Mark", CPU}, set(self.dump().counts))
+
     def test_the_preload_library_can_be_linked(self):
         self.build_linked("-lflightrec-preload", "-lflightrec")
         Program(self, ["./linked"]).finish()

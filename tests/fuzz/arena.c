@@ -83,6 +83,8 @@ static void find_parts(const struct fr_arena *arena)
 	add_part(arena->types, header->types_used);
 	add_part(arena->modules.start, 64);
 	add_entries(arena->modules);
+	add_part(arena->heap.start, GAP);
+	add_entries(arena->heap);
 	for (int kind = 0; kind < FR_POOL_KINDS; kind++)
 		for (int half = 0; half < 2; half++)
 			add_entries(arena->pools[kind][half]);

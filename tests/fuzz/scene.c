@@ -1,8 +1,10 @@
 /* tests/fuzz/scene.c - see scene.h. */
 #include "tests/fuzz/scene.h"
 
+#include "checkpoint/live.h"
 #include "checkpoint/registry.h"
 #include "checkpoint/unwind/unwind.h"
+#include "profiler/sample.h"
 #include "recorder/settings.h"
 #include "storage/epoch.h"
 #include "tests/fuzz/fuzz.h"
@@ -55,6 +57,30 @@ static void emit_rounds(unsigned rounds)
 		FREC_EMIT(integers, -1, i);
 		FREC_EMIT(bare);
 	}
+}
+
+/* One record of each shape that the profiler has, and two live blocks that share frames. */
+static void emit_samples(struct scene *scene, const struct fr_author *other)
+{
+	static struct fr_scratch scratch;
+	struct fr_constant stack = fr_stack_take(&scratch, __builtin_return_address(0), NULL);
+	struct fr_live_block block = { 4096, 10, 1000, fr_ticks(), *other };
+	struct fr_live *live = fr_live_open(&scene->arena);
+	const struct fr_sample samples[] = {
+		{ FR_ID_CPU_SAMPLE, fr_ticks(), .stack = &stack, FR_VALUES({ FR_STATE_DEFAULT }, { 1000 }) },
+		{ FR_ID_WALL_SAMPLE, fr_ticks(), .author = other, .stack = &stack, FR_VALUES({ FR_STATE_SLEEPING }, { 1 }, { 1000 }) },
+		{ FR_ID_ALLOCATION, fr_ticks(), .stack = &stack, FR_VALUES({ 4096 }, { 10 }, { 1000 }) },
+		{ FR_ID_LOCK_WAIT, fr_ticks(), fr_ticks(), .stack = &stack, FR_VALUES({ 4096 }) },
+		{ FR_ID_UNSAMPLED, fr_ticks(), .author = other, FR_VALUES({ .s = "cause" }), .strings = 1 },
+		{ FR_ID_THREAD_LOAD, fr_ticks(), FR_VALUES({ .f = 0.5 }, { .f = 0.25 }) },
+	};
+
+	for (size_t i = 0; i < FR_COUNT(samples); i++)
+		fr_sample_emit(&samples[i]);
+	REQUIRE(live && fr_live_add(live, &block, &stack) == 0);
+	stack = fr_stack_of(scratch.frames + 1, stack.size / sizeof(fr_frame) - 2);
+	REQUIRE(fr_live_add(live, &block, &stack) == 1);
+	fr_live_close(live);
 }
 
 static void flush(struct fr_drain *drain, struct fr_bytes *chunk)
@@ -132,6 +158,7 @@ void scene_build(struct scene *scene)
 	fr_epoch_shift();
 	emit_rounds(2);
 	FREC_EMIT(limited);
+	emit_samples(scene, &other);
 	for (int cause = 0; cause < SCENE_LOST; cause++)
 		fr_epoch_count_loss(cause % 2 ? NULL : &other, (enum fr_loss_cause)cause,
 				    fr_ticks());
