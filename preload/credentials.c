@@ -1,8 +1,8 @@
 /* preload/credentials.c - gets our threads out of the way of calls that they would spoil.
  *
  * The kernel refuses some changes of namespace to a process with threads. And glibc repeats each
- * change of ids on every thread, and aborts if the results differ: they do once the host has kept
- * capabilities, which it can only do for its own thread.
+ * change of ids on every thread, and aborts if the results differ: they do once the host has changed
+ * its capabilities, which it can only do for its own thread.
  *
  * Threads: any.
  * Signals: as the functions that it hooks.
@@ -10,21 +10,35 @@
 #include "preload/next.h"
 #include "recorder/hosted.h"
 
+#include <errno.h>
 #include <grp.h>
-#include <linux/securebits.h>
+#include <linux/capability.h>
 #include <sched.h>
-#include <sys/prctl.h>
+#include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define NEED_ONE_THREAD (CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM)
 /* Joining these also needs a root directory that no other thread shares. */
 #define JOINED_BY_ONE_THREAD (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME)
 
-static bool keeps_capabilities(void)
+static bool read_capabilities(pid_t tid, struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3])
 {
-	int bits = prctl(PR_GET_SECUREBITS);
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, tid };
 
-	return bits > 0 && (bits & (SECBIT_KEEP_CAPS | SECBIT_NO_SETUID_FIXUP));
+	return syscall(SYS_capget, &header, sets) == 0;
+}
+
+/* In doubt, yes. */
+static bool has_other_capabilities(void)
+{
+	struct __user_cap_data_struct hosts[_LINUX_CAPABILITY_U32S_3], ours[_LINUX_CAPABILITY_U32S_3];
+	pid_t tid = fr_shared_own_thread();
+	int saved = errno;
+	bool differ = tid && (!read_capabilities(0, hosts) || !read_capabilities(tid, ours) || memcmp(hosts, ours, sizeof(ours)) != 0);
+
+	errno = saved;
+	return differ;
 }
 
 #define HOOK(name, condition, parameters, arguments)                                 \
@@ -42,16 +56,16 @@ static bool keeps_capabilities(void)
 HOOK(unshare, flags &NEED_ONE_THREAD, (int flags), (flags))
 HOOK(setns, !kinds || (kinds & JOINED_BY_ONE_THREAD), (int fd, int kinds), (fd, kinds))
 
-HOOK(setuid, keeps_capabilities(), (uid_t id), (id))
-HOOK(setgid, keeps_capabilities(), (gid_t id), (id))
-HOOK(seteuid, keeps_capabilities(), (uid_t id), (id))
-HOOK(setegid, keeps_capabilities(), (gid_t id), (id))
-HOOK(setreuid, keeps_capabilities(), (uid_t real, uid_t id), (real, id))
-HOOK(setregid, keeps_capabilities(), (gid_t real, gid_t id), (real, id))
-HOOK(setresuid, keeps_capabilities(), (uid_t real, uid_t id, uid_t saved), (real, id, saved))
-HOOK(setresgid, keeps_capabilities(), (gid_t real, gid_t id, gid_t saved), (real, id, saved))
-HOOK(setgroups, keeps_capabilities(), (size_t count, const gid_t *groups), (count, groups))
-HOOK(initgroups, keeps_capabilities(), (const char *user, gid_t group), (user, group))
+HOOK(setuid, has_other_capabilities(), (uid_t id), (id))
+HOOK(setgid, has_other_capabilities(), (gid_t id), (id))
+HOOK(seteuid, has_other_capabilities(), (uid_t id), (id))
+HOOK(setegid, has_other_capabilities(), (gid_t id), (id))
+HOOK(setreuid, has_other_capabilities(), (uid_t real, uid_t id), (real, id))
+HOOK(setregid, has_other_capabilities(), (gid_t real, gid_t id), (real, id))
+HOOK(setresuid, has_other_capabilities(), (uid_t real, uid_t id, uid_t saved), (real, id, saved))
+HOOK(setresgid, has_other_capabilities(), (gid_t real, gid_t id, gid_t saved), (real, id, saved))
+HOOK(setgroups, has_other_capabilities(), (size_t count, const gid_t *groups), (count, groups))
+HOOK(initgroups, has_other_capabilities(), (const char *user, gid_t group), (user, group))
 
 FR_DECLARE_NEXT(chroot);
 

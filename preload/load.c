@@ -11,6 +11,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <flightrec.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,6 +57,7 @@ __attribute__((constructor)) static void at_load(void)
 	int saved = errno;
 
 	fr_next_find_all();
+	at_quick_exit(fr_shared_before_exit);
 	if (fr_shared_load(&(struct fr_unhooked){ FR_NEXT(sigaction), FR_NEXT(pthread_create) },
 			   start, start && !claim_to_be_first()))
 		complain();
@@ -72,4 +74,26 @@ FR_HOOKED void _exit(int status)
 FR_HOOKED void _Exit(int status)
 {
 	_exit(status);
+}
+
+/* glibc's own would end the parent past the hook above. */
+FR_HOOKED int daemon(int keep_directory, int keep_streams)
+{
+	pid_t child = fork();
+	int null;
+
+	if (child > 0)
+		_exit(EXIT_SUCCESS);
+	if (child < 0 || setsid() < 0)
+		return -1;
+	if (!keep_directory)
+		(void)!chdir("/");
+	if (keep_streams)
+		return 0;
+	null = open("/dev/null", O_RDWR);
+	if (null < 0)
+		return -1;
+	for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+		dup2(null, stream);
+	return null > STDERR_FILENO ? close(null) : 0;
 }

@@ -10,7 +10,19 @@
 #include <errno.h>
 #include <pthread.h>
 
-/* A robust mutex is held after EOWNERDEAD. Any other failure is the real call's to report. */
+/* glibc's flag in a mutex's kind. */
+#define ROBUST 16
+
+/* Trying a robust mutex is not free of effects, so one of those is always timed. */
+static inline int try_mutex_lock(pthread_mutex_t *lock)
+{
+	return __atomic_load_n(&lock->__data.__kind, __ATOMIC_RELAXED) & ROBUST ? EBUSY : pthread_mutex_trylock(lock);
+}
+
+#define try_rwlock_rdlock pthread_rwlock_tryrdlock
+#define try_rwlock_wrlock pthread_rwlock_trywrlock
+
+/* Any failure of the try is the real call's to report. */
 #define HOOK(name, try, parameters, arguments)                            \
 	FR_DECLARE_NEXT(name);                                            \
 	FR_HOOKED int name parameters                                     \
@@ -21,7 +33,7 @@
 		if (!fr_knob(FR_KNOB_LOCKS))                              \
 			return FR_NEXT(name) arguments; /* NOLINT */      \
 		result = try(lock);                                       \
-		if (__builtin_expect(!result, 1) || result == EOWNERDEAD) \
+		if (__builtin_expect(!result, 1)) \
 			return result;                                    \
 		began = fr_shared_lock_begin();                           \
 		result = FR_NEXT(name) arguments; /* NOLINT */            \
@@ -30,11 +42,11 @@
 	}
 
 #define HOOK_ALL(kind, verb)                                                                   \
-	HOOK(pthread_##kind##_##verb, pthread_##kind##_try##verb, (pthread_##kind##_t * lock), \
+	HOOK(pthread_##kind##_##verb, try_##kind##_##verb, (pthread_##kind##_t * lock), \
 	     (lock))                                                                           \
-	HOOK(pthread_##kind##_timed##verb, pthread_##kind##_try##verb,                         \
+	HOOK(pthread_##kind##_timed##verb, try_##kind##_##verb,                         \
 	     (pthread_##kind##_t * lock, const struct timespec *deadline), (lock, deadline))   \
-	HOOK(pthread_##kind##_clock##verb, pthread_##kind##_try##verb,                         \
+	HOOK(pthread_##kind##_clock##verb, try_##kind##_##verb,                         \
 	     (pthread_##kind##_t * lock, clockid_t clock, const struct timespec *deadline),    \
 	     (lock, clock, deadline))
 

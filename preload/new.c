@@ -23,7 +23,7 @@ enum route {
 };
 
 struct hook {
-	const char *name;
+	_Alignas(32) const char *name; /* as the compiler would, so that they lie without gaps */
 	void *_Atomic next;
 	_Atomic enum route route;
 };
@@ -54,6 +54,17 @@ static __attribute__((noinline)) enum route find(struct hook *hook)
 	atomic_store_explicit(&hook->route, route, memory_order_release);
 	errno = saved;
 	return route;
+}
+
+/* The linker's. */
+extern __attribute__((visibility("hidden"))) struct hook __start_fr_operators[], __stop_fr_operators[];
+
+/* Later, dlsym() might wait for a dlopen() that waits for this thread, and would clear dlerror(). */
+__attribute__((constructor)) static void find_all(void)
+{
+	for (struct hook *hook = __start_fr_operators; hook < __stop_fr_operators; hook++)
+		if (atomic_load(&hook->route) == UNKNOWN)
+			find(hook);
 }
 
 static inline enum route route_of(struct hook *hook)
@@ -149,11 +160,13 @@ static inline __attribute__((always_inline)) void release(struct hook *hook, voi
 			block, second, third);
 }
 
+#define DECLARE_HOOK(symbol) static struct hook hook __attribute__((section("fr_operators"), used)) = { .name = #symbol }
+
 #define NEW(symbol, aligned)                                                     \
 	FR_HOOKED new_fn symbol;                                                 \
 	void *symbol(size_t size, size_t second, size_t third) /* NOLINT */      \
 	{                                                                        \
-		static struct hook hook = { .name = #symbol };                   \
+		DECLARE_HOOK(symbol);                   \
 		return allocate(&hook, size, second, third, aligned, FR_CALLER); \
 	}
 
@@ -161,7 +174,7 @@ static inline __attribute__((always_inline)) void release(struct hook *hook, voi
 	FR_HOOKED delete_fn symbol;                            \
 	void symbol(void *block, size_t second, size_t third)  \
 	{                                                      \
-		static struct hook hook = { .name = #symbol }; \
+		DECLARE_HOOK(symbol); \
 		release(&hook, block, second, third);          \
 	}
 

@@ -44,6 +44,42 @@ FR_HOOKED sighandler_t __sysv_signal(int number, sighandler_t handler)
 	return set_handler(number, handler, SA_RESETHAND | SA_NODEFER, FR_NEXT(sysv_signal));
 }
 
+/* Old names. The headers declare them only for some standards, or as deprecated. */
+FR_HOOKED __typeof__(signal) fr_bsd_signal __asm__("bsd_signal"), fr_sigset __asm__("sigset");
+FR_HOOKED int fr_sigignore(int number) __asm__("sigignore");
+
+sighandler_t fr_bsd_signal(int number, sighandler_t handler)
+{
+	return signal(number, handler);
+}
+
+FR_HOOKED sighandler_t ssignal(int number, sighandler_t handler)
+{
+	return signal(number, handler);
+}
+
+FR_HOOKED sighandler_t sysv_signal(int number, sighandler_t handler)
+{
+	return __sysv_signal(number, handler);
+}
+
+int fr_sigignore(int number)
+{
+	return sigaction(number, &(struct sigaction){ .sa_handler = SIG_IGN }, NULL);
+}
+
+sighandler_t fr_sigset(int number, sighandler_t handler)
+{
+	struct sigaction action = { .sa_handler = handler }, before;
+	sigset_t one, blocked;
+
+	sigemptyset(&one);
+	if (sigaddset(&one, number) != 0 || sigaction(number, handler == SIG_HOLD ? NULL : &action, &before) != 0)
+		return SIG_ERR;
+	sigprocmask(handler == SIG_HOLD ? SIG_BLOCK : SIG_UNBLOCK, &one, &blocked);
+	return sigismember(&blocked, number) ? SIG_HOLD : before.sa_handler;
+}
+
 /* An init that waits for every signal would pass ours on to its child. */
 FR_HOOKED int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
 {

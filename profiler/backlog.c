@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* Several threads' worth for the moment that a start takes. Only those in use take memory. */
-#define ITEMS_MAX 256
+#define ITEMS_MAX 1024
 
 static struct item {
 	atomic_bool whole;
@@ -17,17 +17,19 @@ static struct item {
 	fr_frame frames[FR_FRAMES_MAX + 1];
 } items[ITEMS_MAX];
 
-static _Atomic uint32_t taken, replayed;
+static _Atomic uint32_t taken, replayed, dropped;
 
 bool fr_backlog_add(const struct fr_sample *sample)
 {
 	uint32_t place = atomic_load(&taken);
 	struct item *item;
 
-	do
-		if (place - atomic_load(&replayed) >= ITEMS_MAX)
+	do {
+		if (place - atomic_load(&replayed) >= ITEMS_MAX) {
+			atomic_fetch_add(&dropped, sample->repeats + 1);
 			return false;
-	while (!atomic_compare_exchange_weak(&taken, &place, place + 1));
+		}
+	} while (!atomic_compare_exchange_weak(&taken, &place, place + 1));
 	item = &items[place % ITEMS_MAX];
 	item->author = (struct fr_author){ .tid = (uint64_t)gettid() };
 	prctl(PR_GET_NAME, item->author.name);
@@ -63,6 +65,8 @@ void fr_backlog_replay(void)
 			item->author.key = fr_author_key(lane->arena);
 		last = item->author;
 		fr_sample_write(lane, &item->sample);
+		if (atomic_load(&dropped))
+			fr_loss_add(lane->arena->header->losses, NULL, FR_LOSS_NO_ARENA, atomic_exchange(&dropped, 0), item->sample.began, fr_ticks());
 		fr_lane_leave(lane);
 		atomic_store(&item->whole, false);
 		atomic_fetch_add(&replayed, 1);
@@ -73,6 +77,7 @@ void fr_backlog_clear(void)
 {
 	for (uint32_t place = atomic_load(&replayed); place != atomic_load(&taken); place++)
 		atomic_store(&items[place % ITEMS_MAX].whole, false);
+	atomic_store(&dropped, 0);
 	atomic_store(&replayed, 0);
 	atomic_store(&taken, 0);
 }

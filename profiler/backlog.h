@@ -9,7 +9,8 @@
 
 #include "profiler/sample.h"
 
-/* Takes a sample of the calling thread, with up to three numbers. False if there is no room. */
+/* Takes a sample of the calling thread, with up to three numbers. If there is no room, it is
+ * counted as lost, and the result is false. */
 bool fr_backlog_add(const struct fr_sample *sample);
 bool fr_backlog_is_empty(void);
 

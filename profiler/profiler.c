@@ -198,9 +198,10 @@ static int64_t follow_threads(int64_t now, bool settle)
 		rounds.next_look = now + LOOK_EVERY;
 		changed = changed || rounds.in_doubt || fr_roster_differs();
 		rounds.in_doubt = false;
-		/* A host may set its own handler, or the default, at any time. */
-		fr_handler_install((int)fr_knob(FR_KNOB_SIGNAL));
 	}
+	/* A host may set its own handler, or the default, at any time. */
+	if (timers && (looks || check))
+		fr_handler_install((int)fr_knob(FR_KNOB_SIGNAL));
 	if (changed || timers != rounds.had_timers) {
 		if (timers || fr_roster_differs() || !atomic_load(&hooked))
 			fr_roster_scan(remove_member);

@@ -271,7 +271,7 @@ __attribute__((noinline)) static void call_earlier(struct slot *slot, siginfo_t 
 		struct fr_arena *arena = visit();
 
 		if (arena)
-			fr_park(recorder_of(arena), slot->signal);
+			fr_park(recorder_of(arena), is_ours(SIGBUS) ? SIGBUS : slot->signal);
 		fr_epoch_end_visit();
 	}
 	errno = saved;

@@ -25,6 +25,8 @@
 #include <unistd.h>
 
 #define DETOUR_PATIENCE (5 * FR_SECOND)
+/* Enough for another thread to make the arena. A hook may hold a lock that starting threads needs. */
+#define HOOK_PATIENCE (50 * FR_MILLISECOND)
 #define RETRY_AFTER FR_SECOND
 #define STARTER_LOCK_PATIENCE (2 * FR_MILLISECOND)
 
@@ -47,7 +49,8 @@ static void hurry(void)
 		fr_post(&starter.box, FR_POST_WAKE);
 }
 
-static int open_site(struct fr_recorder *recorder)
+/* Samples need no defined type, and their hook may hold what a holder of the registry waits for. */
+static int open_site(struct fr_recorder *recorder, bool for_samples)
 {
 	const struct fr_arena *arena = &recorder->site.arena;
 	int err = arena->header ? 0 : fr_service_open(recorder, false);
@@ -57,15 +60,24 @@ static int open_site(struct fr_recorder *recorder)
 		atomic_store(&next_try, fr_now() + RETRY_AFTER);
 		return err;
 	}
-	if (!arena->first_generation) {
+	if (!for_samples && !recorder->has_types) {
+		recorder->has_types = true;
 		fr_registry_attach(arena);
-		fr_epoch_open(&recorder->site.arena);
 	}
+	if (!arena->first_generation)
+		fr_epoch_open(&recorder->site.arena);
 	lost = atomic_exchange(&dropped, 0);
 	if (lost)
 		fr_loss_add(arena->header->losses, NULL, FR_LOSS_NO_ARENA, lost,
 			    atomic_load(&first_dropped), fr_ticks());
 	return 0;
+}
+
+pid_t fr_dormant_thread(void)
+{
+	pid_t tid = atomic_load(&starter.tid);
+
+	return tid > 0 && tgkill(getpid(), tid, 0) != 0 ? 0 : tid;
 }
 
 void fr_dormant_dismiss(void)
@@ -76,8 +88,7 @@ void fr_dormant_dismiss(void)
 	atomic_store(&starter.dismissed, true);
 	fr_post(&starter.box, FR_POST_WAKE);
 	/* Until the kernel has let go of it, not just until it has returned. */
-	while ((tid = atomic_load(&starter.tid)) && tid != gettid() && fr_now() < deadline &&
-	       (tid < 0 || tgkill(getpid(), tid, 0) == 0))
+	while ((tid = fr_dormant_thread()) && tid != gettid() && fr_now() < deadline)
 		fr_sleep(50 * FR_MICROSECOND);
 	if (tid != gettid())
 		atomic_store(&starter.tid, 0);
@@ -89,7 +100,7 @@ int fr_dormant_wake(struct fr_recorder *recorder)
 
 	if (recorder->has_threads)
 		return 0;
-	err = open_site(recorder);
+	err = open_site(recorder, false);
 	if (err)
 		return fr_fail_errno(err, "cannot record in %s",
 				     recorder->site.identity.repository);
@@ -118,11 +129,11 @@ static void set_up_for_emit(void)
 	int state;
 
 	if (atomic_load(&fr_service.forking) == gettid() ||
-	    fr_lock(&fr_service.lock, DETOUR_PATIENCE))
+	    fr_lock(&fr_service.lock, fr_muted ? HOOK_PATIENCE : DETOUR_PATIENCE))
 		return;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
 	recorder = fr_service_own_recorder();
-	if (recorder && !recorder->has_threads && !open_site(recorder)) {
+	if (recorder && !recorder->has_threads && !open_site(recorder, fr_muted)) {
 		/* pthread_create() allocates. */
 		if (fr_muted || fr_unwind_in_signal_handler())
 			hurry();
@@ -140,7 +151,9 @@ static void detour(void)
 	/* The recorder's own threads, too, pass here while they are being started. */
 	if (atomic_load(&starting))
 		return;
-	if (is_time_to_try()) {
+	if (fr_muted && !fr_epoch_is_off()) {
+		hurry();
+	} else if (is_time_to_try()) {
 		sigfillset(&all);
 		pthread_sigmask(SIG_BLOCK, &all, &before);
 		set_up_for_emit();

@@ -66,6 +66,20 @@ bool fr_shared_is_sampling_signal(int signal, const siginfo_t *info)
 	       (!info || fr_timer_identify(info, &member, &kind));
 }
 
+pid_t fr_shared_own_thread(void)
+{
+	struct fr_recorder *recorder;
+	pid_t tid = 0;
+
+	if (fr_service.pid != getpid() || fr_lock(&fr_service.lock, LOCK_PATIENCE))
+		return 0;
+	recorder = fr_service.recorder;
+	if (recorder)
+		tid = recorder->has_threads ? atomic_load(&recorder->tids[FR_RECORDER_THREAD]) : fr_dormant_thread();
+	fr_unlock(&fr_service.lock);
+	return tid;
+}
+
 /* It defined no event, nobody has read it, and it has hardly run. */
 static bool is_wrapper(const struct fr_recorder *recorder)
 {

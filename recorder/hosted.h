@@ -32,6 +32,9 @@ FR_PRIVATE bool fr_shared_sigaction(int signal, const struct sigaction *action,
 /* Whether the signal is the sampling signal; and with `info`, from one of our timers. */
 FR_PRIVATE bool fr_shared_is_sampling_signal(int signal, const siginfo_t *info);
 
+/* A thread of ours; 0 if there is none, and -1 if it has yet to run. */
+FR_PRIVATE pid_t fr_shared_own_thread(void);
+
 enum fr_occasion {
 	FR_FOR_EXEC,	   /* the recording ends; a mere wrapper's is removed */
 	FR_FOR_ONE_THREAD, /* none of our threads is left */

@@ -32,6 +32,7 @@ static void *sit(void *unused)
 		for (int i = 0; i < FR_OWN_THREADS && fr_service.recorder; i++)
 			ours += fr_service.recorder->has_threads &&
 				atomic_load(&fr_service.recorder->tids[i]);
+		ours += fr_dormant_thread() != 0;
 		err = stat("/proc/self/task", &status);
 		fr_unlock(&fr_service.lock);
 		if (err)

@@ -13,7 +13,7 @@
 
 #include <signal.h>
 
-/* Waits a moment for them to stop. `signal` is one that the crash handler gets. */
+/* Waits a moment for them to stop. `signal` is a fault that has the crash handler. */
 void fr_park(struct fr_recorder *recorder, int signal);
 void fr_unpark(void);
 

@@ -344,8 +344,7 @@ void fr_service_go_dormant(void)
 void fr_service_set_alarm(void)
 {
 	if (fr_service.is_descendant)
-		fr_dormant_set_alarm(fr_service.recorder, BUSY_CHILD_WAKES_AFTER,
-				     IDLE_CHILD_WAKES_AFTER);
+		fr_dormant_set_alarm(fr_service.recorder, BUSY_CHILD_WAKES_AFTER, fr_service.hooked && !fr_knob(FR_KNOB_FAULTS) ? IDLE_CHILD_WAKES_AFTER : BUSY_CHILD_WAKES_AFTER);
 	else
 		fr_dormant_set_alarm(fr_service.recorder, FIRST_WAKES_AFTER, FIRST_WAKES_AFTER);
 }
@@ -377,7 +376,9 @@ static int start_dormant(struct fr_settings *settings)
 	fr_service.by_preload = true;
 	fr_crash_install();
 	fr_service_go_dormant();
-	fr_service_set_alarm();
+	/* Page faults cannot wait in a backlog, and most of them come at the start. */
+	if (!fr_knob(FR_KNOB_FAULTS) || fr_service.is_descendant || fr_dormant_wake(recorder))
+		fr_service_set_alarm();
 	return 0;
 }
 

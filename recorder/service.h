@@ -72,6 +72,8 @@ void fr_dormant_begin(void);
 void fr_dormant_set_alarm(struct fr_recorder *recorder, int64_t earliest, int64_t latest);
 /* Ends the thread for that, if there is one. Signal-safe. */
 void fr_dormant_dismiss(void);
+/* That thread: 0 if there is none, and -1 if it has yet to run. */
+pid_t fr_dormant_thread(void);
 /* Gives it its arena and threads, unless it has them. */
 int fr_dormant_wake(struct fr_recorder *recorder);
 /* When there is no such thread. */

@@ -7,8 +7,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Out of the way of hosts that count on low numbers, such as a closed standard input's. */
-#define ANCHORS_FROM 64
+/* Out of the way of hosts that count on low numbers, such as a closed standard input's, and of the
+ * round ones that shell scripts pick. */
+#define ANCHORS_FROM 231
 
 /* ThreadSanitizer takes a descriptor's number to mean the same file in every thread. */
 extern void __tsan_init(void) __attribute__((weak));

@@ -29,7 +29,7 @@ enum fr_loss_cause {
 	FR_LOSS_NESTING,     /* it interrupted two other emits */
 	FR_LOSS_THREADS,     /* too many threads */
 	FR_LOSS_DAMAGED,     /* something wrote over it */
-	FR_LOSS_NO_ARENA,    /* a forked child could not set one up */
+	FR_LOSS_NO_ARENA,    /* a dormant recording had none yet */
 	FR_LOSS_KERNEL,	     /* page faults that did not fit its ring */
 	FR_LOSS_CAUSES
 };

@@ -189,7 +189,7 @@ class Filters(Case):
     def test_arguments_are_evaluated_only_while_the_event_is_enabled(self):
         host = self.launch()
         self.assertEqual(host("evaluations"), "0")
-        host("start", f"dir={self.repo},disable=TEST.S*")
+        host("start", f"dir={self.repo},stats=off,disable=TEST.S*")
         self.assertEqual(host("evaluations"), "0")
         host("configure", "enable=test.Span")
         self.assertEqual(host("evaluations"), "1")

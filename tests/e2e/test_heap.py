@@ -1,7 +1,9 @@
 """Heap sampling, the leak profiler, and waits for locks."""
 
 import collections
+import os
 import signal
+import subprocess
 import sys
 import unittest
 
@@ -99,6 +101,26 @@ class Hooks(RunCase):
             program.finish()
             self.assertIn("malloc() is not hooked",
                           "".join(self.recctl("view", "leaks", self.repo, status=(0, 1)).stderr))
+
+    def test_allocating_while_the_allocator_is_being_looked_up_works(self):
+        source = b"""#define _GNU_SOURCE
+            #include <dlfcn.h>
+            #include <stdlib.h>
+            #include <string.h>
+            void *dlsym(void *handle, const char *name)
+            {
+                char *copy = strcpy(realloc(calloc(1, 1), 200), name);
+                void *(*next)(void *, const char *) = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
+                void *found = next(handle, copy);
+
+                free(copy);
+                return found;
+            }"""
+        subprocess.run([*os.environ["CC"].split(), "-shared", "-fPIC", "-xc", "-", "-o",
+                        self.tmp / "tracer.so"], input=source, check=True)
+        self.run_with("cpu=off,heap=1KiB", THROWER, "new",
+                      environment={"LD_PRELOAD": str(self.tmp / "tracer.so")}).finish()
+        self.assertEqual(last_census(self.dump())["by_new"], SIZE)
 
     def test_blocks_that_change_hands_leave_no_false_leak_and_older_ones_do_no_harm(self):
         program = self.run_with("cpu=off", SUBJECT, "handover", 20_000).expect("ready")

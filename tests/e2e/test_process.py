@@ -295,6 +295,16 @@ class Seccomp(Case):
                 self.assertIn("faults", self.status(host.pid))
             host.finish()
 
+    def test_sampling_can_be_switched_on_within_its_list(self):
+        host = self.start()
+        self.allow(host, "Emitting", "Recording", "The index", "recctl", "cpu and wall")
+        host("configure", "cpu=1ms,wall=1ms,heap=1KiB")
+        host("work", 100)
+        host("keep", 0, 100)
+        self.assertLessEqual({"jdk.ExecutionSample", "profiler.WallClockSample",
+                              "flightrec.LiveBlock"}, set(self.dump().counts))
+        host.finish()
+
     def test_the_filter_does_kill(self):
         host = self.start()
         self.allow(host, "Emitting")

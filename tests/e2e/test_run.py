@@ -6,7 +6,7 @@ import signal
 import subprocess
 import unittest
 
-from running import CPU, PRELOAD, SUBJECT, Program, RunCase, preloading, within
+from running import CPU, PLUGIN, PRELOAD, SUBJECT, Program, RunCase, preloading, within
 from support import RECCTL, SOURCE, as_nobody, as_root, eventually, with_namespaces
 
 PAUSED = [SUBJECT, "sleepers", 1]
@@ -33,6 +33,9 @@ class Run(RunCase):
         self.run_with("cpu=1h", "true").finish()
         self.assertEqual((self.recordings(), self.shadows()), ([], []))
         self.assertTrue(within(self.play("cpu=1ms", "shares", 30).of(CPU), "sixty"))
+
+    def test_a_plugin_may_wait_for_a_cxx_thread_while_it_is_being_loaded(self):
+        self.run_with("heap=1KiB", SUBJECT, "plugin", PLUGIN).finish()
 
     def test_a_crash_at_once_leaves_a_dump(self):
         self.run_with("", SUBJECT, "crash", 8).finish(-signal.SIGSEGV)
@@ -187,6 +190,20 @@ class Descendants(RunCase):
         self.await_recording(program.pid)
         program.proceed().expect("after").finish()
         self.assertTrue(within(self.dump().of(CPU), "afterwards"))
+
+    @as_root
+    def test_dropping_capabilities_works_early_or_late(self):
+        self.run_with("", SUBJECT, "drop-capabilities", 0).finish()
+        program = self.run_with("", SUBJECT, "drop-capabilities", 1).expect("before")
+        self.await_recording(program.pid)
+        program.finish()
+
+    def test_the_parent_of_a_daemon_and_a_quick_exit_end_cleanly(self):
+        program = self.run_with("stats=10ms", SUBJECT, "daemon").expect("before")
+        self.await_recording(program.pid)
+        eventually(lambda: self.value('SELECT count(*) FROM "flightrec.Process"'))
+        program.finish()
+        self.assertEqual((self.shadows(), self.states()), ([], ["stopped", "stopped"]))
 
     @as_root
     def test_a_program_that_jails_itself_at_once_is_recorded(self):

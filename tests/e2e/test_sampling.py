@@ -245,11 +245,13 @@ class Linked(RunCase):
     @unsanitized("a sanitizer cannot be loaded late")
     def test_a_library_that_is_loaded_late_samples_a_host_in_malloc_and_its_children(self):
         Program(self, [sys.executable, "-c", f"""if True:
-            import ctypes, os, time
+            import ctypes, os, signal, time
             frec = ctypes.CDLL({str(BUILD / ".libs/libflightrec.so")!r})
             assert frec.frec_start({b"cpu=1ms,dir=" + bytes(self.repo)!r}) == 0
             child = os.fork()
-            while time.process_time() < 0.4:
+            if not child:
+                signal.signal(signal.SIGPROF, signal.SIG_DFL)
+            while time.process_time() < 0.5:
                 [bytes(1000) for _ in range(1000)]
             if child:
                 assert os.wait()[1] == 0"""]).finish()

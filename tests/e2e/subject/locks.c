@@ -88,7 +88,9 @@ static void kinds(const long *numbers)
 	pthread_mutex_init(&robust, &attributes);
 	pthread_join(spawn(die_holding, &robust), NULL);
 	REQUIRE(pthread_mutex_lock(&robust) == EOWNERDEAD);
-	REQUIRE(pthread_mutex_consistent(&robust) == 0 && pthread_mutex_unlock(&robust) == 0);
+	REQUIRE(pthread_mutex_unlock(&robust) == 0);
+	for (int i = 0; i < 2; i++)
+		REQUIRE(pthread_mutex_lock(&robust) == ENOTRECOVERABLE);
 }
 
 const struct scene lock_scenes[] = { { "contend", contend }, { "lock-kinds", kinds }, { 0 } };

@@ -1,9 +1,17 @@
 // tests/e2e/subject/plugin.cc - a plugin in C++, with thread-local data.
+#include <cstdlib>
 #include <new>
 #include <stdexcept>
 #include <string>
+#include <thread>
 
 static thread_local char scratch[4096];
+
+__attribute__((constructor)) static void at_load()
+{
+	if (getenv("PLUGIN_THREAD"))
+		std::thread([] {}).join();
+}
 
 extern "C" int plugin_work(int number)
 {

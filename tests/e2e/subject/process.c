@@ -1,7 +1,9 @@
 /* tests/e2e/subject/process.c - see subject.h. Hosts that fork, exec and change what they are. */
 #include "subject.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <grp.h>
 #include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
@@ -127,6 +129,34 @@ static void keep_capabilities(const long *numbers)
 	afterwards();
 }
 
+/* Without them it may not change its groups, though a thread that still had them could. */
+static void drop_capabilities(const long *numbers)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[2] = { 0 };
+
+	if (numbers[0])
+		meet("before");
+	REQUIRE(syscall(SYS_capset, &header, none) == 0 && setgroups(0, NULL) < 0 && errno == EPERM);
+}
+
+static void become_daemon(const long *numbers)
+{
+	(void)numbers;
+	meet("before");
+	REQUIRE(daemon(1, 1) == 0 && getsid(0) == getpid());
+	in_child(300 * MS);
+	quick_exit(0);
+}
+
+/* plugin PATH: its constructor waits for a thread that uses C++. */
+static void load_plugin(const long *numbers)
+{
+	(void)numbers;
+	setenv("PLUGIN_THREAD", "1", true);
+	REQUIRE(dlopen(arguments[2], RTLD_NOW));
+}
+
 static void jail(const long *numbers)
 {
 	(void)numbers;
@@ -143,6 +173,6 @@ const struct scene process_scenes[] = {
 	{ "commands", commands },
 	{ "user-namespace", user_namespace },
 	{ "keep-capabilities", keep_capabilities },
-	{ "jail", jail },
+	{ "jail", jail }, { "drop-capabilities", drop_capabilities }, { "daemon", become_daemon }, { "plugin", load_plugin },
 	{ 0 },
 };

@@ -55,6 +55,7 @@ static void default_signals(const long *numbers)
 {
 	for (int number = 1; number < NSIG; number++)
 		signal(number, SIG_DFL);
+	sysv_signal(SIGPROF, SIG_DFL);
 	burn(200 * MS);
 	for (long i = 0; i < numbers[0]; i++)
 		raise(SIGPROF);

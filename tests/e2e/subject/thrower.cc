@@ -93,6 +93,9 @@ static void stress(long seconds, const std::vector<const char *> &plugins)
 	std::vector<std::thread> threads;
 	std::atomic<bool> done{ false };
 
+	// These stay, so that each thread's table of thread-local blocks has to grow.
+	for (size_t i = 0; i < plugins.size() * 3 / 4; i++)
+		require(dlopen(plugins[i], RTLD_NOW) != nullptr, plugins[i]);
 	threads.reserve(chores.size());
 	for (const auto &chore : chores)
 		threads.emplace_back([&] {
