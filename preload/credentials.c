@@ -1,8 +1,8 @@
 /* preload/credentials.c - gets our threads out of the way of calls that they would spoil.
  *
  * The kernel refuses some changes of namespace to a process with threads. And glibc repeats each
- * change of ids on every thread, and aborts if the results differ: they do once the host has changed
- * its capabilities, which it can only do for its own thread.
+ * change of ids on every thread, and aborts if the results differ: they do once the host has
+ * changed its capabilities, which it can only do for its own thread.
  *
  * Threads: any.
  * Signals: as the functions that it hooks.
@@ -22,7 +22,8 @@
 /* Joining these also needs a root directory that no other thread shares. */
 #define JOINED_BY_ONE_THREAD (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWTIME)
 
-static bool read_capabilities(pid_t tid, struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3])
+static bool read_capabilities(pid_t tid,
+			      struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3])
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, tid };
 
@@ -32,10 +33,12 @@ static bool read_capabilities(pid_t tid, struct __user_cap_data_struct sets[_LIN
 /* In doubt, yes. */
 static bool has_other_capabilities(void)
 {
-	struct __user_cap_data_struct hosts[_LINUX_CAPABILITY_U32S_3], ours[_LINUX_CAPABILITY_U32S_3];
+	struct __user_cap_data_struct hosts[_LINUX_CAPABILITY_U32S_3],
+		ours[_LINUX_CAPABILITY_U32S_3];
 	pid_t tid = fr_shared_own_thread();
 	int saved = errno;
-	bool differ = tid && (!read_capabilities(0, hosts) || !read_capabilities(tid, ours) || memcmp(hosts, ours, sizeof(ours)) != 0);
+	bool differ = tid && (!read_capabilities(0, hosts) || !read_capabilities(tid, ours) ||
+			      memcmp(hosts, ours, sizeof(ours)) != 0);
 
 	errno = saved;
 	return differ;

@@ -117,9 +117,10 @@ void free_aligned_sized(void *block, size_t alignment, size_t size)
 	free_sized(block, size);
 }
 
-static void *reallocate_early(const char *block, size_t size)
+static void *reallocate_early(char *block, size_t size)
 {
-	size_t most = block ? (size_t)(early + sizeof(early) - block) : 0;
+	size_t most = is_early(block) ? (size_t)(early + sizeof(early) - block)
+				      : malloc_usable_size(block);
 	void *moved = malloc(size);
 
 	return moved && block ? memcpy(moved, block, size < most ? size : most) : moved;
@@ -131,7 +132,7 @@ FR_HOOKED void *realloc(void *block, size_t size)
 	void *withdrawn, *moved;
 	bool skips;
 
-	if (is_early(block) || (!block && is_too_early(&next_realloc)))
+	if (is_early(block) || is_too_early(&next_realloc))
 		return reallocate_early(block, size);
 	withdrawn = fr_heap_may_hold(block) ? fr_shared_heap_withdraw(block) : NULL;
 	skips = fr_heap_skips(size);

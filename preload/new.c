@@ -57,9 +57,11 @@ static __attribute__((noinline)) enum route find(struct hook *hook)
 }
 
 /* The linker's. */
-extern __attribute__((visibility("hidden"))) struct hook __start_fr_operators[], __stop_fr_operators[];
+extern __attribute__((visibility("hidden"))) struct hook __start_fr_operators[],
+	__stop_fr_operators[];
 
-/* Later, dlsym() might wait for a dlopen() that waits for this thread, and would clear dlerror(). */
+/* Later, dlsym() might wait for a dlopen() that waits for this thread, and would clear dlerror().
+ */
 __attribute__((constructor)) static void find_all(void)
 {
 	for (struct hook *hook = __start_fr_operators; hook < __stop_fr_operators; hook++)
@@ -160,22 +162,23 @@ static inline __attribute__((always_inline)) void release(struct hook *hook, voi
 			block, second, third);
 }
 
-#define DECLARE_HOOK(symbol) static struct hook hook __attribute__((section("fr_operators"), used)) = { .name = #symbol }
+#define DECLARE_HOOK(symbol) \
+	static struct hook hook __attribute__((section("fr_operators"), used)) = { .name = #symbol }
 
 #define NEW(symbol, aligned)                                                     \
 	FR_HOOKED new_fn symbol;                                                 \
 	void *symbol(size_t size, size_t second, size_t third) /* NOLINT */      \
 	{                                                                        \
-		DECLARE_HOOK(symbol);                   \
+		DECLARE_HOOK(symbol);                                            \
 		return allocate(&hook, size, second, third, aligned, FR_CALLER); \
 	}
 
-#define DELETE(symbol)                                         \
-	FR_HOOKED delete_fn symbol;                            \
-	void symbol(void *block, size_t second, size_t third)  \
-	{                                                      \
-		DECLARE_HOOK(symbol); \
-		release(&hook, block, second, third);          \
+#define DELETE(symbol)                                        \
+	FR_HOOKED delete_fn symbol;                           \
+	void symbol(void *block, size_t second, size_t third) \
+	{                                                     \
+		DECLARE_HOOK(symbol);                         \
+		release(&hook, block, second, third);         \
 	}
 
 /* Each for one object and for an array. */

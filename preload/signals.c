@@ -74,7 +74,8 @@ sighandler_t fr_sigset(int number, sighandler_t handler)
 	sigset_t one, blocked;
 
 	sigemptyset(&one);
-	if (sigaddset(&one, number) != 0 || sigaction(number, handler == SIG_HOLD ? NULL : &action, &before) != 0)
+	if (sigaddset(&one, number) != 0 ||
+	    sigaction(number, handler == SIG_HOLD ? NULL : &action, &before) != 0)
 		return SIG_ERR;
 	sigprocmask(handler == SIG_HOLD ? SIG_BLOCK : SIG_UNBLOCK, &one, &blocked);
 	return sigismember(&blocked, number) ? SIG_HOLD : before.sa_handler;

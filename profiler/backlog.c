@@ -66,7 +66,8 @@ void fr_backlog_replay(void)
 		last = item->author;
 		fr_sample_write(lane, &item->sample);
 		if (atomic_load(&dropped))
-			fr_loss_add(lane->arena->header->losses, NULL, FR_LOSS_NO_ARENA, atomic_exchange(&dropped, 0), item->sample.began, fr_ticks());
+			fr_loss_add(lane->arena->header->losses, NULL, FR_LOSS_NO_ARENA,
+				    atomic_exchange(&dropped, 0), item->sample.began, fr_ticks());
 		fr_lane_leave(lane);
 		atomic_store(&item->whole, false);
 		atomic_fetch_add(&replayed, 1);

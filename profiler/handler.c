@@ -140,7 +140,8 @@ static void take_sample(struct fr_member *member, enum fr_clock_kind kind, int o
 		count_cpu(&sample, period);
 	spent = fr_ticks_between(sample.began, fr_ticks());
 	/* Any longer, and it was off the processor. */
-	atomic_fetch_add_explicit(&fr_cpu_totals.spent, FR_MIN(spent, FR_MILLISECOND), memory_order_relaxed);
+	atomic_fetch_add_explicit(&fr_cpu_totals.spent, FR_MIN(spent, FR_MILLISECOND),
+				  memory_order_relaxed);
 }
 
 static bool is_ignored_by_default(int signal)

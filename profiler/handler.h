@@ -12,12 +12,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Of the CPU timers but for the last, since the process began. Relaxed: totals, which guard nothing. */
+/* Of the CPU timers but for the last, since the process began. Relaxed: totals, which guard
+ * nothing. */
 extern struct fr_cpu_totals {
 	_Atomic uint64_t signals;
 	_Atomic uint64_t samples;
 	_Atomic int64_t sampled; /* nanoseconds */
-	_Atomic int64_t spent; /* in the handler, for either kind of timer */
+	_Atomic int64_t spent;	 /* in the handler, for either kind of timer */
 } fr_cpu_totals;
 
 /* While this is set, samples go into the backlog, and it is called after each. */

@@ -25,7 +25,8 @@
 #include <unistd.h>
 
 #define DETOUR_PATIENCE (5 * FR_SECOND)
-/* Enough for another thread to make the arena. A hook may hold a lock that starting threads needs. */
+/* Enough for another thread to make the arena. A hook may hold a lock that starting threads needs.
+ */
 #define HOOK_PATIENCE (50 * FR_MILLISECOND)
 #define RETRY_AFTER FR_SECOND
 #define STARTER_LOCK_PATIENCE (2 * FR_MILLISECOND)

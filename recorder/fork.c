@@ -88,7 +88,8 @@ static void in_child_later(void)
 	int saved = errno;
 
 	if (fr_service.recorder && (fr_service.hooked || fr_profiler_is_sampling())) {
-		/* A child may go on to reset every signal, which only a hook would notice in time. */
+		/* A child may go on to reset every signal, which only a hook would notice in time.
+		 */
 		if (fr_service.hooked)
 			fr_profiler_enter(false);
 		fr_service_set_alarm();

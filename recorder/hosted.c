@@ -75,7 +75,8 @@ pid_t fr_shared_own_thread(void)
 		return 0;
 	recorder = fr_service.recorder;
 	if (recorder)
-		tid = recorder->has_threads ? atomic_load(&recorder->tids[FR_RECORDER_THREAD]) : fr_dormant_thread();
+		tid = recorder->has_threads ? atomic_load(&recorder->tids[FR_RECORDER_THREAD])
+					    : fr_dormant_thread();
 	fr_unlock(&fr_service.lock);
 	return tid;
 }

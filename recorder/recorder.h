@@ -56,7 +56,7 @@ struct fr_recorder {
 	pthread_t thread;
 	_Atomic pid_t tids[FR_OWN_THREADS];
 	bool has_threads;
-	bool has_types; /* a dormant one's arena may lack them */
+	bool has_types;	      /* a dormant one's arena may lack them */
 	bool has_heir;	      /* which has taken over the shared directories */
 	atomic_bool unwanted; /* it is to leave no files when it stops */
 	_Atomic uint32_t phase;

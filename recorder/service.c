@@ -344,7 +344,10 @@ void fr_service_go_dormant(void)
 void fr_service_set_alarm(void)
 {
 	if (fr_service.is_descendant)
-		fr_dormant_set_alarm(fr_service.recorder, BUSY_CHILD_WAKES_AFTER, fr_service.hooked && !fr_knob(FR_KNOB_FAULTS) ? IDLE_CHILD_WAKES_AFTER : BUSY_CHILD_WAKES_AFTER);
+		fr_dormant_set_alarm(fr_service.recorder, BUSY_CHILD_WAKES_AFTER,
+				     fr_service.hooked && !fr_knob(FR_KNOB_FAULTS)
+					     ? IDLE_CHILD_WAKES_AFTER
+					     : BUSY_CHILD_WAKES_AFTER);
 	else
 		fr_dormant_set_alarm(fr_service.recorder, FIRST_WAKES_AFTER, FIRST_WAKES_AFTER);
 }

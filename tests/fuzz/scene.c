@@ -67,11 +67,15 @@ static void emit_samples(struct scene *scene, const struct fr_author *other)
 	struct fr_live_block block = { 4096, 10, 1000, fr_ticks(), *other };
 	struct fr_live *live = fr_live_open(&scene->arena);
 	const struct fr_sample samples[] = {
-		{ FR_ID_CPU_SAMPLE, fr_ticks(), .stack = &stack, FR_VALUES({ FR_STATE_DEFAULT }, { 1000 }) },
-		{ FR_ID_WALL_SAMPLE, fr_ticks(), .author = other, .stack = &stack, FR_VALUES({ FR_STATE_SLEEPING }, { 1 }, { 1000 }) },
-		{ FR_ID_ALLOCATION, fr_ticks(), .stack = &stack, FR_VALUES({ 4096 }, { 10 }, { 1000 }) },
+		{ FR_ID_CPU_SAMPLE, fr_ticks(), .stack = &stack,
+		  FR_VALUES({ FR_STATE_DEFAULT }, { 1000 }) },
+		{ FR_ID_WALL_SAMPLE, fr_ticks(), .author = other, .stack = &stack,
+		  FR_VALUES({ FR_STATE_SLEEPING }, { 1 }, { 1000 }) },
+		{ FR_ID_ALLOCATION, fr_ticks(), .stack = &stack,
+		  FR_VALUES({ 4096 }, { 10 }, { 1000 }) },
 		{ FR_ID_LOCK_WAIT, fr_ticks(), fr_ticks(), .stack = &stack, FR_VALUES({ 4096 }) },
-		{ FR_ID_UNSAMPLED, fr_ticks(), .author = other, FR_VALUES({ .s = "cause" }), .strings = 1 },
+		{ FR_ID_UNSAMPLED, fr_ticks(), .author = other, FR_VALUES({ .s = "cause" }),
+		  .strings = 1 },
 		{ FR_ID_THREAD_LOAD, fr_ticks(), FR_VALUES({ .f = 0.5 }, { .f = 0.25 }) },
 	};
 

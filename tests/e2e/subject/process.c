@@ -137,7 +137,8 @@ static void drop_capabilities(const long *numbers)
 
 	if (numbers[0])
 		meet("before");
-	REQUIRE(syscall(SYS_capset, &header, none) == 0 && setgroups(0, NULL) < 0 && errno == EPERM);
+	REQUIRE(syscall(SYS_capset, &header, none) == 0 && setgroups(0, NULL) < 0 &&
+		errno == EPERM);
 }
 
 static void become_daemon(const long *numbers)
@@ -173,6 +174,9 @@ const struct scene process_scenes[] = {
 	{ "commands", commands },
 	{ "user-namespace", user_namespace },
 	{ "keep-capabilities", keep_capabilities },
-	{ "jail", jail }, { "drop-capabilities", drop_capabilities }, { "daemon", become_daemon }, { "plugin", load_plugin },
+	{ "jail", jail },
+	{ "drop-capabilities", drop_capabilities },
+	{ "daemon", become_daemon },
+	{ "plugin", load_plugin },
 	{ 0 },
 };
