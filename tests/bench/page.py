@@ -5,7 +5,6 @@ Usage: page.py BUILD_DIR
 
 import os
 import pathlib
-import statistics
 import sys
 import tempfile
 import time
@@ -26,7 +25,7 @@ def measure(browser, folder, stacks):
     began = time.monotonic()
     memory = case.peak_memory("export", "html", "in.jfr", "-o", page)
     export, size = time.monotonic() - began, page.stat().st_size
-    opening = statistics.median(browser.open(page) for _ in range(ROUNDS))
+    opening = sorted(browser.open(page) for _ in range(ROUNDS))[ROUNDS // 2]
     shown = browser.text("#total")
     if f"{SAMPLES:,} samples" not in shown or browser.problems:
         sys.exit(f"page.py: the page shows '{shown}' {browser.problems}")
