@@ -12,7 +12,6 @@
 struct change {
 	char id[FR_ID_LENGTH + 1];
 	uint64_t number;
-	enum fr_stage stage;
 	int64_t stored_bytes; /* 0 for a chunk that was removed */
 	struct fr_summary summary;
 };
@@ -26,11 +25,11 @@ static void note(struct fr_indexer *indexer, const char *id, struct change *chan
 	}
 }
 
-void fr_indexer_add(struct fr_indexer *indexer, uint64_t number, enum fr_stage stage,
-		    int64_t stored_bytes, struct fr_summary *summary)
+void fr_indexer_add(struct fr_indexer *indexer, uint64_t number, int64_t stored_bytes,
+		    struct fr_summary *summary)
 {
 	note(indexer, indexer->site->identity.id,
-	     &(struct change){ "", number, stage, stored_bytes, *summary });
+	     &(struct change){ "", number, stored_bytes, *summary });
 }
 
 void fr_indexer_remove(void *context, const char *id, uint64_t number)
@@ -49,7 +48,7 @@ static void apply(const struct fr_indexer *indexer, struct fr_database *index,
 	char path[2 * sizeof(struct fr_name)];
 
 	snprintf(path, sizeof(path), "%s/%s", fr_site_home_name(indexer->site).text,
-		 fr_chunk_name(change->number, change->stage).text);
+		 fr_chunk_name(change->number, FR_STORED).text);
 	if (change->stored_bytes)
 		fr_index_put_chunk(index, change->id, change->number, path, change->stored_bytes,
 				   &change->summary);

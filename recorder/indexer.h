@@ -21,8 +21,8 @@ struct fr_indexer {
 };
 
 /* Takes the summary over. */
-void fr_indexer_add(struct fr_indexer *indexer, uint64_t number, enum fr_stage stage,
-		    int64_t stored_bytes, struct fr_summary *summary);
+void fr_indexer_add(struct fr_indexer *indexer, uint64_t number, int64_t stored_bytes,
+		    struct fr_summary *summary);
 
 /* Fits fr_retention_run's `removed`. */
 void fr_indexer_remove(void *indexer, const char *id, uint64_t number);

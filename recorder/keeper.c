@@ -70,13 +70,13 @@ static bool out_of_time(const struct keeper *keeper)
 	return deadline && fr_now() >= deadline;
 }
 
-static void note_at_home(struct keeper *keeper, uint64_t number, enum fr_stage stage, int64_t size)
+static void note_at_home(struct keeper *keeper, uint64_t number, int64_t size)
 {
 	struct fr_summary summary;
 
 	fr_retention_add(&keeper->retention, number, (uint64_t)size);
 	if (fr_summary_read(keeper->chunk.data, keeper->chunk.size, &summary) == 0)
-		fr_indexer_add(&keeper->indexer, number, stage, size, &summary);
+		fr_indexer_add(&keeper->indexer, number, size, &summary);
 	else
 		keeper->indexer.current = false;
 }
@@ -94,7 +94,7 @@ static int store(struct keeper *keeper, uint64_t number, const struct fr_chunk_f
 	if (!err && (homeward || file->place == FR_HOME))
 		size = fr_chunk_store(&keeper->folder, number, file, &keeper->chunk, FR_HOME, mode);
 	if (size > 0) {
-		note_at_home(keeper, number, FR_STORED, size);
+		note_at_home(keeper, number, size);
 	} else if (file->place == FR_HOME) {
 		/* It stays as it is, for the next scans to find. */
 		fr_retention_forget(&keeper->retention);

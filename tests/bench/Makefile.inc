@@ -5,9 +5,9 @@ CLEANFILES += %D%/costs
 EXTRA_DIST += %D%/profilers.py
 
 # BENCH names some of these, or of: idle emit disabled stack sustained dump frozen threads scale
-bench_scripts = profilers statistics reading page
+bench_scripts = profilers system reading page
 .PHONY: bench
-bench: all %D%/bench %D%/costs
+bench: %D%/bench %D%/costs recctl/recctl libflightrec-preload.la
 	$(if $(BENCH),$(if $(filter-out $(bench_scripts),$(BENCH)),,:)) \
 		%D%/bench recctl/recctl '$(abs_top_builddir)' $(BENCH)
 	for script in $(filter $(bench_scripts),$(or $(BENCH),$(bench_scripts))); do \

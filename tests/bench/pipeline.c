@@ -129,6 +129,7 @@ void bench_idle(void)
 	begin_recording("chunk-age=2s");
 	emit_at(MILLION, MILLION);
 	pause_ns(4 * SECOND);
+	frec_configure("chunk-age=1m");
 	cpu = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	pause_ns(IDLE_SECONDS * SECOND);
 	cpu = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu;
