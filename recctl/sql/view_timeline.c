@@ -178,7 +178,7 @@ static struct series *series_for(struct fr_bytes *all, const struct axis *axis, 
 	if (last && !strcmp(last->name, name) && last->measure == fresh.measure)
 		return last;
 	fresh.name = must(strdup(name));
-	fresh.values = must(calloc(axis->count, sizeof(double)));
+	fresh.values = must(calloc(axis->count + 1, sizeof(double)));
 	for (size_t i = 0; i < axis->count && fresh.measure <= BYTES; i++)
 		fresh.values[i] = NAN;
 	return must(fr_bytes_append(all, &fresh, sizeof(fresh)));
