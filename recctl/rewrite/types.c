@@ -118,9 +118,10 @@ struct children {
 	const struct fr_jfr_node *parent;
 	uint32_t next;
 	size_t fields; /* how many have gone by */
+	const struct fr_jfr_node *child;
 };
 
-static const struct fr_jfr_node *next_child(struct children *children)
+static bool next_child(struct children *children)
 {
 	const struct fr_jfr_type *owner = declared_by(children->schema, children->parent);
 	const enum field_fate *fates = owner ? children->types[owner->index].fates : NULL;
@@ -132,10 +133,11 @@ static const struct fr_jfr_node *next_child(struct children *children)
 		if (fates && !strcmp(node->name, "field") &&
 		    fates[children->fields++] == FIELD_DROPPED)
 			continue;
+		children->child = node;
 		if (!type || !children->types[type->index].undeclared)
-			return node;
+			return true;
 	}
-	return NULL;
+	return false;
 }
 
 static void need_types_of(const struct fr_jfr_schema *schema, struct file_type *types,
@@ -143,14 +145,14 @@ static void need_types_of(const struct fr_jfr_schema *schema, struct file_type *
 {
 	const struct fr_jfr_type *type =
 		fr_jfr_type_numbered(schema, fr_jfr_attribute_of(node, "class"));
-	struct children children = { schema, types, node, 0, 0 };
+	struct children children = { schema, types, node, 0, 0, NULL };
 
 	if (type && types[type->index].undeclared) {
 		types[type->index].undeclared = false;
 		put_bytes(pending, &type->index, sizeof(type->index));
 	}
-	while ((node = next_child(&children)))
-		need_types_of(schema, types, node, pending);
+	while (next_child(&children))
+		need_types_of(schema, types, children.child, pending);
 }
 
 void declare_what_is_needed(const struct fr_jfr_schema *schema, struct file_type *types)
@@ -168,7 +170,7 @@ static void add_node(struct fr_jfr_metadata *metadata, const struct fr_jfr_schem
 		     const struct file_type *types, const struct fr_jfr_node *node)
 {
 	const char *id_key = strcmp(node->name, "class") != 0 ? "class" : "id";
-	struct children children = { schema, types, node, 0, 0 }, counted = children;
+	struct children children = { schema, types, node, 0, 0, NULL }, counted = children;
 	uint32_t count = 0;
 
 	while (next_child(&counted))
@@ -185,8 +187,8 @@ static void add_node(struct fr_jfr_metadata *metadata, const struct fr_jfr_schem
 		else
 			fr_jfr_attribute(metadata, pair->key, pair->value);
 	}
-	while ((node = next_child(&children)))
-		add_node(metadata, schema, types, node);
+	while (next_child(&children))
+		add_node(metadata, schema, types, children.child);
 }
 
 void add_renumbered_metadata(struct fr_bytes *out, const struct fr_jfr_schema *schema,
