@@ -8,9 +8,20 @@
 /* A JVM has dozens of timed types. */
 #define TYPES_MAX 8
 
+static int64_t longest_of(const struct event_table *table)
+{
+	int64_t longest = -1;
+
+	for (size_t i = 0; i < table->holding_count; i++)
+		longest = FR_MAX(longest, table->holdings[i].longest);
+	return longest;
+}
+
+/* A JVM gives a duration, always 0, to many events that have none. */
 static bool is_no_latency(const struct event_table *table)
 {
-	return !table->timed || is_statistic(table) || !strcmp(table->type, "flightrec.Loss");
+	return longest_of(table) <= 0 || is_statistic(table) ||
+	       !strcmp(table->type, "flightrec.Loss");
 }
 
 static void show_percentiles(struct script *script)
@@ -52,15 +63,6 @@ static void show_worst(struct script *script, const struct event_table *table)
 	script_add_thread(script);
 	script_add(script, "\nORDER BY duration_ns DESC LIMIT %lld", (long long)top);
 	script_show(script);
-}
-
-static int64_t longest_of(const struct event_table *table)
-{
-	int64_t longest = -1;
-
-	for (size_t i = 0; i < table->holding_count; i++)
-		longest = FR_MAX(longest, table->holdings[i].longest);
-	return longest;
 }
 
 static int by_longest(const void *a, const void *b)
