@@ -1,3 +1,10 @@
+EXTRA_PROGRAMS += %D%/bench
+CLEANFILES += %D%/bench
+%C%_bench_SOURCES = %D%/bench.h %D%/emit.c %D%/main.c %D%/pipeline.c
+%C%_bench_CFLAGS = -std=gnu11 -pthread $(WARNINGS)
+%C%_bench_LDFLAGS = $(AM_LDFLAGS) -no-install
+%C%_bench_LDADD = libflightrec.la
+
 EXTRA_PROGRAMS += %D%/costs
 CLEANFILES += %D%/costs
 %C%_costs_SOURCES = %D%/costs.c
