@@ -89,7 +89,8 @@ class Hooks(RunCase):
             assert plugin.plugin_allocate(ctypes.c_ulong(1 << 60)) == 1
             assert plugin.plugin_work(7) == 7""").finish()
         self.assertTrue([event for event in self.dump().of("flightrec.LiveBlock")
-                         if event["fields"]["size"] == MIB and "plugin_allocate" in functions(event)])
+                         if event["fields"]["size"] == MIB
+                         and "plugin_allocate" in functions(event)])
 
     @unittest.skipUnless(ALLOCATORS, "needs jemalloc or tcmalloc")
     def test_behind_another_allocator_status_says_that_nothing_can_be_seen(self):

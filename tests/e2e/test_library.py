@@ -142,7 +142,8 @@ class Installed(Case):
 class Objects(unittest.TestCase):
     # System calls, and functions that touch only their arguments.
     SAFE = """__errno_location _dl_find_object _r_debug access clock_gettime close close_range
-        dlsym faccessat fchmod fcntl flock fstat fstatat ftruncate futimens getauxval getcontext getdents64
+        dlsym faccessat fchmod fcntl flock fstat fstatat ftruncate futimens getauxval getcontext
+        getdents64
         geteuid getpagesize getpid getrandom getrlimit gettid LZ4_decompress_safe_partial madvise
         makecontext memchr memcmp memcpy memmove memset mkdir mkdirat mmap mprotect munmap open
         openat posix_fallocate prctl pread pthread_self pthread_setcancelstate pthread_setspecific

@@ -46,7 +46,8 @@ class Accuracy(RunCase):
         self.await_recording(program.pid)
         program.proceed().expect("done")
         verdict = self.dump()
-        self.assertRegex(self.status(program.pid)["cpu"], r"\d+ from \d+ signals; \d+% .* unsampled")
+        self.assertRegex(self.status(program.pid)["cpu"],
+                         r"\d+ from \d+ signals; \d+% .* unsampled")
         return len(within(verdict.of(CPU), "work")) * MS, \
             sum(verdict.fields("flightrec.Sampling", "unsampled"))
 
@@ -207,7 +208,8 @@ class Linked(RunCase):
         self.assert_near(sum(row["self_ns"] for row in self.view("hot")), 600 * MS, 0.15)
         host("work", 50)
         self.assertEqual(self.dump().counts[CPU], verdict.counts[CPU])
-        self.assertEqual(host.proc("timers").read_text() if host.proc("timers").exists() else "", "")
+        if host.proc("timers").exists():
+            self.assertEqual(host.proc("timers").read_text(), "")
 
     def test_starting_and_stopping_in_a_loop_never_kills_the_host(self):
         host = self.launch()
