@@ -4,10 +4,10 @@
 #include "checkpoint/definition.h"
 #include "storage/error.h"
 #include "storage/lane.h"
+#include "storage/mutex.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,8 +15,7 @@
 
 frec_event *fr_own_events[FR_OWN_EVENTS];
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static sigset_t mask_before;
+static struct fr_mutex lock = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 static pthread_once_t init_once = PTHREAD_ONCE_INIT;
 static frec_event *_Atomic events[FR_TYPES_MAX];
 static uint32_t event_count, bytes_used;
@@ -29,22 +28,12 @@ static bool recording;
 
 void fr_registry_lock(void)
 {
-	sigset_t all, before;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
-	fr_mute();
-	pthread_mutex_lock(&lock);
-	mask_before = before;
+	fr_mutex_lock(&lock);
 }
 
 void fr_registry_unlock(void)
 {
-	sigset_t before = mask_before;
-
-	pthread_mutex_unlock(&lock);
-	fr_unmute();
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	fr_mutex_unlock(&lock);
 }
 
 static uint64_t setting(const frec_event *event, enum fr_rule_kind kind, uint64_t otherwise)

@@ -26,7 +26,8 @@
 
 static bool find(const char *name, char path[PATH_MAX])
 {
-	char *list = must(strdup(getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin")), *rest = list;
+	const char *variable = getenv("PATH");
+	char *list = must(strdup(variable ? variable : "/bin:/usr/bin")), *rest = list;
 	bool found = strchr(name, '/');
 	struct stat status;
 

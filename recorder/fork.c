@@ -22,7 +22,7 @@
  * off: the kernel starts a fork anew for each, so a large process might never get through. */
 static void before_fork(void)
 {
-	fr_service_lock_settings();
+	fr_mutex_lock(&fr_service.settings_lock);
 	fr_registry_lock();
 	atomic_store(&fr_service.forking, gettid());
 	fr_database_before_fork();
@@ -33,7 +33,7 @@ static void after_fork(bool in_child)
 	fr_database_after_fork(in_child);
 	atomic_store(&fr_service.forking, 0);
 	fr_registry_unlock();
-	fr_service_unlock_settings();
+	fr_mutex_unlock(&fr_service.settings_lock);
 }
 
 static void in_parent(void)

@@ -27,10 +27,7 @@
 #define IDLE_CHILD_WAKES_AFTER FR_SECOND
 #define MODULE_TABLE_SIZE (64 * FR_KIB)
 
-struct fr_service fr_service;
-
-static pthread_mutex_t settings_lock = PTHREAD_MUTEX_INITIALIZER;
-static sigset_t mask_before;
+struct fr_service fr_service = { .settings_lock.mutex = PTHREAD_MUTEX_INITIALIZER };
 
 /* Copied once: some servers overwrite their environment to set the process's title. */
 static char *environment;
@@ -121,27 +118,6 @@ int fr_service_enter(int *cancel_state, struct fr_recorder **recorder)
 	return -ESRCH;
 }
 
-/* A handler of the host's that forks would wait for its own thread. */
-void fr_service_lock_settings(void)
-{
-	sigset_t all, before;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
-	fr_mute();
-	pthread_mutex_lock(&settings_lock);
-	mask_before = before;
-}
-
-void fr_service_unlock_settings(void)
-{
-	sigset_t before = mask_before;
-
-	pthread_mutex_unlock(&settings_lock);
-	fr_unmute();
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
 /* Under the settings' lock. */
 static void publish_settings(struct fr_recorder *recorder)
 {
@@ -159,7 +135,7 @@ int fr_service_configure(struct fr_recorder *recorder, const char *text)
 
 	if (!settings)
 		return fr_fail_errno(-ENOMEM, "cannot read the settings");
-	fr_service_lock_settings();
+	fr_mutex_lock(&fr_service.settings_lock);
 	*settings = fr_service.settings;
 	err = fr_settings_parse(settings, text, true);
 	if (!err) {
@@ -167,7 +143,7 @@ int fr_service_configure(struct fr_recorder *recorder, const char *text)
 		publish_settings(recorder);
 		fr_registry_apply(&settings->rules);
 	}
-	fr_service_unlock_settings();
+	fr_mutex_unlock(&fr_service.settings_lock);
 	free(settings);
 	fr_post(&fr_recorder_postbox, FR_POST_WAKE);
 	fr_post(&recorder->keeper_box, FR_POST_WAKE);
@@ -178,9 +154,9 @@ int fr_service_configure(struct fr_recorder *recorder, const char *text)
 
 void fr_service_write_settings(FILE *out)
 {
-	fr_service_lock_settings();
+	fr_mutex_lock(&fr_service.settings_lock);
 	fr_settings_write(&fr_service.settings, out);
-	fr_service_unlock_settings();
+	fr_mutex_unlock(&fr_service.settings_lock);
 }
 
 int frec_configure(const char *settings)
@@ -291,10 +267,10 @@ static struct fr_recorder *new_recorder(const struct fr_settings *settings, cons
 		return NULL;
 	name_site(&recorder->site, settings);
 	memcpy(recorder->site.identity.parent, parent, strlen(parent));
-	fr_service_lock_settings();
+	fr_mutex_lock(&fr_service.settings_lock);
 	fr_service.settings = *settings;
 	publish_settings(recorder);
-	fr_service_unlock_settings();
+	fr_mutex_unlock(&fr_service.settings_lock);
 	fr_clock_choose(true);
 	fr_trigger_reset();
 	fr_service.pid = getpid();
@@ -333,10 +309,10 @@ static int start_with(const struct fr_settings *settings, const char *parent)
 
 void fr_service_go_dormant(void)
 {
-	fr_service_lock_settings();
+	fr_mutex_lock(&fr_service.settings_lock);
 	publish_settings(fr_service.recorder);
 	fr_registry_apply(&fr_service.settings.rules);
-	fr_service_unlock_settings();
+	fr_mutex_unlock(&fr_service.settings_lock);
 	fr_dormant_begin();
 	fr_profiler_enter(false);
 }

@@ -11,6 +11,7 @@
 #define FR_SERVICE_H
 
 #include "recorder/recorder.h"
+#include "storage/mutex.h"
 
 struct fr_service {
 	struct fr_lock lock;
@@ -27,7 +28,8 @@ struct fr_service {
 	 * locks. */
 	_Atomic pid_t forking;
 
-	struct fr_settings settings; /* under fr_service_lock_settings() */
+	struct fr_mutex settings_lock;
+	struct fr_settings settings;
 };
 
 extern struct fr_service fr_service;
@@ -43,10 +45,6 @@ int fr_service_open(struct fr_recorder *recorder, bool must_have_home);
 
 int fr_service_configure(struct fr_recorder *recorder, const char *text);
 void fr_service_write_settings(FILE *out);
-
-/* Only ever held for a moment, with signals blocked. */
-void fr_service_lock_settings(void);
-void fr_service_unlock_settings(void);
 
 /* Ends the recording as the process ends. Signal-safe, since exit() is called from handlers. */
 void fr_service_exit(void);

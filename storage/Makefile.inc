@@ -13,6 +13,7 @@ core_sources += \
 	%D%/loss.c %D%/loss.h \
 	%D%/map.c %D%/map.h \
 	%D%/memory.c %D%/memory.h \
+	%D%/mutex.h \
 	%D%/postbox.c %D%/postbox.h \
 	%D%/random.c %D%/random.h \
 	%D%/record.h \

@@ -217,12 +217,13 @@ static void send_page(struct table *table)
 	const char *start = (const char *)table->text.data, *end = start + table->text.size;
 	bool colour = terminal_has_colour(table->stream);
 	struct fr_bytes out = { 0 };
-	size_t cells = 0;
+	size_t cells = 0, next = 0;
 
-	for (const char *cell = start; cell < end; cell += strlen(cell) + 1) {
-		struct column *column = &table->columns[cells++ % table->column_count];
+	for (const char *cell = start; cell < end; cell += strlen(cell) + 1, cells++) {
+		struct column *column = &table->columns[next];
 		size_t width = display_width(cell, strlen(cell));
 
+		next = next + 1 < table->column_count ? next + 1 : 0;
 		column->width = FR_MAX(column->width,
 				       FR_MIN(width, table->screen ? table->screen : WIDTH_MAX));
 	}

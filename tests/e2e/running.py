@@ -1,17 +1,12 @@
 """What the tests of the profilers share: programs under recctl run, and what they sampled."""
 
 import collections
-import contextlib
 import json
-import os
 import pathlib
 import select
 import shutil
-import signal
-import subprocess
-import tempfile
 
-from support import BUILD, ENVIRONMENT, PATIENCE, RECCTL, Case, eventually, unsanitized
+from support import BUILD, PATIENCE, RECCTL, Case, Process, eventually, unsanitized
 
 SUBJECT = BUILD / "tests/e2e/subject/subject"
 THROWER = BUILD / "tests/e2e/subject/thrower"
@@ -44,17 +39,8 @@ def site_of(event):
     return next(name for name in functions(event) if not name.startswith("operator new"))
 
 
-class Program:
-    """A process of ours, in a group of its own, that speaks in lines."""
-
-    def __init__(self, case, command, environment=None, **options):
-        self.errors = tempfile.TemporaryFile()
-        self.process = subprocess.Popen(
-            list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-            stderr=self.errors, bufsize=0, env={**ENVIRONMENT, **(environment or {})},
-            cwd=case.tmp, start_new_session=True, **options)
-        self.pid = self.process.pid
-        case.addCleanup(self.close)
+class Program(Process):
+    """One that says where it is, and waits to be told to go on."""
 
     def expect(self, line):
         select.select([self.process.stdout], [], [], PATIENCE)[0] or self.process.kill()
@@ -73,18 +59,6 @@ class Program:
         if self.process.returncode != status:
             raise AssertionError(f"status {self.process.returncode}: {output} {self.stderr()}")
         return output
-
-    def stderr(self):
-        return os.pread(self.errors.fileno(), 1 << 20, 0).decode(errors="replace")
-
-    def close(self):
-        if self.process.returncode is None:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self.pid, signal.SIGKILL)
-        self.process.stdin.close()
-        self.process.stdout.close()
-        self.process.wait()
-        self.errors.close()
 
 
 class RunCase(Case):

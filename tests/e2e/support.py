@@ -106,17 +106,37 @@ class Verdict:
         return sum(end - start for start, end in self.runs.get(lane, []))
 
 
-class Host:
+class Process:
+    """A process of ours, in a group of its own, that speaks in lines."""
+
+    def __init__(self, case, command, environment=None, **options):
+        self.errors = tempfile.TemporaryFile()
+        self.process = subprocess.Popen(
+            list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+            stderr=self.errors, bufsize=0, env={**ENVIRONMENT, **(environment or {})},
+            cwd=case.tmp, start_new_session=True, **options)
+        self.pid = self.process.pid
+        case.addCleanup(self.close)
+
+    def stderr(self):
+        return os.pread(self.errors.fileno(), 1 << 16, 0).decode(errors="replace")
+
+    def close(self):
+        # Its children are in its group. Once it has been reaped, they end with their input.
+        if self.process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+        self.process.stdin.close()
+        self.process.stdout.close()
+        self.process.wait()
+        self.errors.close()
+
+
+class Host(Process):
     """A running tests/e2e/host."""
 
     def __init__(self, case, prefix=(), environment=None, program=HOST, **options):
-        self.errors = tempfile.TemporaryFile()
-        self.process = subprocess.Popen(
-            [*prefix, program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.errors,
-            bufsize=0, env={**ENVIRONMENT, **(environment or {})}, cwd=case.tmp,
-            start_new_session=True, **options)
-        self.pid = self.process.pid
-        case.addCleanup(self.close)
+        super().__init__(case, [*prefix, program], environment, **options)
 
     def send(self, *words):
         words = [word if isinstance(word, bytes) else str(word).encode() for word in words]
@@ -160,9 +180,6 @@ class Host:
         self.process.kill()
         self.wait()
 
-    def stderr(self):
-        return os.pread(self.errors.fileno(), 1 << 16, 0).decode(errors="replace")
-
     def proc(self, name):
         return pathlib.Path(f"/proc/{self.pid}/{name}")
 
@@ -177,16 +194,6 @@ class Host:
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
                 found[(task / "comm").read_text().strip()] = task
         return found
-
-    def close(self):
-        # Its children are in its group. Once it has been reaped, they end with their input.
-        if self.process.returncode is None:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self.pid, signal.SIGKILL)
-        self.process.stdin.close()
-        self.process.stdout.close()
-        self.process.wait()
-        self.errors.close()
 
 
 class Case(unittest.TestCase):

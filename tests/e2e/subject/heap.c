@@ -11,13 +11,13 @@
 /* The compiler leaves out an allocation that it sees nobody use. */
 static void *volatile sink;
 
-#define SITE(name)                                                  \
-	static NAMED void *name(size_t size)                        \
-	{                                                           \
-		void *block = malloc(size);                         \
-                                                                    \
-		__asm__ volatile("" : "+r"(block) : "i"(__LINE__)); \
-		return block;                                       \
+#define SITE(name)                                                             \
+	static NAMED void *name(size_t size)                                   \
+	{                                                                      \
+		void *block = malloc(size);                                    \
+                                                                               \
+		__asm__ volatile("" : : "r"(block), "i"(__LINE__) : "memory"); \
+		return block;                                                  \
 	}
 
 SITE(leak_most)
@@ -65,14 +65,14 @@ static void pattern(const long *numbers)
 	}
 }
 
-#define WAY(name, call)                                             \
-	static NAMED void *by_##name(void)                          \
-	{                                                           \
-		void *block = NULL;                                 \
-                                                                    \
-		call;                                               \
-		__asm__ volatile("" : "+r"(block) : "i"(__LINE__)); \
-		return block;                                       \
+#define WAY(name, call)                                                        \
+	static NAMED void *by_##name(void)                                     \
+	{                                                                      \
+		void *block = NULL;                                            \
+                                                                               \
+		call;                                                          \
+		__asm__ volatile("" : : "r"(block), "i"(__LINE__) : "memory"); \
+		return block;                                                  \
 	}
 
 #define SIZE (256 * KIB)

@@ -98,14 +98,20 @@ static void failed_exec(const long *numbers)
 	afterwards();
 }
 
+static void shell(const char *command)
+{
+	int status = system(command); /* NOLINT(cert-env33-c): the shell is the point */
+
+	REQUIRE(status == 0);
+}
+
 /* commands COUNT */
 static void commands(const long *numbers)
 {
 	meet("ready");
 	for (long i = 0; i < numbers[0]; i++)
-		REQUIRE(system("exec true") ==
-			0);			  /* NOLINT(cert-env33-c): the shell is the point */
-	REQUIRE(system("ls /proc/self/fd") == 0); /* NOLINT(cert-env33-c) */
+		shell("exec true");
+	shell("ls /proc/self/fd");
 }
 
 static void user_namespace(const long *numbers)
