@@ -17,4 +17,5 @@ EXTRA_libflightrec_preload_la_DEPENDENCIES = libflightrec.la
 # Its own build of libflightrec lies beside it, installed or not. That is named past libtool, which
 # would else link this library anew, in the build tree, at each installation.
 libflightrec_preload_la_LDFLAGS = $(AM_LDFLAGS) -shared -avoid-version -Wl,-z,now -Wl,-z,nodelete \
-	-Wl,-z,start-stop-visibility=hidden -Wl,-rpath,'$$ORIGIN' -Wl,$(top_builddir)/.libs/libflightrec.so
+	-Wl,-z,start-stop-visibility=hidden -Wl,-rpath,'$$ORIGIN' \
+	-Wl,$(top_builddir)/.libs/libflightrec.so

@@ -20,11 +20,6 @@
 #define LOCK_PATIENCE (15 * FR_SECOND)
 #define STOP_PATIENCE (10 * FR_SECOND)
 #define EXIT_PATIENCE (2 * FR_SECOND)
-/* Long enough for a wrapper to have exec'd. A child that is gone sooner is not worth a recording.
- */
-#define FIRST_WAKES_AFTER (50 * FR_MILLISECOND)
-#define BUSY_CHILD_WAKES_AFTER (100 * FR_MILLISECOND)
-#define IDLE_CHILD_WAKES_AFTER FR_SECOND
 #define MODULE_TABLE_SIZE (64 * FR_KIB)
 
 struct fr_service fr_service = { .settings_lock.mutex = PTHREAD_MUTEX_INITIALIZER };
@@ -69,7 +64,7 @@ static void find_build_id(void)
 }
 
 /* Once per process, so never again in a child, where the loader's lock may be held. */
-static int prepare(void)
+int fr_service_prepare(void)
 {
 	int err;
 
@@ -118,8 +113,7 @@ int fr_service_enter(int *cancel_state, struct fr_recorder **recorder)
 	return -ESRCH;
 }
 
-/* Under the settings' lock. */
-static void publish_settings(struct fr_recorder *recorder)
+void fr_service_publish(struct fr_recorder *recorder)
 {
 	const uint64_t *numbers = fr_service.settings.numbers;
 
@@ -140,7 +134,7 @@ int fr_service_configure(struct fr_recorder *recorder, const char *text)
 	err = fr_settings_parse(settings, text, true);
 	if (!err) {
 		fr_service.settings = *settings;
-		publish_settings(recorder);
+		fr_service_publish(recorder);
 		fr_registry_apply(&settings->rules);
 	}
 	fr_mutex_unlock(&fr_service.settings_lock);
@@ -173,8 +167,7 @@ int frec_configure(const char *settings)
 	return err;
 }
 
-/* These may pass by themselves. The others are mistakes, which the caller should hear of. */
-static bool is_passing(int err)
+bool fr_may_pass(int err)
 {
 	return err == -ENOSPC || err == -EDQUOT || err == -EROFS || err == -EIO;
 }
@@ -190,7 +183,7 @@ int fr_service_open(struct fr_recorder *recorder, bool must_have_home)
 	site->identity.memory_only = !disk;
 	if (disk)
 		home = fr_site_make_home(site);
-	if (home && must_have_home && !is_passing(home))
+	if (home && must_have_home && !fr_may_pass(home))
 		return home;
 	err = fr_site_make_arena(site, (size_t)fr_limit(recorder, FR_KEY_MEMORY));
 	if (!err && !site->proofs[FR_HOME] && !site->proofs[FR_SHADOW])
@@ -213,8 +206,7 @@ static void dispose(struct fr_recorder *recorder)
 		fr_pages_free(recorder, sizeof(*recorder));
 }
 
-/* For a recorder without threads. What it leaves behind, recovery finds. */
-static void discard(struct fr_recorder *recorder, bool keep_files)
+void fr_service_discard(struct fr_recorder *recorder, bool keep_files)
 {
 	fr_dormant_dismiss();
 	fr_dormant_forget();
@@ -228,7 +220,7 @@ static void discard(struct fr_recorder *recorder, bool keep_files)
 	dispose(recorder);
 }
 
-static int read_settings(struct fr_settings *settings, const char *text)
+int fr_service_read_settings(struct fr_settings *settings, const char *text)
 {
 	int err;
 
@@ -259,7 +251,7 @@ static int explain_site(const struct fr_site *site, int err)
 	return fr_fail_errno(err, "cannot record in %s", site->identity.repository);
 }
 
-static struct fr_recorder *new_recorder(const struct fr_settings *settings, const char *parent)
+struct fr_recorder *fr_service_new_recorder(const struct fr_settings *settings, const char *parent)
 {
 	struct fr_recorder *recorder = fr_pages_alloc(sizeof(*recorder));
 
@@ -269,7 +261,7 @@ static struct fr_recorder *new_recorder(const struct fr_settings *settings, cons
 	memcpy(recorder->site.identity.parent, parent, strlen(parent));
 	fr_mutex_lock(&fr_service.settings_lock);
 	fr_service.settings = *settings;
-	publish_settings(recorder);
+	fr_service_publish(recorder);
 	fr_mutex_unlock(&fr_service.settings_lock);
 	fr_clock_choose(true);
 	fr_trigger_reset();
@@ -279,7 +271,7 @@ static struct fr_recorder *new_recorder(const struct fr_settings *settings, cons
 
 static int start_with(const struct fr_settings *settings, const char *parent)
 {
-	struct fr_recorder *recorder = new_recorder(settings, parent);
+	struct fr_recorder *recorder = fr_service_new_recorder(settings, parent);
 	int err;
 
 	if (!recorder)
@@ -294,7 +286,7 @@ static int start_with(const struct fr_settings *settings, const char *parent)
 		err = fr_threads_start(recorder);
 	}
 	if (err) {
-		discard(recorder, false);
+		fr_service_discard(recorder, false);
 		return err;
 	}
 	fr_service.recorder = recorder;
@@ -305,78 +297,6 @@ static int start_with(const struct fr_settings *settings, const char *parent)
 	if (fr_profiler_is_sampling() || fr_knob(FR_KNOB_STATS))
 		fr_profiling_settle(recorder);
 	return 0;
-}
-
-void fr_service_go_dormant(void)
-{
-	fr_mutex_lock(&fr_service.settings_lock);
-	publish_settings(fr_service.recorder);
-	fr_registry_apply(&fr_service.settings.rules);
-	fr_mutex_unlock(&fr_service.settings_lock);
-	fr_dormant_begin();
-	fr_profiler_enter(false);
-}
-
-void fr_service_set_alarm(void)
-{
-	if (fr_service.is_descendant)
-		fr_dormant_set_alarm(fr_service.recorder, BUSY_CHILD_WAKES_AFTER,
-				     fr_service.hooked && !fr_knob(FR_KNOB_FAULTS)
-					     ? IDLE_CHILD_WAKES_AFTER
-					     : BUSY_CHILD_WAKES_AFTER);
-	else
-		fr_dormant_set_alarm(fr_service.recorder, FIRST_WAKES_AFTER, FIRST_WAKES_AFTER);
-}
-
-void fr_service_unmake_repository(const struct fr_recorder *recorder)
-{
-	if (fr_service.made_repository)
-		fr_site_unmake_repository(&recorder->site);
-}
-
-/* The repository is opened at once, for the sake of a process that goes on to drop privileges. */
-static int start_dormant(struct fr_settings *settings)
-{
-	int err = fr_settings_complete(settings);
-	struct fr_recorder *recorder;
-
-	if (err || (err = prepare()))
-		return err;
-	recorder = new_recorder(settings, "");
-	if (!recorder)
-		return fr_fail_errno(-ENOMEM, "cannot set up the recorder");
-	fr_service.made_repository = access(settings->texts[FR_KEY_DIR], F_OK) != 0;
-	err = fr_limit(recorder, FR_KEY_DISK) ? fr_site_make_repository(&recorder->site) : 0;
-	if (err && !is_passing(err)) {
-		discard(recorder, false);
-		return fr_fail_errno(err, "cannot record in %s", settings->texts[FR_KEY_DIR]);
-	}
-	fr_service.recorder = recorder;
-	fr_service.by_preload = true;
-	fr_crash_install();
-	fr_service_go_dormant();
-	/* Page faults cannot wait in a backlog, and most of them come at the start. */
-	if (!fr_knob(FR_KNOB_FAULTS) || fr_service.is_descendant || fr_dormant_wake(recorder))
-		fr_service_set_alarm();
-	return 0;
-}
-
-int fr_service_start_at_load(void)
-{
-	struct fr_settings *settings = fr_pages_alloc(sizeof(*settings));
-	int err = settings ? read_settings(settings, NULL)
-			   : fr_fail_errno(-ENOMEM, "cannot read the settings");
-
-	if (!settings)
-		return err;
-	/* The first process has said what is wrong with the settings. */
-	if (fr_service.is_descendant &&
-	    (err || settings->numbers[FR_KEY_CHILDREN] != FR_CHILDREN_ALL))
-		err = 0;
-	else if (!err && !fr_settings_skip(settings, program_invocation_short_name))
-		err = start_dormant(settings);
-	fr_pages_free(settings, sizeof(*settings));
-	return err;
 }
 
 static int reap_straggler(void)
@@ -417,9 +337,9 @@ static int start(struct fr_settings *settings, const char *text)
 		return fr_fail(-ECANCELED, "the process is exiting");
 	err = reap_straggler();
 	if (!err)
-		err = prepare();
+		err = fr_service_prepare();
 	if (!err)
-		err = read_settings(settings, text);
+		err = fr_service_read_settings(settings, text);
 	if (err || (err = fr_settings_complete(settings)))
 		return err;
 	/* A forked child that has emitted nothing yet may choose its own settings, and so may a
@@ -458,7 +378,7 @@ int fr_service_stop(struct fr_recorder *recorder)
 
 	fr_service.recorder = NULL;
 	if (!recorder->has_threads) {
-		discard(recorder, wanted);
+		fr_service_discard(recorder, wanted);
 		return err;
 	}
 	fr_dormant_dismiss();

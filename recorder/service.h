@@ -55,7 +55,19 @@ void fr_service_exit(void);
 struct fr_recorder *fr_service_own_recorder(void);
 int fr_service_stop(struct fr_recorder *recorder);
 
-/* Begins a dormant recording by the environment's settings, unless they leave this process out. */
+/* The steps of a start. Those that fail say why, but for the one that gives NULL. */
+int fr_service_prepare(void);
+int fr_service_read_settings(struct fr_settings *settings, const char *text);
+struct fr_recorder *fr_service_new_recorder(const struct fr_settings *settings, const char *parent);
+/* Under the settings' lock: gives the recorder and the profiler their numbers. */
+void fr_service_publish(struct fr_recorder *recorder);
+/* Whether trouble with the disk may pass by itself. Any other is a mistake, to be reported. */
+bool fr_may_pass(int err);
+/* For a recorder without threads. What it leaves behind, recovery finds. */
+void fr_service_discard(struct fr_recorder *recorder, bool keep_files);
+
+/* unasked.c. Begins a dormant recording by the environment's settings, unless they leave this
+ * process out. */
 int fr_service_start_at_load(void);
 /* Puts the settings in force for `fr_service.recorder`, which is new. */
 void fr_service_go_dormant(void);

@@ -32,7 +32,8 @@ const struct command dump_command = {
 		    "  recctl dump /var/lib/app/rec --since 14:03 --until 14:05 -o incident.jfr\n"
 		    "  recctl dump app -o app.jfr.gz\n",
 	.flags = {
-		{ .name = "output", .letter = 'o', .value = "FILE", .help = "where to write; - is standard output" },
+		{ .name = "output", .letter = 'o', .value = "FILE",
+		  .help = "where to write; - is standard output" },
 		FLAG_SINCE,
 		FLAG_UNTIL,
 	},
