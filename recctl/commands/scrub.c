@@ -118,9 +118,9 @@ const struct command scrub_command = {
 		   "pattern matches nothing, no file is written. The source is left as it is.\n"
 		   "The same text may be in other events too, so search the copy before you\n"
 		   "pass it on.\n",
-	.examples = "  recctl scrub crash.jfr -o safe.jfr --events app.Login --fields Request.path\n"
+	.examples = "  recctl scrub a.jfr -o safe.jfr --events app.Login --fields Request.path\n"
 		    "  recctl scrub app -o safe.jfr --threads 'tenant-*' --fields Recording.host\n"
-		    "  recctl scrub jvm.jfr -o safe.jfr --events 'Initial*' --fields '*Arguments'\n",
+		    "  recctl scrub j.jfr -o safe.jfr --events 'Initial*' --fields '*Arguments'\n",
 	.flags = {
 		{ .name = "output", .letter = 'o', .value = "FILE",
 		  .help = "where to write; - is standard output" },
@@ -129,7 +129,7 @@ const struct command scrub_command = {
 		{ .name = "fields", .value = "PATTERN",
 		  .help = "remove these fields, as in token,Request.path", .repeats = true },
 		{ .name = "threads", .value = "PATTERN",
-		  .help = "remove these threads, by name or id, and their events", .repeats = true },
+		  .help = "remove these threads (names or ids) and events", .repeats = true },
 		FLAG_SINCE,
 		FLAG_UNTIL,
 	},

@@ -6,7 +6,7 @@ import pathlib
 import select
 import shutil
 
-from support import BUILD, PATIENCE, RECCTL, Case, Process, eventually, unsanitized
+from support import BUILD, PATIENCE, RECCTL, Case, Process, eventually, found_below, unsanitized
 
 SUBJECT = BUILD / "tests/e2e/subject/subject"
 THROWER = BUILD / "tests/e2e/subject/thrower"
@@ -77,7 +77,7 @@ class RunCase(Case):
                    "the recording")
 
     def recordings(self):
-        return sorted(path.parent for path in self.tmp.glob("**/2*Z-*/*")
+        return sorted(path.parent for path in found_below(self.tmp, "**/2*Z-*/*")
                       if path.name in ("live", "stopping", "stopped", "crashed", "unclean"))
 
     def view(self, name, *flags, source=None):

@@ -66,6 +66,11 @@ def eventually(condition, what="the condition"):
     return value
 
 
+def found_below(top, pattern):
+    """Unlike Path.glob(), this does not mind directories that vanish meanwhile."""
+    return sorted(top / name for name in glob.glob(pattern, root_dir=top, recursive=True))
+
+
 @functools.cache
 def judge_process():
     classes = f"{BUILD}/tests/e2e/judge:/usr/share/java/lz4-java.jar"
@@ -212,8 +217,7 @@ class Case(unittest.TestCase):
     def shadows(self):
         """What this test's recordings have in shared memory."""
         found = set()
-        # Unlike Path.glob(), this does not mind directories that vanish meanwhile.
-        for identity in map(pathlib.Path, glob.glob("/dev/shm/flightrec-*/*/*")):
+        for identity in found_below(pathlib.Path("/dev/shm"), "flightrec-*/*/*"):
             with contextlib.suppress(OSError):
                 if identity.name.isalpha() and identity.stat().st_size < 1 << 16 \
                         and bytes(self.tmp) in identity.read_bytes():
@@ -283,7 +287,7 @@ class Case(unittest.TestCase):
         self.recctl("summary", host.pid)
 
     def chunks(self):
-        return sorted(self.repo.glob("**/*.jfr.lz4"))
+        return found_below(self.repo, "**/*.jfr.lz4")
 
     def crash_dump(self):
         dumps = list(self.repo.glob("dumps/crash-*.jfr"))
