@@ -190,7 +190,8 @@ class Linked(RunCase):
         host("worker", "after")
         host("worker", "deaf", "blocked")
         eventually(lambda: {"before", "after"} <= self.sampled_threads())
-        eventually(lambda: "1 thread (it blocks" in self.status(host.pid).get("unsampled", ""))
+        eventually(lambda: ["deaf"] in self.query(
+            'SELECT event_thread FROM "flightrec.UnsampledThread"'))
         self.assertFalse({name for name in self.sampled_threads() if "frec" in name})
         self.assertTrue(within(self.dump().of(CPU), "work_here"))
 
@@ -205,7 +206,16 @@ class Linked(RunCase):
         verdict = self.dump()
         self.assertEqual(periods(verdict, "interval"), [MS, 5 * MS])
         self.assertTrue(verdict.of(WALL))
-        self.assert_near(sum(row["self_ns"] for row in self.view("hot")), 600 * MS, 0.15)
+        period = weight = 0
+        for event in verdict.events:
+            if event["fields"].get("name") == "interval":
+                period = int(event["fields"]["value"])
+            weight += period * (event["type"] == CPU)
+        self.assertEqual(sum(row["self_ns"] for row in self.view("hot")), weight)
+        # What a thread has used since its last tick is unsampled when the period changes.
+        self.assert_near(weight + sum(verdict.fields("flightrec.Sampling", "unsampled")),
+                         600 * MS, 0.15)
+        self.assertGreater(weight, 300 * MS)
         host("work", 50)
         self.assertEqual(self.dump().counts[CPU], verdict.counts[CPU])
         if host.proc("timers").exists():
@@ -232,7 +242,7 @@ class Linked(RunCase):
         host("release", "timer.creating")
         host("worker", "later")
         eventually(lambda: "later" in self.sampled_threads())
-        self.assertNotIn("unsampled", self.status(host.pid))
+        self.assertNotIn("no timer", self.status(host.pid).get("unsampled", ""))
         self.assertEqual(self.dump().of("flightrec.Problem"), [])
 
     def test_samples_that_were_never_flushed_outlive_a_kill(self):

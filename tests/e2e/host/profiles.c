@@ -7,19 +7,24 @@
 #define BLOCK_SIZE 4096
 #define CHURNERS 3
 
-static long cpu_ms(void)
+static long clock_ms(clockid_t clock)
 {
 	struct timespec time;
 
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	clock_gettime(clock, &time);
 	return time.tv_sec * 1000 + time.tv_nsec / 1000000;
 }
 
+/* Reading its CPU clock lets the scheduler in, which would keep the thread away from the tick. */
 static __attribute__((noinline)) void *work_here(void *ms)
 {
-	for (long end = cpu_ms() + (long)ms; cpu_ms() < end;)
-		for (volatile int i = 0; i < 1000000; i++)
-			;
+	long end = clock_ms(CLOCK_THREAD_CPUTIME_ID) + (long)ms;
+
+	for (long left = (long)ms; left > 0; left = end - clock_ms(CLOCK_THREAD_CPUTIME_ID))
+		for (long until = clock_ms(CLOCK_MONOTONIC) + left;
+		     clock_ms(CLOCK_MONOTONIC) < until;)
+			for (volatile int i = 0; i < 100000; i++)
+				;
 	return NULL;
 }
 
