@@ -1,5 +1,5 @@
 /* tests/bench/costs.c - a program that knows nothing of flightrec, and times what profilers do to
- * it. Usage: costs start | gaps [signal] | heap | lock. It prints nanoseconds. */
+ * it. Usage: costs start | sample | signal | heap | lock. It prints nanoseconds. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
@@ -7,18 +7,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
 
 #define SECOND INT64_C(1000000000)
-#define GAPS_MAX 100000
-#define GAP_LEAST 1000
+#define VALUES_MAX 100000
 #define DEPTH 20
 #define ROUNDS 201
 #define BURST 2000
 
-static double values[GAPS_MAX], others[ROUNDS];
+static double values[VALUES_MAX], others[ROUNDS];
 
 static int64_t clock_ns(clockid_t clock)
 {
@@ -40,21 +38,44 @@ static double median(double *all, size_t count)
 	return all[count / 2];
 }
 
-/* The loop only reads the clock, so a gap is the kernel's tick and whatever came with it. */
-static __attribute__((noinline)) size_t watch(int depth, int64_t span)
+/* glibc's other name for it, which no profiler hooks. */
+extern int __sigaction(int number, const struct sigaction *action, struct sigaction *before);
+
+static struct sigaction profilers;
+static volatile size_t handled;
+
+static void time_handler(int number, siginfo_t *info, void *context)
 {
-	int64_t last = clock_ns(CLOCK_MONOTONIC), end = last + span;
-	size_t count = depth ? watch(depth - 1, span) : 0;
+	int64_t began = clock_ns(CLOCK_MONOTONIC);
 
-	while (!depth && last < end && count < GAPS_MAX) {
-		int64_t now = clock_ns(CLOCK_MONOTONIC);
+	profilers.sa_sigaction(number, info, context);
+	if (handled < VALUES_MAX)
+		values[handled++] = (double)(clock_ns(CLOCK_MONOTONIC) - began);
+}
 
-		if (now - last > GAP_LEAST)
-			values[count++] = (double)(now - last);
-		last = now;
-	}
-	__asm__ volatile("" : "+r"(count));
-	return count;
+/* Again and again, since a profiler may put its own handler back. */
+static void wrap_handler(void)
+{
+	struct sigaction action;
+
+	__sigaction(SIGPROF, NULL, &action);
+	if (action.sa_sigaction == time_handler)
+		return;
+	profilers = action;
+	action.sa_sigaction = time_handler;
+	__sigaction(SIGPROF, &action, NULL);
+}
+
+static __attribute__((noinline)) void work(int depth, int64_t span)
+{
+	int64_t end = clock_ns(CLOCK_MONOTONIC) + span;
+
+	if (depth)
+		work(depth - 1, span);
+	for (; !depth && clock_ns(CLOCK_MONOTONIC) < end; wrap_handler())
+		for (volatile int i = 0; i < 500000; i++)
+			;
+	__asm__ volatile("");
 }
 
 static int64_t cpu_of_other_threads(void)
@@ -62,26 +83,36 @@ static int64_t cpu_of_other_threads(void)
 	return clock_ns(CLOCK_PROCESS_CPUTIME_ID) - clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
+/* For each signal: the median time in the profiler's handler, and the time of other threads. */
+static void sample(void)
+{
+	int64_t spent;
+	size_t count;
+
+	work(DEPTH, 3 * SECOND / 2);
+	handled = 0;
+	spent = cpu_of_other_threads();
+	work(DEPTH, 3 * SECOND);
+	spent = cpu_of_other_threads() - spent;
+	count = handled;
+	handled = VALUES_MAX;
+	printf("%.0f %.0f\n", median(values, count), (double)spent / (double)count);
+}
+
 static void do_nothing(int number)
 {
 	(void)number;
 }
 
-/* The median gap, and the other threads' time for each gap. */
-static void gaps(int with_signal)
+/* What the kernel takes to send, deliver and return from one. */
+static void empty_signal(void)
 {
-	int64_t before;
-	size_t count;
+	int64_t began = clock_ns(CLOCK_MONOTONIC);
 
-	if (with_signal) {
-		signal(SIGPROF, do_nothing);
-		setitimer(ITIMER_PROF, &(struct itimerval){ { 0, 1000 }, { 0, 1000 } }, NULL);
-	}
-	watch(DEPTH, 3 * SECOND / 2);
-	before = cpu_of_other_threads();
-	count = watch(DEPTH, 3 * SECOND);
-	before = cpu_of_other_threads() - before;
-	printf("%.0f %.0f\n", median(values, count), (double)before / (double)count);
+	signal(SIGPROF, do_nothing);
+	for (int i = 0; i < VALUES_MAX; i++)
+		raise(SIGPROF);
+	printf("%.0f\n", (double)(clock_ns(CLOCK_MONOTONIC) - began) / VALUES_MAX);
 }
 
 /* A call that takes and one that gives back; the lock's ignore the size and return a number. */
@@ -134,8 +165,10 @@ int main(int argc, char **argv)
 	int64_t now = clock_ns(CLOCK_MONOTONIC);
 	const char *what = argc > 1 ? argv[1] : "";
 
-	if (strcmp(what, "gaps") == 0)
-		gaps(argc > 2);
+	if (strcmp(what, "sample") == 0)
+		sample();
+	else if (strcmp(what, "signal") == 0)
+		empty_signal();
 	else if (strcmp(what, "heap") == 0)
 		compare("malloc", "free", NULL);
 	else if (strcmp(what, "lock") == 0)

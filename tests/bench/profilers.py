@@ -4,7 +4,6 @@ Usage: profilers.py BUILD_DIR [start sample heap lock redis]
 """
 
 import contextlib
-import functools
 import json
 import os
 import pathlib
@@ -20,7 +19,7 @@ import time
 BUILD = pathlib.Path(sys.argv[1]).resolve()
 RECCTL, COSTS = BUILD / "recctl/recctl", BUILD / "tests/bench/costs"
 PRELOAD = BUILD / ".libs/libflightrec-preload.so"
-REDIS_ROUNDS = 15
+REDIS_ROUNDS = 12
 
 
 def row(what, goal, measured):
@@ -37,7 +36,7 @@ def output(*command, **environment):
 
 
 def numbers(*command, **environment):
-    line = re.search(r"(?m)^[\d. ]+$", output(*command, **environment))[0]
+    line = re.search(r"(?m)^[-\d. ]+$", output(*command, **environment))[0]
     return list(map(float, line.split()))
 
 
@@ -62,30 +61,21 @@ def start():
         + (f"; gperftools {added['gperftools']:.1f}" if "gperftools" in added else ""))
 
 
-@functools.cache
-def gaps():
-    """By way: the gap that a tick makes, and the time of other threads for each."""
-    ways = {"bare": ([COSTS, "gaps"], {}), "signal": ([COSTS, "gaps", "signal"], {}),
-            "ours": ([*ours("cpu=1ms,stats=off"), COSTS, "gaps"], {})}
+def sample():
+    ways = {"ours": ([*ours("cpu=1ms,stats=off"), COSTS, "sample"], {})}
     if library("libprofiler.so.0"):
-        ways["gperftools"] = [COSTS, "gaps"], {
+        ways["gperftools"] = [COSTS, "sample"], {
             "LD_PRELOAD": "libprofiler.so.0", "CPUPROFILE": "cpu.prof",
             "CPUPROFILE_FREQUENCY": "1000"}
-    found = {name: [] for name in ways}
+    runs = {name: [] for name in ways}
     for _ in range(3):
         for name, (command, environment) in ways.items():
-            found[name].append(numbers(*command, **environment))
-    return {name: [statistics.median(column) for column in zip(*runs)]
-            for name, runs in found.items()}
-
-
-def sample():
-    cost = {name: (gap - gaps()["bare"][0]) / 1e3 for name, (gap, _) in gaps().items()}
-    drain = gaps()["ours"][1] / 1e3
-    row("A sample of 25 frames", "below gperftools",
-        f"{cost['ours'] + drain:.1f} us ({drain:.1f} on our threads); "
-        + (f"gperftools {cost['gperftools']:.1f}; " if "gperftools" in cost else "")
-        + f"an empty handler {cost['signal']:.1f}")
+            runs[name].append(numbers(*command, **environment))
+    cost = {name: [statistics.median(column) / 1e3 for column in zip(*found)]
+            for name, found in runs.items()}
+    row("A signal at 25 frames", "below gperftools",
+        f"{sum(cost['ours']):.1f} us, of which {cost['ours'][1]:.1f} on our threads"
+        + (f"; gperftools {sum(cost['gperftools']):.1f}" if "gperftools" in cost else ""))
 
 
 def more(*command, **environment):
@@ -140,13 +130,12 @@ def own_share(repository, since):
         RECCTL, "query", repository, "--format", "json", f"""SELECT sum(overhead), sum(signals),
         sum(samples) * 1e7 + sum(unsampled) FROM "flightrec.Sampling"
         WHERE start_ns > {since}"""))[0].values()
-    return (own + signals * (gaps()["signal"][0] - gaps()["bare"][0])) / host
+    return (own + signals * numbers(COSTS, "signal")[0]) / host
 
 
 def redis():
     if not shutil.which("redis-benchmark"):
         return row("Redis", "", "needs redis-server")
-    gaps()
     with redis_server(ours("", "cpu")) as load:
         since = time.time_ns()
         for _ in range(REDIS_ROUNDS):

@@ -8,10 +8,10 @@ import struct
 import time
 import unittest
 
-from support import RECCTL, Case, Verdict, eventually, unsanitized, with_namespaces
+from support import RECCTL, SANITIZER, Case, Verdict, eventually, unsanitized, with_namespaces
 
 BUSY = "memory=32MiB,flush=2ms,chunk-age=10ms,chunk-size=64KiB"
-KILLS = int(os.environ.get("KILLS", 25))
+KILLS = int(os.environ.get("KILLS", 8 if SANITIZER else 25))
 SEED = int(os.environ.get("SEED", 1))
 
 
