@@ -99,7 +99,7 @@ void fr_wall_sampled(struct fr_member *member, const ucontext_t *context,
 		     const struct fr_author *author, const struct fr_constant *stack)
 {
 	struct fr_sleeper *sleeper = atomic_load(&member->sleeper);
-	bool will_repeat, same_place;
+	bool will_repeat, came_back;
 	struct rusage usage;
 
 	if (!sleeper)
@@ -107,15 +107,19 @@ void fr_wall_sampled(struct fr_member *member, const ucontext_t *context,
 	atomic_store(&sleeper->heard, fr_now());
 	if (atomic_load(&sleeper->state) != AWAKE)
 		return;
-	same_place = sleeper->stack.hash == stack->hash;
+	came_back = sleeper->stack.hash == stack->hash;
 	sleeper->stack = (struct fr_constant){ sleeper->frames, stack->size, stack->hash };
-	/* After EINTR it may go on to sleep elsewhere, so it must have come back here once. */
-	if (!stack->size || !is_in_call(context, &will_repeat) || !(will_repeat || same_place) ||
+	if (!stack->size || !is_in_call(context, &will_repeat) ||
 	    getrusage(RUSAGE_THREAD, &usage) != 0)
+		return;
+	/* After EINTR it may go on to sleep elsewhere, so it must have come back here once. Two
+	 * signals in a row, with no sleep in between, do not show that. */
+	came_back &= (uint64_t)usage.ru_nvcsw != sleeper->switches;
+	sleeper->switches = (uint64_t)usage.ru_nvcsw;
+	if (!will_repeat && !came_back)
 		return;
 	memcpy(sleeper->frames, stack->bytes, stack->size);
 	sleeper->author = *author;
-	sleeper->switches = (uint64_t)usage.ru_nvcsw;
 	sleeper->due = fr_timer_set(member, FR_WALL, 0);
 	sleeper->due += fr_now();
 	sleeper->cpu = fr_clock_read(CLOCK_THREAD_CPUTIME_ID);
