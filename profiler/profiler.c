@@ -206,8 +206,7 @@ static int64_t follow_threads(int64_t now, bool settle)
 		if (timers || fr_roster_differs() || !atomic_load(&hooked))
 			fr_roster_scan(remove_member);
 		fr_wall_stretch();
-		if (timers || rounds.had_timers)
-			fr_roster_each(follow, NULL);
+		fr_roster_each(follow, NULL);
 	}
 	if (settle || check)
 		follow_sampling();

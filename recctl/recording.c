@@ -12,12 +12,17 @@ struct recording recording_of(struct fr_jfr_chunk *chunk)
 	while (type && fr_jfr_next_event(chunk, &events, &event)) {
 		if (event.type == type) {
 			struct fr_jfr_value fields = fr_jfr_event_value(&event);
+			struct fr_jfr_value began = fr_jfr_get(chunk, fields, "began");
 
 			return (struct recording){
 				.id = fr_jfr_get_string(chunk, fields, "id"),
 				.service = fr_jfr_get_string(chunk, fields, "service"),
 				.host = fr_jfr_get_string(chunk, fields, "host"),
 				.pid = fr_jfr_get_integer(chunk, fields, "pid"),
+				.build_id = fr_jfr_get_string(chunk, fields, "buildId"),
+				.began_ns = fr_jfr_is_integer(began.kind)
+						    ? fr_jfr_value_ns(chunk, &began)
+						    : event.start_ns,
 			};
 		}
 	}

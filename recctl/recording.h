@@ -14,6 +14,8 @@ struct recording {
 	struct fr_jfr_string service;
 	struct fr_jfr_string host;
 	int64_t pid;
+	struct fr_jfr_string build_id;
+	int64_t began_ns;
 };
 
 struct thread {

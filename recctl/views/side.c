@@ -3,6 +3,7 @@
 
 #include "recctl/names.h"
 #include "recctl/output/put.h"
+#include "recctl/recording.h"
 #include "recctl/source/source.h"
 #include "storage/error.h"
 
@@ -18,40 +19,20 @@ struct builds {
 	struct fr_bytes ranks; /* the one that was last started comes first */
 };
 
-static struct fr_jfr_string build_of(struct fr_jfr_chunk *chunk, int64_t *began_ns)
-{
-	const struct fr_jfr_type *type = fr_jfr_type_named(&chunk->schema, "flightrec.Recording");
-	struct fr_jfr_cursor events = fr_jfr_events(chunk);
-	struct fr_jfr_event event;
-
-	while (type && fr_jfr_next_event(chunk, &events, &event)) {
-		if (event.type == type) {
-			struct fr_jfr_value fields = fr_jfr_event_value(&event);
-			struct fr_jfr_value began = fr_jfr_get(chunk, fields, "began");
-
-			*began_ns = fr_jfr_is_integer(began.kind) ? fr_jfr_value_ns(chunk, &began)
-								  : event.start_ns;
-			return fr_jfr_get_string(chunk, fields, "buildId");
-		}
-	}
-	return (struct fr_jfr_string){ 0 };
-}
-
 bool side_has(const struct side *side, struct fr_jfr_chunk *chunk)
 {
 	struct fr_jfr_string id;
-	int64_t began_ns;
 
 	if (!side->build)
 		return true;
-	id = build_of(chunk, &began_ns);
+	id = recording_of(chunk).build_id;
 	return id.length == strlen(side->build) && !memcmp(id.bytes, side->build, id.length);
 }
 
 static void note_build(struct builds *builds, struct fr_jfr_chunk *chunk)
 {
-	int64_t began_ns = 0;
-	struct fr_jfr_string id = build_of(chunk, &began_ns);
+	struct recording recording = recording_of(chunk);
+	struct fr_jfr_string id = recording.build_id;
 	struct rank *rank;
 	size_t number;
 	char *text;
@@ -62,7 +43,8 @@ static void note_build(struct builds *builds, struct fr_jfr_chunk *chunk)
 	number = names_number(&builds->ids, text, strlen(text) + 1);
 	free(text);
 	rank = element_at(&builds->ranks, number, sizeof(*rank));
-	*rank = (struct rank){ fmax(rank->first, (double)began_ns), (double)number, "", number };
+	*rank = (struct rank){ fmax(rank->first, (double)recording.began_ns), (double)number, "",
+			       number };
 }
 
 static int list_builds(const char *name, struct builds *builds)
