@@ -10,7 +10,8 @@ AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -fno-semantic-interposition 
 AM_LDFLAGS = -pthread $(SANITIZER_FLAGS)
 core_libs = $(SQLITE_LIBS) $(LZ4_LIBS) $(DEMANGLE_LIBS) -lm
 
-# Each folder's fragment adds to these.
+# Each folder's fragment adds to these. BUILT_SOURCES is left out on purpose: with it, "all" starts
+# a second make, which races with the first over any other goal.
 core_sources =
 bin_PROGRAMS =
 noinst_PROGRAMS =
@@ -20,9 +21,8 @@ check_DATA =
 EXTRA_PROGRAMS =
 TESTS =
 CLEANFILES =
-BUILT_SOURCES =
 pkglib_LTLIBRARIES =
-EXTRA_DIST = LICENSE quickstart libflightrec.map
+EXTRA_DIST = LICENSE quickstart
 
 include_HEADERS = include/flightrec.h
 pkgconfig_DATA = flightrec.pc
@@ -37,7 +37,7 @@ lib_LTLIBRARIES = libflightrec.la
 libflightrec_la_SOURCES =
 libflightrec_la_LIBADD = libcore.la
 libflightrec_la_LDFLAGS = $(AM_LDFLAGS) -version-info $(ABI_VERSION) \
-	-Wl,--version-script=$(top_srcdir)/libflightrec.map -Wl,-z,now -Wl,-z,nodelete
+	-Wl,--version-script=libflightrec.map -Wl,-z,now -Wl,-z,nodelete
 EXTRA_libflightrec_la_DEPENDENCIES = libflightrec.map
 
 include storage/Makefile.inc
@@ -48,6 +48,14 @@ include repository/jfr/Makefile.inc
 include profiler/Makefile.inc
 include recorder/Makefile.inc
 include preload/Makefile.inc
+if RECCTL
 include recctl/Makefile.inc
+endif
 include doc/Makefile.inc
 include tests/Makefile.inc
+
+if !RECCTL
+dist-hook:
+	@echo "a tarball from this build would lack files: configure without --disable-recctl" >&2
+	@false
+endif

@@ -13,9 +13,10 @@ libflightrec_preload_la_SOURCES = \
 # the fortified headers define some of these functions inline.
 libflightrec_preload_la_CFLAGS = $(AM_CFLAGS) -foptimize-sibling-calls -fno-builtin \
 	-fno-sanitize=all -U_FORTIFY_SOURCE
-EXTRA_libflightrec_preload_la_DEPENDENCIES = libflightrec.la
+EXTRA_libflightrec_preload_la_DEPENDENCIES = libflightrec.la %D%/hidden.map
+EXTRA_DIST += %D%/hidden.map
 # Its own build of libflightrec lies beside it, installed or not. That is named past libtool, which
 # would else link this library anew, in the build tree, at each installation.
 libflightrec_preload_la_LDFLAGS = $(AM_LDFLAGS) -shared -avoid-version -Wl,-z,now -Wl,-z,nodelete \
-	-Wl,-z,start-stop-visibility=hidden -Wl,-rpath,'$$ORIGIN' \
+	-Wl,--version-script=$(srcdir)/%D%/hidden.map -Wl,-rpath,'$$ORIGIN' \
 	-Wl,$(top_builddir)/.libs/libflightrec.so

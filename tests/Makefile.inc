@@ -19,6 +19,8 @@ AM_TESTS_ENVIRONMENT = export BUILD_DIR='$(abs_top_builddir)' SOURCE_DIR='$(abs_
 include %D%/unit/unwind/Makefile.inc
 include %D%/unit/jfr/Makefile.inc
 include %D%/unit/Makefile.inc
+if RECCTL
 include %D%/e2e/Makefile.inc
 include %D%/bench/Makefile.inc
 include %D%/fuzz/Makefile.inc
+endif

@@ -12,7 +12,6 @@ core_sources += \
 	%D%/system.c %D%/system.h \
 	%D%/thread_load.c %D%/thread_load.h
 
-check_PROGRAMS += tests/e2e/system/worker
 tests_e2e_system_worker_SOURCES = tests/e2e/system/load.c tests/e2e/system/paging.c \
 	tests/e2e/system/worker.c tests/e2e/system/worker.h
 tests_e2e_system_worker_CFLAGS = $(test_cflags)
@@ -28,5 +27,9 @@ tests_unit_system_test_mappings_CFLAGS = $(test_cflags)
 tests_unit_system_test_mappings_LDADD = $(unit_libs)
 
 system_e2e = tests/e2e/test_page_faults.py tests/e2e/test_statistics.py
-TESTS += $(system_e2e) $(system_units)
+TESTS += $(system_units)
+if RECCTL
+check_PROGRAMS += tests/e2e/system/worker
+TESTS += $(system_e2e)
+endif
 EXTRA_DIST += $(system_e2e) tests/bench/system.py doc/system.md

@@ -121,7 +121,7 @@ class Installed(Case):
         header = (SOURCE / "include/flightrec.h").read_text()
         symbols = [line.split()[-2:] for line in output("nm", "-D", self.library).splitlines()]
         self.assertEqual({name.split("@")[0] for kind, name in symbols if kind not in "UwA"
-                          and not name.endswith("@@FLIGHTREC_PRIVATE")},
+                          and "@@FLIGHTREC_PRIVATE" not in name},
                          set(re.findall(r"(?m)^FREC_API_ .*?(frec_\w+)\(", header)))
         self.assertEqual([name for _, name in symbols if re.search("Unwind|backtrace", name)], [])
 
