@@ -8,6 +8,8 @@ AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -fno-semantic-interposition 
 	-fasynchronous-unwind-tables \
 	$(WARNINGS) -Wconversion -Wmissing-prototypes $(SANITIZER_FLAGS)
 AM_LDFLAGS = -pthread $(SANITIZER_FLAGS)
+# The static library takes the shared one's objects, or libtool would compile each file twice.
+AM_LIBTOOLFLAGS = $(if $(filter %.lo,$@),--tag=disable-static)
 core_libs = $(SQLITE_LIBS) $(LZ4_LIBS) $(DEMANGLE_LIBS) -lm
 
 # Each folder's fragment adds to these. BUILT_SOURCES is left out on purpose: with it, "all" starts
