@@ -10,6 +10,7 @@ librecctl_la_SOURCES = \
 	%D%/commands/doctor.c \
 	%D%/commands/dump.c \
 	%D%/commands/export.c \
+	%D%/commands/flags.c %D%/commands/flags.h \
 	%D%/commands/index.c \
 	%D%/commands/live.c %D%/commands/live.h \
 	%D%/commands/print.c \

@@ -55,6 +55,11 @@ int hint(int status, const char *format, ...)
 	return status;
 }
 
+const char *source_title(const char *name)
+{
+	return strcmp(name, "-") ? name : "standard input";
+}
+
 void out_of_memory(void)
 {
 	fputs("recctl: out of memory\n", stderr);

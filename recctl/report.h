@@ -21,6 +21,9 @@ int hint(int status, const char *format, ...) __attribute__((format(printf, 2, 3
 struct fr_bytes;
 void report_divert(struct fr_bytes *to);
 
+/* A SOURCE as a message names it: "-" is standard input. */
+const char *source_title(const char *name);
+
 _Noreturn void out_of_memory(void);
 
 /* Passes on the result of an allocation, or ends the program. */

@@ -3,6 +3,7 @@
  * Threads: one.
  * Signals: not safe.
  */
+#include "recctl/commands/flags.h"
 #include "recctl/views/side.h"
 
 #include <string.h>
@@ -57,7 +58,7 @@ const struct command diff_command = {
 	.examples = "  recctl diff before.jfr after.jfr\n"
 		    "  recctl diff app@1h..5m app@5m.. --profile locks\n"
 		    "  recctl diff /var/lib/app/rec\n",
-	.flags = { FLAG_SINCE, FLAG_UNTIL, FLAG_FORMAT, FLAG_TOP, FLAG_THREAD, FLAG_PROFILE,
+	.flags = { FLAG_SINCE, FLAG_UNTIL, FLAG_FORMAT, FLAG_TOP, FLAG_THREADS, FLAG_PROFILE,
 		   FLAGS_STYLE },
 	.run = run,
 };

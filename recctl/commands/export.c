@@ -4,7 +4,7 @@
  * Signals: not safe.
  */
 #include "recctl/export/export.h"
-#include "recctl/commands/command.h"
+#include "recctl/commands/flags.h"
 #include "recctl/output/target.h"
 #include "recctl/rewrite/save.h"
 
@@ -26,15 +26,13 @@ static const struct format {
 /* Says so if there is none. */
 static const struct format *find_format(const char *name)
 {
-	const char *word = name + strspn(name, " "), *best = NULL;
-	size_t length = strcspn(word, " ");
+	const char *best = NULL;
 
 	for (const struct format *format = formats; format < formats + FR_COUNT(formats);
 	     format++) {
-		if (strlen(format->name) == length && !strncasecmp(word, format->name, length) &&
-		    !word[length + strspn(word + length, " ")])
+		if (is_spelling_of(name, format->name))
 			return format;
-		if (is_better_guess(word, format->name, best))
+		if (is_better_guess(name, format->name, best))
 			best = format->name;
 	}
 	report(0, "there is no format '%s'", name);
@@ -56,9 +54,8 @@ static int read_flags(const struct call *call, const struct format *format, stru
 	}
 	if (!format->of_events && call_flag(call, "events"))
 		return report(STATUS_USAGE, "--events applies only to perfetto, jsonl and csv");
-	for (const char *const *list = call_flags(call, "events"); *list; list++)
-		if (!patterns_add(&job->choice.types, *list, PATTERNS_OF_NAMES))
-			return report(STATUS_USAGE, "--events names no type");
+	if (!status)
+		status = call_events(call, &job->choice.types);
 	if (!status)
 		status = call_profile(call, &job->kind);
 	if (!status)
@@ -119,8 +116,8 @@ const struct command export_command = {
 		{ .name = "output", .letter = 'o', .value = "FILE",
 		  .help = "where to write; the default is standard output" },
 		FLAG_PROFILE,
-		{ .name = "events", .value = "PATTERN", .repeats = true,
-		  .help = "only these types, in perfetto, jsonl and csv" },
+		FLAG_EVENTS("only these types, in perfetto, jsonl and csv"),
+		FLAG_THREADS,
 		FLAG_SINCE,
 		FLAG_UNTIL,
 		FLAGS_STYLE,

@@ -3,12 +3,11 @@
  * Threads: one.
  * Signals: not safe.
  */
-#include "recctl/commands/command.h"
+#include "recctl/commands/flags.h"
 #include "recctl/printing/choice.h"
 #include "recctl/printing/printer.h"
 #include "recctl/source/source.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -117,21 +116,6 @@ static void print_held(struct print *print)
 		free(held[i].text);
 }
 
-static int parse_last(const char *text, size_t *last)
-{
-	long long number;
-	char *end;
-
-	if (!text)
-		return STATUS_OK;
-	errno = 0;
-	number = strtoll(text, &end, 10);
-	if (errno || end == text || end[strspn(end, " ")] || number < 0)
-		return report(STATUS_USAGE, "--last '%s': not a number of events", text);
-	*last = (size_t)number;
-	return STATUS_OK;
-}
-
 static void follow(struct print *print, struct source *source)
 {
 	struct fr_jfr_chunk *chunk;
@@ -161,11 +145,8 @@ static int read_flags(const struct call *call, struct print *print)
 	print->choice.brief = !print->json || follows || call_flag(call, "last");
 	print->last = follows && !call_flag(call, "since") ? FOLLOW_FROM_LAST : SIZE_MAX;
 	if (!status)
-		status = parse_last(call_flag(call, "last"), &print->last);
-	for (const char *const *list = call_flags(call, "events"); *list && !status; list++)
-		if (!patterns_add(&print->choice.types, *list, PATTERNS_OF_NAMES))
-			status = report(STATUS_USAGE, "--events is empty");
-	return status;
+		status = call_number(call, "last", &print->last);
+	return status ? status : call_events(call, &print->choice.types);
 }
 
 static int print_source(const struct call *call, struct print *print)
@@ -221,8 +202,8 @@ const struct command print_command = {
 		   "Only --json without --last or --follow has them all by default.\n"
 		   "\n"
 		   "A line of JSON has the keys type, start_ns, duration_ns, event_pid,\n"
-		   "event_thread, fields and event_stack. Times are in nanoseconds, since 1970\n"
-		   "if they are points in time. NaN, Infinity and -Infinity are strings.\n",
+		   "event_tid, event_thread, fields and event_stack. Times are in nanoseconds,\n"
+		   "since 1970 if they are points in time. NaN and the infinities are strings.\n",
 	.more_help = style_help,
 	.examples = "  recctl print crash.jfr --last 50\n"
 		    "  recctl print 4711 --follow\n"
@@ -230,8 +211,8 @@ const struct command print_command = {
 		    "  recctl print app.jfr --json | jq 'select(.duration_ns > 1e8) | .fields'\n",
 	.flags = {
 		{ .name = "json", .help = "one JSON object for each event, with raw values" },
-		{ .name = "events", .value = "PATTERN",
-		  .help = "only these types, as in app.Request,Loss,jdk.*", .repeats = true },
+		FLAG_EVENTS("only these types, as in app.Request,Loss,jdk.*"),
+		FLAG_THREADS,
 		FLAG_SINCE,
 		FLAG_UNTIL,
 		{ .name = "last", .value = "N", .help = "only the newest N events" },

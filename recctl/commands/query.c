@@ -3,7 +3,7 @@
  * Threads: one.
  * Signals: not safe.
  */
-#include "recctl/commands/command.h"
+#include "recctl/commands/flags.h"
 #include "recctl/sql/results.h"
 
 static int run(const struct call *call)

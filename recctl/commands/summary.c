@@ -3,7 +3,7 @@
  * Threads: one.
  * Signals: not safe.
  */
-#include "recctl/commands/command.h"
+#include "recctl/commands/flags.h"
 #include "recctl/names.h"
 #include "recctl/output/human.h"
 #include "recctl/output/table.h"

@@ -5,6 +5,7 @@
  */
 #include "recctl/views/view.h"
 
+#include "recctl/commands/flags.h"
 #include "recctl/sql/views.h"
 
 #include <stdlib.h>
@@ -79,38 +80,53 @@ static int run_sql(const struct call *call, const char *name, const struct view 
 					  .format = view->format,
 					  .top = call_flag(call, "top") ? view->top : 0,
 					  .events = view->events,
-					  .thread = view->style.thread,
 					  .style = &view->style,
-					  .interval = call_flag(call, "interval"),
+					  .interval_ns = view->interval_ns,
 					  .show_sql = call_flag(call, "sql") != NULL,
 					  .others = others,
 				  });
 }
 
-static int run_named(const struct call *call, const char *name)
+static bool is_view(const char *name)
+{
+	for (size_t i = 0; i < FR_COUNT(views); i++)
+		if (!strcasecmp(name, views[i].name))
+			return true;
+	for (const struct sql_view *view = sql_views; view->name; view++)
+		if (!strcasecmp(name, view->name))
+			return true;
+	return false;
+}
+
+static int run_named(const struct call *call, const char *name, struct patterns *events)
 {
 	struct view view;
-	int status = call_view(call, &view);
+	int status;
 
-	if (status)
-		return status;
+	if (call_view(call, &view) || call_events(call, events))
+		return STATUS_USAGE;
 	if (call->operand_count < 2) {
 		report(0, "view needs NAME SOURCE");
 		return hint(STATUS_USAGE,
 			    "'recctl view' lists the views, and 'recctl ps' what records");
 	}
 	view.source = call->operands[1];
+	view.events = events;
 	for (size_t i = 0; i < FR_COUNT(views); i++) {
 		if (strcasecmp(name, views[i].name) != 0)
 			continue;
 		status = check_flags(call, views[i].name, views[i].flags);
 		return status ? status : views[i].run(&view);
 	}
-	return run_sql(call, name, &view);
+	status = run_sql(call, name, &view);
+	if (status == STATUS_FAILED && !is_view(name) && is_view(view.source))
+		hint(0, "the view comes first: recctl view %s %s", view.source, name);
+	return status;
 }
 
 static int run(const struct call *call)
 {
+	struct patterns events = { 0 };
 	size_t length;
 	char *name;
 	int status;
@@ -122,7 +138,8 @@ static int run(const struct call *call)
 	name = must(strdup(call->operands[0] + strspn(call->operands[0], " \t")));
 	for (length = strlen(name); length && strchr(" \t\r\n", name[length - 1]);)
 		name[--length] = '\0';
-	status = run_named(call, name);
+	status = run_named(call, name, &events);
+	patterns_free(&events);
 	free(name);
 	return status;
 }
@@ -137,22 +154,21 @@ const struct command view_command = {
 	.examples = "  recctl view hot redis-server --since 5m\n"
 		    "  recctl view why app --since 14:03 --until 14:05\n"
 		    "  recctl view leaks /var/lib/app/rec --style line --debug-dir build\n"
-		    "  recctl view hot app.jfr --profile wall --thread 'worker*' --format json\n"
+		    "  recctl view hot app.jfr --profile wall --threads 'worker*' --format json\n"
 		    "  recctl view slow app --sql\n",
 	.flags = {
 		FLAG_SINCE,
 		FLAG_UNTIL,
 		FLAG_FORMAT,
 		FLAG_TOP,
-		FLAG_THREAD,
+		FLAG_THREADS,
 		FLAGS_STYLE,
 		{ .name = "profile", .value = "KIND",
 		  .help = "hot: cpu (the default), wall, heap, live, locks or faults" },
 		{ .name = "by", .value = "ORDER", .help = "hot: self (the default) or total" },
 		{ .name = "depth", .value = "N",
 		  .help = "leaks, allocations, locks, why: N frames make a call site" },
-		{ .name = "events", .value = "PATTERN",
-		  .help = "why, slow, timeline: only these types" },
+		FLAG_EVENTS("why, slow, timeline, threads, crash: only these types"),
 		{ .name = "interval", .value = "SPAN",
 		  .help = "why, timeline: the length of an interval" },
 		{ .name = "sql", .help = "print the SQL of a view that is written in it" },

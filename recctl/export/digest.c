@@ -316,7 +316,7 @@ static void add_event(struct digest *digest, const struct fr_jfr_event *event,
 	struct slow_event slow = {
 		event->start_ns, event->duration_ns, slot->number, offset, NULL, 0
 	};
-	bool filters = export_filters(digest->job);
+	bool filters = style_filters(&digest->job->style);
 
 	if (filters && !passes(digest, event))
 		return;

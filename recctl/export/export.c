@@ -44,8 +44,6 @@ int export_samples(struct export_job *job, unsigned kinds,
 	if (has_result(status)) {
 		profile_report_losses(profile);
 		profile_report_empty(profile, job->kind);
-		if (!totals->samples[job->kind])
-			status = STATUS_FAILED;
 	}
 	profile_close(profile);
 	return status;
@@ -63,11 +61,6 @@ bool export_take(struct export_job *job, const struct fr_bytes *out,
 		printer->selects ? printer->selected : stacks_read(printer->stacks, printer->stack);
 	origin->pid = origin->thread->pid ? origin->thread->pid : printer->pid;
 	return true;
-}
-
-bool export_filters(const struct export_job *job)
-{
-	return *job->style.include || *job->style.exclude;
 }
 
 void export_send_batch(struct export_job *job, struct fr_bytes *out)

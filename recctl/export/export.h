@@ -39,7 +39,7 @@ static inline bool has_result(int status)
 int export_chunks(struct export_job *job, bool progress,
 		  void (*visit)(void *context, struct fr_jfr_chunk *chunk), void *context);
 
-/* Visits the samples of `kinds`, and fails if there is none of the export's own kind. */
+/* Visits the samples of `kinds`, and says so if there is none of the export's own kind. */
 int export_samples(struct export_job *job, unsigned kinds,
 		   void (*visit)(void *context, const struct sample *sample), void *context,
 		   struct profile_totals *totals);
@@ -54,8 +54,6 @@ struct origin {
 /* Has the printer take the event. False if it is damaged, or the filters rule it out. */
 bool export_take(struct export_job *job, const struct fr_bytes *out,
 		 const struct fr_jfr_event *event, struct origin *origin);
-
-bool export_filters(const struct export_job *job);
 
 /* Sends what has gathered, if that is worth a write. */
 void export_send_batch(struct export_job *job, struct fr_bytes *out);

@@ -68,7 +68,8 @@ static void send_lines(struct export_job *job, struct folded *folded)
 	struct fr_bytes *out = &folded->scratch;
 
 	fr_bytes_clear(out);
-	qsort_r(lines, folded->texts.count, sizeof(*lines), by_text, &folded->texts);
+	if (lines)
+		qsort_r(lines, folded->texts.count, sizeof(*lines), by_text, &folded->texts);
 	for (size_t i = 0; i < folded->texts.count; i++) {
 		struct fr_jfr_string text = names_text(&folded->texts, lines[i].text);
 

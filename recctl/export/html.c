@@ -31,7 +31,7 @@ static void put_heading(struct fr_bytes *out, const struct digest *digest)
 	const struct profile_totals *totals = profile_totals(digest->profile);
 	int64_t began = FR_MAX(totals->start_ns, timeline->first * timeline_width(timeline));
 	time_t start = began / FR_JFR_NS_PER_SECOND;
-	const char *source = basename(digest->job->source);
+	const char *source = basename(source_title(digest->job->source));
 	struct tm local = { 0 };
 
 	put_format(out, "\"began\":%jd,\"length\":%jd,\"title\":", began / FR_MILLISECOND,
@@ -96,8 +96,8 @@ static void put_notices(struct fr_bytes *out, const struct digest *digest, int s
 		   " without a stack, for which there was no room.");
 	put_notice(out, digest->crash_count - FR_MIN(digest->crash_count, DIGEST_CRASHES),
 		   "more crashed run", " not shown.");
-	put_notice(out, export_filters(digest->job), NULL,
-		   "Only the samples and events that pass --include and --exclude are shown.");
+	put_notice(out, style_filters(&digest->job->style), NULL,
+		   "Only the samples and events that pass the filters are shown.");
 	put_notice(out, digest->tree.merged, NULL,
 		   "The lightest stacks are merged into [smaller stacks], to keep this page small. "
 		   "A page of a shorter time (--since, --until) has more of them.");
@@ -180,7 +180,7 @@ int export_html(struct export_job *job)
 	int status = digest_read(job, &digest);
 
 	if (has_result(status) && !digest->timeline.count) {
-		report(0, "%s has nothing%s to show", job->source,
+		report(0, "%s has nothing%s to show", source_title(job->source),
 		       range_is_all(&job->choice.range) ? "" : " in that time");
 		status = hint(STATUS_FAILED, "'recctl summary' shows the time that it covers");
 	}

@@ -1,6 +1,7 @@
 /* recctl/output/target.c - see target.h. */
 #include "recctl/output/target.h"
 
+#include "recctl/output/terminal.h"
 #include "recctl/report.h"
 
 #include <errno.h>
@@ -98,6 +99,8 @@ int target_open_text(struct target *target, const char *name)
 	if (target->fd < 0)
 		return fail(target);
 	target->open = true;
+	if (!target->is_stdout)
+		progress_is_for_file();
 	return STATUS_OK;
 }
 

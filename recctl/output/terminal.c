@@ -19,6 +19,7 @@
 
 static int64_t next_draw;
 static bool drawn;
+static bool for_file;
 
 size_t terminal_width(FILE *stream)
 {
@@ -80,12 +81,17 @@ void progress_show(uint64_t done, uint64_t total)
 	if (now < next_draw)
 		return;
 	next_draw = now + BAR_EVERY;
-	if (poll(&reader, 1, 0) > 0 && (reader.revents & POLLERR)) {
+	if (!for_file && poll(&reader, 1, 0) > 0 && (reader.revents & POLLERR)) {
 		progress_clear();
-		exit(STATUS_OK);
+		_exit(STATUS_OK); /* as in put.c */
 	}
 	if (takes_escapes(stderr) && has_screen())
 		draw(done, total);
+}
+
+void progress_is_for_file(void)
+{
+	for_file = true;
 }
 
 void progress_clear(void)

@@ -24,6 +24,9 @@ bool terminal_has_colour(FILE *stream);
  * the program quietly if the reader of standard output has gone. */
 void progress_show(uint64_t done, uint64_t total);
 
+/* The result goes elsewhere, so it is wanted even if nobody reads standard output. */
+void progress_is_for_file(void);
+
 /* Call it before writing. Messages and tables do so themselves. */
 void progress_clear(void);
 

@@ -34,16 +34,10 @@ static void put_pid_and_thread(struct printer *printer, struct fr_bytes *out,
 
 	put(out, ",\"event_pid\":");
 	put_if_known(out, pid != 0, pid);
+	put(out, ",\"event_tid\":");
+	put_if_known(out, thread.tid != 0, thread.tid);
 	put(out, ",\"event_thread\":");
-	if (value.kind == FR_JFR_KIND_NULL) {
-		put(out, "null");
-		return;
-	}
-	put(out, "{\"name\":");
 	put_string(out, thread.name);
-	put(out, ",\"tid\":");
-	put_signed(out, thread.tid);
-	put_char(out, '}');
 }
 
 static void put_name_if_known(struct fr_bytes *out, const char *name)

@@ -5,17 +5,11 @@
 
 #define TEXTS_MAX (16 * FR_MIB)
 
-static bool has_any(const char *const *list)
-{
-	return list && *list;
-}
-
 void printer_open(struct printer *printer, const struct style *style)
 {
 	*printer = (struct printer){
 		.style = *style,
-		.selects = has_any(style->include) || has_any(style->exclude) ||
-			   (style->bits & STYLE_THREAD),
+		.selects = style_filters(style) || (style->bits & STYLE_THREAD),
 		.fields = must(calloc(FR_JFR_FIELDS_MAX, sizeof(*printer->fields))),
 	};
 	printer->style.addresses = true;

@@ -70,7 +70,7 @@ void put_event_text(struct printer *printer, struct fr_bytes *out,
 void put_event_json(struct printer *printer, struct fr_bytes *out,
 		    const struct fr_jfr_event *event);
 
-/* Takes the event in hand. False if it is damaged, or --include or --exclude rules it out. */
+/* Takes the event in hand. False if it is damaged, or a filter rules it out. */
 bool printer_take(struct printer *printer, const struct fr_bytes *out,
 		  const struct fr_jfr_event *event);
 

@@ -130,7 +130,7 @@ static unsigned match_frame(struct frames *frames, const struct stack_frame *fra
 	const struct style *style = &frames->style;
 	unsigned match;
 
-	if (!(style->include && *style->include) && !(style->exclude && *style->exclude))
+	if (!has_any(style->include) && !has_any(style->exclude))
 		return 0;
 	match = frames_match(frames, frame->label) | frames_match(frames, frame->function);
 	for (int i = 0; i < 2; i++) {

@@ -216,25 +216,3 @@ void put_label(struct fr_bytes *out, const struct stack_frame *frame, unsigned b
 	if ((bits & STYLE_KIND) && suffixes[frame->kind])
 		put(out, suffixes[frame->kind]);
 }
-
-void put_restyled(struct fr_bytes *out, const char *label, size_t length, unsigned bits)
-{
-	char *text = must(strndup(label, length)), *tick = strchr(text, '`');
-	struct stack_module module = { .name = text };
-	struct stack_frame frame = {
-		.java = !tick && *text != '[',
-		.module = tick ? &module : NULL,
-		.mangled = tick ? tick + 1 : text,
-		.file = "",
-	};
-	struct fr_bytes function = { 0 };
-
-	if (tick)
-		*tick = '\0';
-	put_demangled(&function, frame.mangled);
-	put_char(&function, '\0');
-	frame.function = (const char *)function.data;
-	put_label(out, &frame, bits);
-	fr_bytes_free(&function);
-	free(text);
-}

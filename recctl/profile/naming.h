@@ -21,8 +21,4 @@ bool is_unnamed(const char *function);
 /* The frame's label, from its other members. `bits` are style bits. */
 void put_label(struct fr_bytes *out, const struct stack_frame *frame, unsigned bits);
 
-/* For a caller that has only text: a label in STYLE_LIBRARY, with or without STYLE_MANGLED, in
- * another style. Only the mangled one has what a signature needs. */
-void put_restyled(struct fr_bytes *out, const char *label, size_t length, unsigned bits);
-
 #endif

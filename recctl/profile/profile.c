@@ -43,25 +43,6 @@ struct profile {
 	struct census first, latest;
 };
 
-int call_profile(const struct call *call, enum profile_kind *kind)
-{
-	const char *given = call_flag(call, "profile"), *best = NULL;
-	char word[32] = "cpu";
-
-	if (given && sscanf(given, " %31s", word) != 1)
-		*word = '\0';
-	for (*kind = 0; *kind < PROFILE_KINDS; ++*kind) {
-		if (!strcasecmp(word, profile_about[*kind].name))
-			return STATUS_OK;
-		if (is_better_guess(word, profile_about[*kind].name, best))
-			best = profile_about[*kind].name;
-	}
-	report(0, "there is no profile '%s'", given);
-	if (best)
-		return hint(STATUS_USAGE, "did you mean '%s'?", best);
-	return hint(STATUS_USAGE, "the profiles are cpu, wall, heap, live, locks and faults");
-}
-
 struct profile *profile_open(const struct profile_request *request)
 {
 	struct profile *profile = must(calloc(1, sizeof(*profile)));
@@ -198,7 +179,7 @@ static void note_unsampled(struct profile *profile, const struct fr_jfr_event *e
 		fr_jfr_get_string(profile->decoder.chunk, fr_jfr_event_value(event), "cause");
 	struct fr_bytes text = { 0 };
 
-	if (!stacks_has_thread(stacks, thread) || event->start_ns >= profile->request.range.until)
+	if (!is_chosen_thread(thread) || event->start_ns >= profile->request.range.until)
 		return;
 	put_format(&text, "[%s tid=%" PRId64 "]: %s", thread->name, thread->tid,
 		   stacks_text(stacks, cause));

@@ -10,6 +10,8 @@
 #define RECCTL_PROFILE_H
 
 #include "recctl/profile/stacks.h"
+#include "recctl/range.h"
+#include "recctl/report.h"
 
 enum profile_kind {
 	PROFILE_CPU,
@@ -33,15 +35,6 @@ extern const struct profile_about {
 	const char *setting;	/* that turns it on: "cpu=10ms" */
 	enum profile_unit unit; /* of a weight */
 } profile_about[PROFILE_KINDS];
-
-/* clang-format off */
-#define FLAG_PROFILE \
-	{ .name = "profile", .value = "KIND", \
-	  .help = "cpu (the default), wall, heap, live, locks or faults" }
-/* clang-format on */
-
-/* Reads --profile. Returns an exit status. */
-int call_profile(const struct call *call, enum profile_kind *kind);
 
 struct sample {
 	enum profile_kind kind;

@@ -18,6 +18,7 @@ struct known_thread {
 	struct stack_thread thread;
 	const struct stack_frame *root;
 	unsigned match;
+	bool named; /* by style.threads */
 };
 
 /* What is known of the current chunk. The maps' values are pointers. */
@@ -292,16 +293,22 @@ static const struct stack_frame *pseudo_frame(struct stacks *stacks, enum frame_
 						.file = "" });
 }
 
-bool stacks_has_thread(const struct stacks *stacks, const struct stack_thread *thread)
+static bool is_named(const struct style *style, const struct stack_thread *thread)
 {
-	const char *const patterns[] = { stacks->frames.style.thread, NULL };
+	struct thread_patterns patterns = { .lists = style->threads };
 	char tid[24];
 
-	if (!*patterns)
-		return true;
 	snprintf(tid, sizeof(tid), "%lld", (long long)thread->tid);
-	return style_matches(patterns, thread->name) ||
-	       (!strchr(*patterns, '*') && style_matches(patterns, tid));
+	for (const char *pattern; (pattern = style_next_thread(&patterns));)
+		if (style_matches((const char *[]){ pattern, NULL }, thread->name) ||
+		    !strcmp(pattern, tid))
+			return true;
+	return !has_any(style->threads);
+}
+
+bool is_chosen_thread(const struct stack_thread *thread)
+{
+	return ((const struct known_thread *)thread)->named;
 }
 
 static const struct stack_thread *add_thread(struct stacks *stacks, struct thread recorded)
@@ -318,7 +325,8 @@ static const struct stack_thread *add_thread(struct stacks *stacks, struct threa
 	*place = known = must(calloc(1, sizeof(*known)));
 	known->thread = thread;
 	known->match = frames_match(&stacks->frames, thread.name);
-	if (!stacks_has_thread(stacks, &thread))
+	known->named = is_named(&stacks->frames.style, &thread);
+	if (!known->named)
 		known->match |= MATCH_EXCLUDE;
 	if (stacks->frames.style.bits & STYLE_THREAD) {
 		fr_bytes_clear(label);
@@ -365,7 +373,7 @@ const struct stack *stacks_select(struct stacks *stacks, const struct stack *sta
 	unsigned match = stacks->matches.data[stack->number] | known->match;
 	const void **rooted;
 
-	if ((match & MATCH_EXCLUDE) || (include && *include && !(match & MATCH_INCLUDE)))
+	if ((match & MATCH_EXCLUDE) || (has_any(include) && !(match & MATCH_INCLUDE)))
 		return NULL;
 	if (!known->root)
 		return stack;

@@ -33,8 +33,8 @@ const struct stack_thread *stacks_event_thread(struct stacks *stacks,
 const struct stack *stacks_select(struct stacks *stacks, const struct stack *stack,
 				  const struct stack_thread *thread);
 
-/* Whether style.thread lets it through. stacks_select() asks this too. */
-bool stacks_has_thread(const struct stacks *stacks, const struct stack_thread *thread);
+/* Whether style.threads lets it through. stacks_select() asks this too. */
+bool is_chosen_thread(const struct stack_thread *thread);
 
 /* The stack with one more innermost frame, which is no code. */
 const struct stack *stacks_push(struct stacks *stacks, const struct stack *stack,

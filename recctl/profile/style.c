@@ -3,16 +3,10 @@
 
 #include "recctl/output/put.h"
 
-#include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
-static const struct {
-	const char *name;
-	enum style_bit bit;
-	const char *help;
-} styles[] = {
+const struct style_about style_about[] = {
 	{ "library", STYLE_LIBRARY, "with the executable or library: libc.so.6`read" },
 	{ "short", STYLE_SHORT, "without namespaces, packages and template arguments" },
 	{ "signature", STYLE_SIGNATURE, "with the types of the parameters" },
@@ -23,29 +17,15 @@ static const struct {
 	{ "recorded", STYLE_RECORDED, "without names, lines and inlined calls from debug files" },
 };
 
-void style_help(void)
-{
-	puts("\nA frame is its function's bare name, unless STYLE lists some of these:");
-	for (size_t i = 0; i < FR_COUNT(styles); i++)
-		printf("  %-10s %s\n", styles[i].name, styles[i].help);
-	puts("PATTERN is a function's or a thread's name: name, 'pre*', '*suf' or '*mid*'.");
-}
-
 static int add_style(const char *word, unsigned *bits)
 {
-	const char *best = NULL;
-
-	for (size_t i = 0; i < FR_COUNT(styles); i++) {
-		if (!strcasecmp(word, styles[i].name)) {
-			*bits |= styles[i].bit;
+	for (size_t i = 0; i < FR_COUNT(style_about); i++) {
+		if (!strcasecmp(word, style_about[i].name)) {
+			*bits |= style_about[i].bit;
 			return STATUS_OK;
 		}
-		if (is_better_guess(word, styles[i].name, best))
-			best = styles[i].name;
 	}
 	report(0, "there is no style '%s'", word);
-	if (best)
-		return hint(STATUS_USAGE, "did you mean '%s'?", best);
 	return hint(STATUS_USAGE, "the styles are library, short, signature, mangled, kind, line, "
 				  "thread and recorded");
 }
@@ -59,37 +39,6 @@ int style_parse(const char *text, unsigned *bits)
 		status = add_style(word, bits);
 	free(list);
 	return status;
-}
-
-static int check_dir(const char *path)
-{
-	struct stat about;
-
-	if (stat(path, &about))
-		return report(STATUS_USAGE, "--debug-dir '%s': %s", path, strerror(errno));
-	return STATUS_OK;
-}
-
-int call_style(const struct call *call, struct style *style)
-{
-	int status = STATUS_OK;
-
-	*style = (struct style){
-		.include = call_flags(call, "include"),
-		.exclude = call_flags(call, "exclude"),
-		.debug_dirs = call_flags(call, "debug-dir"),
-	};
-	for (const char *const *text = call_flags(call, "style"); *text && !status; text++)
-		status = style_parse(*text, &style->bits);
-	for (const char *const *dir = style->debug_dirs; *dir && !status; dir++)
-		status = check_dir(*dir);
-	if (status)
-		return status;
-	if ((style->bits & STYLE_MANGLED) && (style->bits & (STYLE_SHORT | STYLE_SIGNATURE)))
-		return report(STATUS_USAGE, "a mangled name cannot be short or have a signature");
-	if ((style->bits & STYLE_RECORDED) && *style->debug_dirs)
-		return report(STATUS_USAGE, "the style 'recorded' reads no --debug-dir");
-	return STATUS_OK;
 }
 
 /* Brackets are common in names: operator[], byte[], [unknown]. */
@@ -120,4 +69,22 @@ bool style_matches(const char *const *patterns, const char *name)
 		if (fits(*patterns, name))
 			return true;
 	return false;
+}
+
+const char *style_next_thread(struct thread_patterns *patterns)
+{
+	for (; has_any(patterns->lists); patterns->lists++, patterns->at = 0) {
+		const char *start = *patterns->lists + patterns->at;
+		size_t length;
+
+		start += strspn(start, ", \t\r\n");
+		length = strcspn(start, ",");
+		patterns->at = (size_t)(start + length - *patterns->lists);
+		while (length && strchr(" \t\r\n", start[length - 1]))
+			length--;
+		snprintf(patterns->pattern, sizeof(patterns->pattern), "%.*s", (int)length, start);
+		if (length)
+			return patterns->pattern;
+	}
+	return NULL;
 }

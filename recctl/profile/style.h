@@ -1,4 +1,4 @@
-/* recctl/profile/style.h - the flags that every command which shows stacks shares.
+/* recctl/profile/style.h - how frames are named, and which stacks and threads count.
  *
  * Threads: one.
  * Signals: not safe.
@@ -6,7 +6,8 @@
 #ifndef RECCTL_STYLE_H
 #define RECCTL_STYLE_H
 
-#include "recctl/commands/command.h"
+#include <stdbool.h>
+#include <stddef.h>
 
 enum style_bit {
 	STYLE_LIBRARY = 1 << 0,	  /* libc.so.6`read */
@@ -25,36 +26,43 @@ struct style {
 	const char *const *include;
 	const char *const *exclude;
 	const char *const *debug_dirs;
-	const char *thread; /* only threads with such a name, or this id */
+	const char *const *threads; /* each a list of names and ids, split by commas */
 	/* Set by a command that needs each frame's address, file and line. Otherwise frames that
 	 * read alike are one frame, which makes for far fewer stacks. */
 	bool addresses;
 	bool no_inlining; /* later symbols add no frames, and only the names that are missing */
 };
 
-/* clang-format off */
-/* Four of a command's flags. */
-#define FLAGS_STYLE \
-	{ .name = "style", .value = "STYLE", .repeats = true, \
-	  .help = "how frames are named, as in library,line" }, \
-	{ .name = "include", .value = "PATTERN", .repeats = true, \
-	  .help = "only stacks with such a frame or thread" }, \
-	{ .name = "exclude", .value = "PATTERN", .repeats = true, \
-	  .help = "no stacks with such a frame or thread" }, \
-	{ .name = "debug-dir", .value = "DIR", .repeats = true, \
-	  .help = "look here too for binaries and debug files" }
-/* clang-format on */
-
-/* Reads those flags. Returns an exit status. The call must outlive the style. */
-int call_style(const struct call *call, struct style *style);
+extern const struct style_about {
+	const char *name;
+	enum style_bit bit;
+	const char *help;
+} style_about[8];
 
 /* Adds the styles of a list such as "short, kind". Returns an exit status. */
 int style_parse(const char *text, unsigned *bits);
 
-/* Explains STYLE and PATTERN: a command's more_help. */
-void style_help(void);
-
 /* Whether the name fits one of the patterns, in which only * is special and case is ignored. */
 bool style_matches(const char *const *patterns, const char *name);
+
+/* Gives the patterns of style->threads one by one, without their spaces, and then NULL. */
+struct thread_patterns {
+	const char *const *lists;
+	size_t at;
+	char pattern[256];
+};
+
+const char *style_next_thread(struct thread_patterns *patterns);
+
+static inline bool has_any(const char *const *list)
+{
+	return list && *list;
+}
+
+/* Whether --include, --exclude or --threads may rule something out. */
+static inline bool style_filters(const struct style *style)
+{
+	return has_any(style->include) || has_any(style->exclude) || has_any(style->threads);
+}
 
 #endif

@@ -171,8 +171,10 @@ static int copy(struct save *save, struct source *source)
 static int report_nothing(const struct save *save)
 {
 	if (range_is_all(&save->range))
-		return report(STATUS_FAILED, "%s has nothing that can be saved", save->source);
-	report(0, "%s has no events in that time, so nothing was written", save->source);
+		return report(STATUS_FAILED, "%s has nothing that can be saved",
+			      source_title(save->source));
+	report(0, "%s has no events in that time, so nothing was written",
+	       source_title(save->source));
 	return hint(STATUS_FAILED, "'recctl summary' shows the time that it covers");
 }
 

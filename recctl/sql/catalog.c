@@ -128,10 +128,9 @@ void catalog_open(struct catalog *catalog, const struct scope *scope, const stru
 	struct style naming = *style;
 
 	*catalog = (struct catalog){ .shelf.scope = scope, .range = *range };
-	naming.thread = NULL; /* A view says that in its SQL. */
+	naming.threads = NULL; /* A view says that in its SQL. */
 	catalog->namer.stacks = stacks_open(&naming);
-	catalog->namer.filters =
-		(style->include && *style->include) || (style->exclude && *style->exclude);
+	catalog->namer.filters = style_filters(&naming);
 	catalog->namer.by_thread = catalog->namer.filters || (style->bits & STYLE_THREAD);
 	for (size_t i = 0; i < FR_COUNT(others); i++)
 		claim(&catalog->taken, others[i]);

@@ -23,23 +23,20 @@ void script_add(struct script *script, const char *format, ...)
 
 void script_add_thread(struct script *script)
 {
-	const char *at = script->options->thread;
-	size_t length;
+	struct thread_patterns patterns = { .lists = script->options->style->threads };
+	const char *lead = "\n  AND (";
 
-	if (!at)
-		return;
-	at += strspn(at, " ");
-	for (length = strlen(at); length && at[length - 1] == ' ';)
-		length--;
-	script_add(script, "\n  AND (event_thread LIKE '");
-	for (size_t i = 0; i < length; i++) {
-		put(&script->sql, strchr("%_\\", at[i]) ? "\\" : at[i] == '\'' ? "'" : "");
-		put_char(&script->sql, (char)(at[i] == '*' ? '%' : at[i]));
+	for (const char *pattern; (pattern = style_next_thread(&patterns)); lead = " OR ") {
+		script_add(script, "%sevent_thread LIKE '", lead);
+		for (const char *at = pattern; *at; at++) {
+			put(&script->sql, strchr("%_\\", *at) ? "\\" : *at == '\'' ? "'" : "");
+			put_char(&script->sql, (char)(*at == '*' ? '%' : *at));
+		}
+		script_add(script, "' ESCAPE '\\'");
+		if (!pattern[strspn(pattern, "0123456789")])
+			script_add(script, " OR event_tid = %s", pattern);
 	}
-	script_add(script, "' ESCAPE '\\'");
-	if (length && strspn(at, "0123456789") == length)
-		script_add(script, " OR event_tid = %.*s", (int)length, at);
-	script_add(script, ")");
+	script_add(script, has_any(script->options->style->threads) ? ")" : "");
 }
 
 bool is_statistic(const struct event_table *table)
@@ -59,8 +56,8 @@ bool is_statistic(const struct event_table *table)
 bool script_wants(struct script *script, const struct event_table *table,
 		  bool (*unwanted)(const struct event_table *table))
 {
-	if (script->events.count)
-		return patterns_match_type(&script->events, table->type);
+	if (script->events->count)
+		return patterns_match_type(script->events, table->type);
 	/* We write one beside each of our own, for other readers. */
 	if (!strcmp(table->type, "jdk.ObjectAllocationSample") &&
 	    script_table(script, "flightrec.Allocation"))

@@ -9,7 +9,7 @@
 #ifndef RECCTL_SCRIPT_H
 #define RECCTL_SCRIPT_H
 
-#include "recctl/patterns.h"
+#include "recctl/report.h"
 #include "recctl/sql/session.h"
 #include "recctl/sql/views.h"
 
@@ -17,7 +17,7 @@ struct script {
 	const struct sql_view_options *options;
 	struct session session;
 	struct catalog *catalog;
-	struct patterns events;
+	struct patterns *events;
 	struct fr_bytes sql; /* the statement that is being written */
 	bool prints;	     /* tables and titles for a person */
 	bool has_printed;
@@ -27,7 +27,7 @@ struct script {
 /* With SQLite's formats, such as %Q for text and %w for a name. */
 void script_add(struct script *script, const char *format, ...);
 
-/* Conditions that begin with AND. The first is for --thread. The second names the types that
+/* Conditions that begin with AND. The first is for --threads. The second names the types that
  * --events does, or else all but those that describe a chunk or are `unwanted`. */
 void script_add_thread(struct script *script);
 void script_add_types(struct script *script, bool (*unwanted)(const struct event_table *table));

@@ -320,7 +320,8 @@ int tables_release_index(struct tables *tables)
 	owner_leave();
 	if (!tables->index.err)
 		return STATUS_OK;
-	report(0, "cannot read the index of %s: %s", tables->scope.name, frec_error());
+	report(0, "cannot read the index of %s: %s", source_title(tables->scope.name),
+	       frec_error());
 	return tables->scope.is_file
 		       ? STATUS_FAILED
 		       : hint(STATUS_FAILED, "'recctl index --rebuild' makes it anew");

@@ -256,7 +256,7 @@ void view_crash(struct script *script)
 	if (find_subject(script, &subject))
 		tell_ending(script, &subject);
 	else if (!script->status)
-		report(0, "%s has no events%s", script->options->source,
+		report(0, "%s has no events%s", source_title(script->options->source),
 		       range_is_all(&script->catalog->range) ? "" : " in this time");
 	script->catalog->unfiltered = false;
 	if (subject.how || !script->prints)

@@ -52,7 +52,8 @@ static void show_worst(struct script *script, const struct event_table *table)
 	script_add(script, "SELECT ");
 	script_add_columns(script, table);
 	script_add(script, "\nFROM \"%w\"\nWHERE duration_ns ", table->name);
-	if (script->options->thread || catalog->namer.filters || !range_is_all(&catalog->range))
+	if (has_any(script->options->style->threads) || catalog->namer.filters ||
+	    !range_is_all(&catalog->range))
 		script_add(script, "IS NOT NULL");
 	else
 		script_add(script,
@@ -87,10 +88,10 @@ void view_slow(struct script *script)
 	if (count || !script->prints)
 		show_percentiles(script);
 	if (!count)
-		report(0, "%s has no timed events%s", script->options->source,
+		report(0, "%s has no timed events%s", source_title(script->options->source),
 		       range_is_all(&catalog->range) ? "" : " in this time");
 	for (size_t i = 0; i < count && script->options->format == TABLE_ALIGNED; i++) {
-		if (i == TYPES_MAX && !script->events.count) {
+		if (i == TYPES_MAX && !script->events->count) {
 			hint(0, "--events shows the slowest of the other types");
 			break;
 		}

@@ -57,7 +57,7 @@ void view_threads(struct script *script)
 	script_add_thread(script);
 	/* A person's table has to fit 80 columns. */
 	script_add(script,
-		   ")\nSELECT %sevent_tid AS tid, event_thread AS thread,\n"
+		   ")\nSELECT %sevent_tid, event_thread,\n"
 		   "       sum(cpu_ns) AS cpu_ns, max(peak) AS peak_share,\n"
 		   "       sum(n) FILTER (WHERE type = 'jdk.ExecutionSample') AS samples,\n"
 		   "       sum(busy_ns) FILTER (WHERE type IN\n"
@@ -68,7 +68,7 @@ void view_threads(struct script *script)
 		   "GROUP BY event_pid, event_tid, event_thread\n"
 		   "ORDER BY cpu_ns DESC, samples DESC, events DESC\n"
 		   "LIMIT %lld",
-		   raw || has_several_processes(script) ? "event_pid AS pid, " : "",
+		   raw || has_several_processes(script) ? "event_pid, " : "",
 		   raw ? ", min(first_ns) AS first_ns, max(last_ns) AS last_ns" : "",
 		   (long long)script_top(script, -1));
 	script_show(script);

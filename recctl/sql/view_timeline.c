@@ -4,7 +4,6 @@
 #include "recctl/output/terminal.h"
 #include "recctl/sql/script.h"
 #include "storage/clock.h"
-#include "storage/error.h"
 #include "storage/units.h"
 
 #include <math.h>
@@ -76,10 +75,10 @@ static int64_t round_interval(int64_t least)
 static int choose_axis(const struct script *script, struct axis *axis)
 {
 	const struct catalog *catalog = script->catalog;
-	const char *typed = script->options->interval;
+	int64_t chosen = script->options->interval_ns;
 	size_t screen = script->prints ? terminal_width(stdout) : 0;
 	int64_t first = catalog->shelf.count ? INT64_MAX : 0, last = 0;
-	uint64_t interval = 0;
+	char width[FR_UNITS_MAX];
 
 	for (size_t i = 0; i < catalog->shelf.count; i++) {
 		first = FR_MIN(first, FR_MAX(catalog->chunks[i].start_ns, 0));
@@ -87,20 +86,15 @@ static int choose_axis(const struct script *script, struct axis *axis)
 	}
 	first = FR_MAX(first, catalog->range.since);
 	last = FR_MAX(FR_MIN(last, catalog->range.until) - 1, first);
-	if (typed && fr_parse_duration(typed, &interval))
-		return report(STATUS_USAGE, "--interval: %s", frec_error());
-	if (typed && (!interval || interval > 3650 * 86400 * (uint64_t)FR_SECOND))
-		return report(STATUS_USAGE, "--interval '%s' is not between 1ns and ten years",
-			      typed);
 	axis->marks = screen ? FR_MAX(screen, MARGIN + MARKS_MIN) - MARGIN : MARKS;
-	axis->interval = typed ? (int64_t)interval
-			       : round_interval((last - first) / (int64_t)(axis->marks - 1) + 1);
+	axis->interval =
+		chosen ? chosen : round_interval((last - first) / (int64_t)(axis->marks - 1) + 1);
 	axis->first = first - first % axis->interval;
 	axis->count = (size_t)((last - axis->first) / axis->interval) + 1;
 	if (axis->count <= INTERVALS_MAX)
 		return STATUS_OK;
-	report(0, "--interval '%s' makes %zu intervals, and the limit is %d", typed, axis->count,
-	       INTERVALS_MAX);
+	report(0, "--interval '%s' makes %zu intervals, and the limit is %d",
+	       fr_spell_duration((uint64_t)chosen, width), axis->count, INTERVALS_MAX);
 	return hint(STATUS_USAGE, "make it longer, or choose less time with --since and --until");
 }
 
@@ -284,7 +278,7 @@ void view_timeline(struct script *script)
 	for (sqlite3_stmt *row = script_peek(script); row; row = script_next(script, row))
 		take_row(&all, &axis, row);
 	if (!all.size && !script->status)
-		report(0, "%s has no events%s", script->options->source,
+		report(0, "%s has no events%s", source_title(script->options->source),
 		       range_is_all(&script->catalog->range) ? "" : " in this time");
 	for (size_t from = 0; all.size && from < axis.count; from += axis.marks)
 		draw(script, &axis, &all, from);

@@ -70,7 +70,7 @@ static void view_type(struct script *script, const struct event_table *table)
 	else
 		script_add(script, "*");
 	script_add(script, "\nFROM \"%w\"", table->name);
-	script_add(script, script->options->thread ? "\nWHERE true" : "");
+	script_add(script, has_any(script->options->style->threads) ? "\nWHERE true" : "");
 	script_add_thread(script);
 	if (top)
 		script_add(script, "\nORDER BY start_ns DESC LIMIT %lld)", (long long)top);
@@ -115,9 +115,9 @@ static void report_losses(struct script *script)
 static int check_options(const struct sql_view *view, const char *name,
 			 const struct sql_view_options *options)
 {
-	if (options->interval && view->run != view_timeline)
+	if (options->interval_ns && view->run != view_timeline)
 		return report(STATUS_USAGE, "view %s has no use for --interval", name);
-	if (options->events && !view->run)
+	if (options->events->count && !view->run)
 		return report(STATUS_USAGE, "view %s has no use for --events", name);
 	return STATUS_OK;
 }
@@ -126,11 +126,9 @@ static void run(struct script *script, const struct sql_view *view, const char *
 {
 	const struct event_table *table;
 
-	if (script->options->events)
-		patterns_add(&script->events, script->options->events, PATTERNS_OF_NAMES);
-	for (size_t i = 1; i < script->catalog->table_count && script->events.count; i++)
-		patterns_match_type(&script->events, script->catalog->tables[i]->type);
-	patterns_report_unmatched(&script->events, "event type");
+	for (size_t i = 1; i < script->catalog->table_count && script->events->count; i++)
+		patterns_match_type(script->events, script->catalog->tables[i]->type);
+	patterns_report_unmatched(script->events, "event type");
 	if (view->run)
 		view->run(script);
 	else if ((table = find_type(script, name)))
@@ -142,6 +140,7 @@ static void run(struct script *script, const struct sql_view *view, const char *
 int sql_view_run(const char *name, const struct sql_view_options *options)
 {
 	struct script script = { .options = options,
+				 .events = options->events,
 				 .catalog = &script.session.tables.catalog,
 				 .prints = options->format == TABLE_ALIGNED && !options->show_sql };
 	const struct sql_view *view = sql_views;
@@ -156,7 +155,6 @@ int sql_view_run(const char *name, const struct sql_view_options *options)
 	if (status)
 		return status;
 	run(&script, view, name);
-	patterns_free(&script.events);
 	fr_bytes_free(&script.sql);
 	return session_close(&script.session, script.status);
 }

@@ -7,6 +7,7 @@
 #define RECCTL_SQL_VIEWS_H
 
 #include "recctl/output/table.h"
+#include "recctl/patterns.h"
 #include "recctl/profile/style.h"
 #include "recctl/range.h"
 
@@ -25,11 +26,10 @@ struct sql_view_options {
 	const char *source;
 	struct range range;
 	enum table_format format;
-	size_t top;	    /* --top: how many rows; 0 for the view's own default */
-	const char *events; /* --events: patterns as for print, or NULL */
-	const char *thread; /* --thread: a pattern for its name, or its id; or NULL */
+	size_t top;		 /* --top: how many rows; 0 for the view's own default */
+	struct patterns *events; /* may be empty */
 	const struct style *style;
-	const char *interval;	   /* --interval of the timeline as it was typed, or NULL */
+	int64_t interval_ns;	   /* of the timeline, or 0 */
 	bool show_sql;		   /* --sql: print the statements and do not run them */
 	const char *const *others; /* other views' names, to suggest; ends with NULL */
 };

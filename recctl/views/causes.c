@@ -16,7 +16,7 @@ static const char *const kind_names[CAUSE_KINDS] = {
 };
 
 static const struct heading headings[] = {
-	{ "event", NULL, CELL_TEXT },	      { "start_ns", NULL, CELL_TIME },
+	{ "type", NULL, CELL_TEXT },	      { "start_ns", NULL, CELL_TIME },
 	{ "extra_ns", "EXTRA", CELL_SPAN },   { "share", "%", CELL_SHARE },
 	{ "slow_ns", "SLOW", CELL_SPAN },     { "normal_ns", "NORMAL", CELL_SPAN },
 	{ "slow_count", "TIMES", CELL_REAL }, { "normal_count", "NORMALLY", CELL_REAL },

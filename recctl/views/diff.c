@@ -26,7 +26,7 @@
 static const struct {
 	const char *name;
 	double fraction;
-} quantiles[] = { { "p50", 0.5 }, { "p99", 0.99 }, { "p99.9", 0.999 } };
+} quantiles[] = { { "p50", 0.5 }, { "p99", 0.99 }, { "p999", 0.999 } };
 
 /* CSV and JSON have one table, with a row for each measure. */
 static const struct heading raw_headings[] = {
@@ -71,8 +71,8 @@ static void add_latencies(struct diff *diff, struct half *half, const struct ran
 						    1;
 		if (*number == SIZE_MAX || !range_holds(range, event.start_ns, event.duration_ns))
 			continue;
-		if (!diff->view->style.thread ||
-		    stacks_has_thread(diff->stacks, stacks_event_thread(diff->stacks, &event)))
+		if (!has_any(diff->view->style.threads) ||
+		    is_chosen_thread(stacks_event_thread(diff->stacks, &event)))
 			spread_add(element_at(&half->latencies, *number - 1, sizeof(struct spread)),
 				   event.duration_ns);
 	}
@@ -338,7 +338,7 @@ static void print_side(const struct diff *diff, const struct side *side, int ind
 	const struct profile_totals *totals = profile_totals(diff->halves[index].profile);
 
 	table_title(stdout, diff->view->format, "%c: %s%s%.12s, %s from %s; %s: %s in %s",
-		    'A' + index, side->source, side->build ? ", build " : "",
+		    'A' + index, source_title(side->source), side->build ? ", build " : "",
 		    side->build ? side->build : "", spell_span((double)totals->covered_ns),
 		    spell_time(totals->start_ns), about->name,
 		    spell_amount(about->unit, diff->halves[index].weight),
@@ -360,7 +360,7 @@ static void print(struct diff *diff, const struct side sides[2])
 		if (totals->samples[diff->view->kind] && !totals->lost && !totals->lost_bytes &&
 		    !totals->stackless)
 			continue;
-		report(0, "what follows is about %c, '%s'", 'A' + i, sides[i].source);
+		report(0, "what follows is about %c, '%s'", 'A' + i, source_title(sides[i].source));
 		profile_report_empty(diff->halves[i].profile, diff->view->kind);
 		profile_report_losses(diff->halves[i].profile);
 	}
@@ -389,7 +389,7 @@ int view_diff(const struct view *view, const struct side sides[2])
 
 		if ((own == STATUS_OK || own == STATUS_DAMAGED) && diff.halves[i].seconds <= 0) {
 			report(0, "%c is empty: '%s' has nothing from that time", 'A' + i,
-			       sides[i].source);
+			       source_title(sides[i].source));
 			own = hint(STATUS_FAILED,
 				   "'recctl summary' shows the time that is recorded");
 		}

@@ -83,7 +83,7 @@ static void print(const struct view *view, struct locks *locks, const struct pro
 {
 	static const struct heading headings[] = {
 		{ "wait_ns", "WAITED", CELL_SPAN },  { "share", "%", CELL_SHARE },
-		{ "waits", "WAITS", CELL_COUNT },    { "longest_ns", "LONGEST", CELL_SPAN },
+		{ "waits", "WAITS", CELL_COUNT },    { "max_ns", "MAX", CELL_SPAN },
 		{ "address", "LOCK", CELL_ADDRESS }, SITE_HEADINGS,
 	};
 	struct sheet sheet = { view->format, headings, FR_COUNT(headings), { 0 } };

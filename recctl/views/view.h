@@ -6,17 +6,8 @@
 #ifndef RECCTL_VIEW_H
 #define RECCTL_VIEW_H
 
+#include "recctl/patterns.h"
 #include "recctl/views/sheet.h"
-
-#define VIEW_TOP 20
-
-/* clang-format off */
-#define FLAG_FORMAT { .name = "format", .value = "FORMAT", \
-	.help = "table (the default), or csv or json with raw values" }
-#define FLAG_TOP { .name = "top", .value = "N", .help = "at most N rows; 0 for all" }
-#define FLAG_THREAD { .name = "thread", .value = "PATTERN", \
-	.help = "only threads with such a name, or this id" }
-/* clang-format on */
 
 struct view {
 	const char *source;
@@ -25,14 +16,11 @@ struct view {
 	size_t top; /* SIZE_MAX for all */
 	struct style style;
 	enum profile_kind kind;
-	const char *events;  /* patterns, or NULL */
-	int64_t interval_ns; /* 0 if not given */
-	size_t depth;	     /* how many frames tell call sites apart */
+	struct patterns *events; /* may be empty */
+	int64_t interval_ns;	 /* 0 if not given */
+	size_t depth;		 /* how many frames tell call sites apart */
 	bool by_total;
 };
-
-/* Reads whichever of those flags the command has. Returns an exit status. */
-int call_view(const struct call *call, struct view *view);
 
 /* Each prints the view and returns an exit status. */
 int view_hot(const struct view *view);

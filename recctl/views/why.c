@@ -8,7 +8,6 @@
  * Signals: not safe.
  */
 #include "recctl/output/put.h"
-#include "recctl/patterns.h"
 #include "recctl/profile/decode.h"
 #include "recctl/recording.h"
 #include "recctl/source/source.h"
@@ -24,7 +23,6 @@
 
 struct why {
 	const struct view *view;
-	struct patterns events;
 	struct stacks *stacks;
 	struct profile *profile;
 	struct causes causes;
@@ -66,8 +64,8 @@ static bool is_subject(struct why *why, const struct fr_jfr_type *type)
 {
 	if (!type->timed || why->by_interval)
 		return false;
-	if (why->events.count)
-		return patterns_match_type(&why->events, type->name);
+	if (why->view->events->count)
+		return patterns_match_type(why->view->events, type->name);
 	return strncmp(type->name, "jdk.", 4) != 0 && strncmp(type->name, "flightrec.", 10) != 0;
 }
 
@@ -110,7 +108,7 @@ static void add_events(struct why *why, struct fr_jfr_chunk *chunk)
 		    !range_holds(&why->view->range, event.start_ns, event.duration_ns))
 			continue;
 		thread = stacks_event_thread(why->stacks, &event);
-		if (stacks_has_thread(why->stacks, thread))
+		if (is_chosen_thread(thread))
 			add_trace(why, event.start_ns, event.duration_ns, thread,
 				  event.duration_ns > 0 ? type->timed : type->instant);
 	}
@@ -242,9 +240,9 @@ static void print(struct why *why)
 	if (why->outliers.any) {
 		if (outliers_print(&why->outliers, why->view, &why->causes) > MUCH_UNEXPLAINED)
 			suggest_sources(totals);
-	} else if (why->events.count) {
+	} else if (why->view->events->count) {
 		contrast_print_none(why->view);
-		report(0, "there is no timed event of a type '%s'", why->view->events);
+		report(0, "there is no timed event of a type '%s'", why->view->events->items->text);
 		hint(0, "'recctl view slow SOURCE' lists the types that there are");
 	} else if (!why->threads.size) {
 		contrast_print_none(why->view);
@@ -285,10 +283,8 @@ int view_why(const struct view *view)
 			   .by_interval = view->interval_ns != 0 };
 	int status;
 
-	if (view->events && view->interval_ns)
+	if (view->events->count && view->interval_ns)
 		return report(STATUS_USAGE, "why compares either --events or each --interval");
-	if (view->events)
-		patterns_add(&why.events, view->events, PATTERNS_OF_NAMES);
 	intervals_init(&why.intervals, view->interval_ns);
 	why.stacks = stacks_open(&view->style);
 	why.profile = profile_open(&(struct profile_request){
@@ -307,7 +303,6 @@ int view_why(const struct view *view)
 	causes_free(&why.causes);
 	fr_bytes_free(&why.threads);
 	fr_bytes_free(&why.traces);
-	patterns_free(&why.events);
 	profile_close(why.profile);
 	stacks_close(why.stacks);
 	return status;

@@ -132,7 +132,7 @@ class Strings(Case):
                          ("a\ufffdb\x1b[2J", "name\ufffd"))
         self.assertIn(r'label="a\xffb\x1b[2J"', self.recctl("print", self.repo).stdout)
         printed = json.loads(self.recctl("print", self.repo, "--json", "--events", "Text").stdout)
-        self.assertEqual(printed["event_thread"]["name"], "name\ufffd")
+        self.assertEqual(printed["event_thread"], "name\ufffd")
 
 
 class Definitions(Case):

@@ -10,6 +10,7 @@ import random
 import resource
 import signal
 import subprocess
+import time
 import unittest
 
 from exports.formats import (FORMATS, folded, page_data, page_stacks, pprof, pprof_top, rows, trace,
@@ -97,12 +98,13 @@ class Profiles(Case):
         self.write(Chunk().cpu(("handler 1.5", "pool 2")).cpu(("sha256",)))
         self.assertEqual(list(folded(self.export("folded"))), ["pool 2;handler\\x201.5", "sha256"])
 
-    def test_without_samples_there_is_a_reason_and_no_file(self):
+    def test_without_samples_there_is_a_reason_and_an_empty_profile(self):
         self.write(Chunk().cpu("main"))
         for form in "folded", "pprof":
-            self.assertIn("wall=", self.error(form, "in.jfr", "--profile", "wall", "-o", "out",
-                                              status=1))
-        self.assertEqual(os.listdir(self.tmp), ["in.jfr"])
+            self.assertIn("wall=", self.error(form, "in.jfr", "--profile", "wall", "-o", form,
+                                              status=0))
+        self.assertEqual((self.tmp / "folded").read_bytes(), b"")
+        self.assertIn(b"wall", gzip.decompress((self.tmp / "pprof").read_bytes()))
 
     @with_pprof
     def test_pprof_has_the_totals_of_view_hot(self):
@@ -365,7 +367,7 @@ class Text(Case):
 
     def test_in_json(self):
         event = json.loads(self.export("jsonl", "--events", "Request").decode())
-        self.assertEqual([event["fields"]["path"], event["event_thread"]["name"],
+        self.assertEqual([event["fields"]["path"], event["event_thread"],
                           event["event_stack"]["frames"][0]["function"]], [self.decoded] * 3)
         _, thread, request = trace(self.export("perfetto", "--events", "Request"))
         self.assertEqual([thread["args"]["name"], request["args"]["path"],
@@ -446,6 +448,28 @@ class Files(Case):
         for form in FORMATS:
             self.assertEqual(self.error(form, "in.jfr", stdout=writer, status=0), "")
 
+    def test_a_file_is_written_though_nobody_reads_standard_output(self):
+        reader, writer = os.pipe()
+        os.close(reader)
+        self.addCleanup(os.close, writer)
+        with subprocess.Popen([RECCTL, "export", "html", "-", "-o", "out"], cwd=self.tmp, bufsize=0,
+                              stdin=subprocess.PIPE, stdout=writer, env=ENVIRONMENT) as process:
+            for chunk in service():
+                process.stdin.write(bytes(chunk))
+                time.sleep(0.7)  # Only long work looks at the pipe.
+            process.stdin.close()
+        self.assertEqual(process.returncode, 0)
+        self.assertEqual(page_data((self.tmp / "out").read_bytes())["title"], "app")
+
+    def test_threads_chooses_samples_and_events(self):
+        self.assertEqual(list(folded(self.export("folded", "--threads", " IO , 77"))),
+                         ["main;serve;write"])
+        for form, expected in ("jsonl", 100), ("csv", 101):
+            self.assertEqual(self.export(form, "--threads=none", "--threads=2").count(b"\n"),
+                             expected)
+        self.assertEqual(self.recctl("print", "in.jfr", "--json", "--threads=i*").stdout.encode(),
+                         self.export("jsonl", "--threads=2"))
+
     def test_a_terminal_gets_only_what_it_can_show(self):
         ends = pty.openpty()
         for end in ends:
@@ -484,7 +508,7 @@ class Files(Case):
             "csv in.jfr --profile cpu": "--profile does not apply",
             "pprof in.jfr --events Request": "--events applies only",
             "folded in.jfr --profile lock": "did you mean 'locks'",
-            "csv in.jfr --events ,": "names no type",
+            "csv in.jfr --events ,": "--events is empty",
             "csv in.jfr -o ./in.jfr": "the source itself",
         }.items():
             self.assertIn(cause, self.error(*arguments.split(), status=2))

@@ -38,7 +38,7 @@ class Usage(Case):
             (["print", "in.jfr", "--jsno"], "did you mean '--json'"),
             (["print", "in.jfr", "--json=1"], "takes no value"),
             (["print", "in.jfr", "--last"], "needs a value"),
-            (["print", "in.jfr", "--last", "-1"], "not a number"),
+            (["print", "in.jfr", "--last", "-1"], "not a whole number"),
             (["summary", "in.jfr", "--since", "5"], "add a unit"),
             (["dump", "in.jfr", "-o", "a", "-o", "b"], "twice"),
         ]:
@@ -107,7 +107,7 @@ class Print(Case):
     def test_json_has_raw_values(self):
         self.assertEqual(self.events("in.jfr", "--events", "Request")[0], {
             "type": "app.Request", "start_ns": START * SECOND, "duration_ns": 1250000,
-            "event_pid": 100, "event_thread": {"name": "web-thread1", "tid": 101},
+            "event_pid": 100, "event_tid": 101, "event_thread": "web-thread1",
             "fields": {"id": 0, "size": 1536, "path": "web-path0"},
             "event_stack": {"truncated": False, "frames": [
                 {"function": "web-work1", "module": "libapp.so", "offset": 0x1a2b, "file": None,

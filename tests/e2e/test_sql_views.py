@@ -96,9 +96,9 @@ class Views(Case):
                          ["/9/0", "/9/1"])
         self.assertRegex(self.text("slow", "--top=1"),
                          r"15.0ms  main +/15/0  2.00KiB  serve < main")
-        for flag in "--events=*lock", "--thread=IDLE_*", "--thread=2", "--include=lock":
+        for flag in "--events=*lock", "--threads=IDLE_*", "--threads=x, 2", "--include=lock":
             self.assertEqual(self.rows("view", "slow", self.source, flag), [locks])
-        self.assertEqual(self.rows("view", "slow", self.source, "--thread=m_in"), [])
+        self.assertEqual(self.rows("view", "slow", self.source, "--threads=m_in"), [])
 
     def test_timeline_gives_cpu_memory_rates_and_losses(self):
         series = {}
@@ -122,11 +122,11 @@ class Views(Case):
 
     def test_threads_gives_each_ones_cpu_waits_and_events(self):
         self.assertEqual(self.rows("view", "threads", self.source), [
-            {"pid": 77, "tid": 1, "thread": "main", "cpu_ns": 12 * SECOND, "peak_share": 0.75,
-             "samples": 16, "locks_ns": None, "events": 136, "mostly": "app.Request",
+            {"event_pid": 77, "event_tid": 1, "event_thread": "main", "cpu_ns": 12 * SECOND,
+             "peak_share": 0.75, "samples": 16, "locks_ns": None, "events": 136, "mostly": "app.Request",
              "first_ns": START, "last_ns": START + 15 * SECOND + 14 * MS},
-            {"pid": 77, "tid": 2, "thread": "idle_one", "cpu_ns": None, "peak_share": None,
-             "samples": None, "locks_ns": 3 * MS, "events": 8, "mostly": "app.Tick",
+            {"event_pid": 77, "event_tid": 2, "event_thread": "idle_one", "cpu_ns": None,
+             "peak_share": None, "samples": None, "locks_ns": 3 * MS, "events": 8, "mostly": "app.Tick",
              "first_ns": START, "last_ns": START + SECOND}])
 
     def test_any_type_is_a_view(self):
@@ -141,7 +141,7 @@ class Views(Case):
 
     def test_each_says_when_events_were_lost(self):
         for name in VIEWS:
-            for flags in [], ["--format=csv", "--include=serve", "--thread=main"]:
+            for flags in [], ["--format=csv", "--include=serve", "--threads=main"]:
                 self.assertIn("42 events were lost",
                               self.recctl("view", name, self.source, *flags).stderr)
             self.assertEqual(self.recctl("view", name, self.source, "--until", at(11)).stderr, "")

@@ -166,7 +166,7 @@ class LocksAndFaults(MadeCase):
                                             ("put main", 48, 1, 1)]:
             chunk.add("profiler.NativeLock", 0, stack, address=address, duration=wait, times=times)
         self.write(chunk)
-        self.assertEqual(self.view("locks", "site address wait_ns waits longest_ns callers"),
+        self.assertEqual(self.view("locks", "site address wait_ns waits max_ns callers"),
                          [("put", 32, 25, 11, 5, "main"), ("log", 16, 9, 1, 9, "main"),
                           ("put", 48, 1, 1, 1, "main")])
 
@@ -263,7 +263,8 @@ class Names(MadeCase):
             "--include *PARSE*": "ac", "--include operator[]": "c", "--include r?ad": "",
             "--include libc.so.6`*": "b", "--include worker*": "ab", "--exclude worker*": "c",
             "--include read --include io": "bc", "--include main --exclude *-2": "a",
-            "--thread 12": "b", "--thread W*": "ab", "--thread main": "",
+            "--threads 12": "b", "--threads W*": "ab", "--threads main": "",
+            "--threads 13,,12": "bc", "--threads 12 --threads 13": "bc",
             "--style thread --include *tid=13]": "c",
         }.items():
             rows = self.view("hot", "function samples", *flags.split())
@@ -317,7 +318,7 @@ class OtherWriters(MadeCase):
                 self.assertAlmostEqual(found[name], expected[kind][name], delta=20, msg=name)
         self.assertIn(("Profiled.burn", "byte[]"), self.view("allocations", "site via"))
         self.assertIn(("Profiled.pause",), self.view("locks", "site"))
-        self.assertEqual(self.view("why", "event kind site")[0],
+        self.assertEqual(self.view("why", "type kind site")[0],
                          ("app.Work", "lock", "Profiled.pause"))
 
 
@@ -420,7 +421,7 @@ class EveryView(MadeCase):
         self.assertLessEqual({*self.NAMES, "slow", "timeline", "threads", "crash"}, set(listed))
         for arguments, message in {
             "laeks in.jfr": "'leaks'", "hot": "needs NAME SOURCE",
-            "hot in.jfr --style libary": "did you mean 'library'",
+            "hot in.jfr --style libary": "the styles are library",
             "hot in.jfr --style short,mangled": "cannot be short",
             "hot in.jfr --profile lock": "did you mean 'locks'", "hot in.jfr --top x": "--top 'x'",
             "hot in.jfr --sql": "not written in SQL", "leaks in.jfr --depth 65": "from 1 to 64",

@@ -31,7 +31,7 @@ class Why(MadeCase):
     def test_only_what_is_inside_the_slow_events_on_their_thread_is_blamed(self):
         self.write(requests(lambda chunk, time: chunk.cpu("libc.so.6`qsort sort serve", 50, time)))
         self.assertEqual(
-            self.view("why", "event start_ns kind site via callers extra_ns share normal_ns"),
+            self.view("why", "type start_ns kind site via callers extra_ns share normal_ns"),
             [("app.Request", START + 250 * PACE, "cpu", "sort", "qsort", "serve", 50 * MS, 1, 0)])
         self.assertIn("the slowest 2 of 1000 events took 51.0ms on average, and the others 1.00ms",
                       self.recctl("view", "why", "in.jfr").stdout)
@@ -51,7 +51,7 @@ class Why(MadeCase):
             chunk.add("flightrec.PageFault", time, "scan serve", file="/db", times=7)
 
         self.write(requests(slow))
-        rows = self.view("why", "event kind site extra_ns slow_count")
+        rows = self.view("why", "type kind site extra_ns slow_count")
         self.assertEqual(rows[0], ("app.Request", "lock", "get", 49 * MS, 1))
         self.assertCountEqual([row[1:] for row in rows[1:]], [
             ("event", "app.Query", 50 * MS, 1), ("fault", "scan", None, 7),
@@ -81,7 +81,7 @@ class Why(MadeCase):
     def test_events_chooses_the_type_and_with_no_outlier_all_are_explained(self):
         self.write(requests(lambda chunk, time: chunk.add("app.Query", time, duration=50 * MS)
                             .cpu("parse serve", 50, time)))
-        self.assertEqual(self.view("why", "event site extra_ns normal_ns", "--events", "query"),
+        self.assertEqual(self.view("why", "type site extra_ns normal_ns", "--events", "query"),
                          [("app.Query", "parse", 50 * MS, None)])
         self.assertIn("no timed event of a type 'Nope'",
                       self.recctl("view", "why", "in.jfr", "--events", "Nope").stderr)
@@ -109,7 +109,7 @@ class Why(MadeCase):
 
     def test_without_timed_events_the_busiest_interval_is_explained(self):
         self.write(self.spike())
-        self.assertEqual(self.view("why", "event start_ns site extra_ns"),
+        self.assertEqual(self.view("why", "type start_ns site extra_ns"),
                          [(None, START + 41 * SECOND, "collect", 300 * MS)])
         self.assertIn("no two intervals of 1m00s",
                       self.recctl("view", "why", "in.jfr", "--interval", "1 min").stderr)
@@ -143,7 +143,7 @@ class PlantedCause(Case):
         self.recctl("run", "-s", f"dir={self.repo},cpu=1ms,locks=100us", "--",
                     BUILD / "doc/examples/outlier", plant)
         first = json.loads(self.recctl("view", "why", self.repo, "--format", "json").stdout)[0]
-        return first["event"], first["kind"], first["site"]
+        return first["type"], first["kind"], first["site"]
 
     def test_a_cpu_burn_in_one_request_of_500_comes_first(self):
         self.assertEqual(self.first_cause("cpu"), ("demo.Request", "cpu", "rebuild_index"))

@@ -57,9 +57,8 @@ def in_our_terms(event):
         "type": event["type"],
         "start_ns": fields.pop("startTime"),
         "duration_ns": fields.pop("duration", None),
-        "event_thread": thread and {
-            "name": thread["osName"] if thread["javaName"] is None else thread["javaName"],
-            "tid": thread["osThreadId"]},
+        "event_tid": thread and thread["osThreadId"] or None,
+        "event_thread": thread and thread["osName" if thread["javaName"] is None else "javaName"],
         "fields": fields,
         "event_stack": stack and {"truncated": stack["truncated"], "frames": [
             [f"{frame['method']['type']['name'].replace('/', '.')}.{frame['method']['name']}",
@@ -170,8 +169,7 @@ class Writers(Case):
                 before, after = self.events(path), self.events("out.jfr")
                 for key in "type", "start_ns", "duration_ns", "event_stack":
                     self.assertEqual(*([event[key] for event in all] for all in (before, after)))
-                self.assertFalse([event for event in after
-                                  if event["event_thread"] and event["event_thread"]["name"]])
+                self.assertFalse([event for event in after if event["event_thread"]])
 
     def test_java_names_read_as_in_java(self):
         self.write(recorded()[1])

@@ -91,7 +91,7 @@ class Case(unittest.TestCase):
 
         def ours(event):
             frames = (event["event_stack"] or {"frames": []})["frames"]
-            return (event["fields"]["id"], event["fields"]["path"], event["event_thread"]["tid"],
+            return (event["fields"]["id"], event["fields"]["path"], event["event_tid"],
                     [frame["function"].split(".")[-1] for frame in frames[:1]], event["start_ns"])
 
         printed = json.loads(self.jfr("print", "--json", "--events", "app.Request", name))
