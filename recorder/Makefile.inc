@@ -1,5 +1,7 @@
 core_sources += \
 	%D%/api_dump.c \
+	%D%/changes.c %D%/changes.h \
+	%D%/configure.c \
 	%D%/control.c \
 	%D%/crash.c %D%/crash.h \
 	%D%/crash_dump.c %D%/crash_dump.h \

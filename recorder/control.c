@@ -1,5 +1,6 @@
 /* recorder/control.c - see recorder.h. The control thread: serves protocol.h to the owner and to
- * root, and once a second makes sure that the recording can still be found.
+ * root, ends temporary settings, and once a second makes sure that the recording can still be
+ * found.
  *
  * No client is ever waited for: one that says nothing is dropped, and a reply is sent once.
  */
@@ -129,10 +130,21 @@ static int seal(struct fr_recorder *recorder, bool settle, FILE *out)
 	return err;
 }
 
+static int change(struct fr_recorder *recorder, const char *text, bool temporary, FILE *out)
+{
+	struct fr_term term = { FR_FOR_GOOD, 0 };
+	int err = temporary ? fr_request_parse_term(&text, fr_now(), &term) : 0;
+
+	if (!err)
+		err = fr_service_configure(recorder, text, term);
+	fr_registry_describe_idle_rules(out);
+	return err;
+}
+
 static int perform(struct fr_recorder *recorder, char *request, size_t size, FILE *out)
 {
 	const char *argument;
-	int verb = fr_request_parse(request, size, &argument), err;
+	int verb = fr_request_parse(request, size, &argument);
 
 	switch (verb) {
 	case FR_VERB_STATUS:
@@ -142,9 +154,8 @@ static int perform(struct fr_recorder *recorder, char *request, size_t size, FIL
 	case FR_VERB_INDEX:
 		return seal(recorder, verb == FR_VERB_INDEX, out);
 	case FR_VERB_SET:
-		err = fr_service_configure(recorder, argument);
-		fr_registry_describe_idle_rules(out);
-		return err;
+	case FR_VERB_LEND:
+		return change(recorder, argument, verb == FR_VERB_LEND, out);
 	default:
 		return verb;
 	}
@@ -251,6 +262,11 @@ void *fr_control_run(void *argument)
 				put_back_files(recorder);
 			next_check = fr_now() + CHECK_EVERY;
 			continue;
+		}
+		if (!atomic_load(&recorder->crashing)) {
+			int64_t to_expiry = fr_service_expire_loans(recorder) - fr_now();
+
+			wait = FR_MIN(wait, FR_MAX(to_expiry, 0));
 		}
 		server.fds[LISTENER] =
 			(struct pollfd){ .fd = recorder->listener, .events = POLLIN };

@@ -1,7 +1,7 @@
 /* recorder/fork.c - see service.h. Gives the child of a fork a recording of its own.
  *
- * It is dormant, so a fork followed by exec leaves no file. A child that only samples has no emit
- * that could start its threads, and gets one thread to do that.
+ * It is dormant, so a fork followed by exec leaves no file. A child that only samples, or whose
+ * settings are due to end, may have no emit to start its threads, and gets one thread to do that.
  *
  * Threads: any.
  * Signals: as fork().
@@ -87,7 +87,8 @@ static void in_child_later(void)
 {
 	int saved = errno;
 
-	if (fr_service.recorder && (fr_service.hooked || fr_profiler_is_sampling())) {
+	if (fr_service.recorder &&
+	    (fr_service.hooked || fr_profiler_is_sampling() || fr_service.loans.count)) {
 		/* A child may go on to reset every signal, which only a hook would notice in time.
 		 */
 		if (fr_service.hooked)

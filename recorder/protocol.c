@@ -2,7 +2,6 @@
 #include "recorder/protocol.h"
 
 #include "repository/folder.h"
-#include "storage/clock.h"
 #include "storage/error.h"
 
 #include <errno.h>
@@ -12,7 +11,7 @@
 
 #define ERRNO_MAX 4095
 
-static const char *const verbs[FR_VERBS] = { "status", "seal", "index", "set" };
+static const char *const verbs[FR_VERBS] = { "status", "seal", "index", "set", "lend" };
 
 int fr_request_parse(char *request, size_t size, const char **argument)
 {
@@ -30,6 +29,19 @@ int fr_request_parse(char *request, size_t size, const char **argument)
 			return verb;
 	return fr_fail(-ENOSYS, "this version of flightrec has no request '%.*s'",
 		       (int)FR_MIN(length, 40), request);
+}
+
+int fr_request_parse_term(const char **argument, int64_t now, struct fr_term *term)
+{
+	char *middle, *end;
+	uint64_t span = strtoull(*argument, &middle, 10);
+
+	term->borrower = strtoull(middle, &end, 10);
+	if (end == middle || span > FR_LOAN_LONGEST)
+		return fr_fail(-EINVAL, "a temporary change needs a time of at most a year");
+	term->until = now + (int64_t)span;
+	*argument = end;
+	return 0;
 }
 
 int fr_reply_parse(char *reply, size_t size, const char **text)

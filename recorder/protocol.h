@@ -7,6 +7,8 @@
  *	seal		seals all that was emitted so far; gives the last chunk's number
  *	index		the same, and waits until the index has it
  *	set SETTINGS	lines as for status, on what deserves a remark
+ *	lend NANOSECONDS BORROWER SETTINGS
+ *			the same, for that long; see struct fr_term
  *
  * Threads: any.
  * Signals: not safe.
@@ -14,11 +16,13 @@
 #ifndef FR_PROTOCOL_H
 #define FR_PROTOCOL_H
 
-#include "recorder/settings.h"
+#include "recorder/changes.h"
+#include "storage/clock.h"
 
 #include <sys/un.h>
 
-#define FR_REQUEST_MAX (FR_SETTINGS_MAX + 16)
+#define FR_REQUEST_MAX (FR_SETTINGS_MAX + 64)
+#define FR_LOAN_LONGEST (365 * 86400 * FR_SECOND)
 #define FR_REPLY_MAX (64 * FR_KIB)
 
 enum fr_verb {
@@ -26,12 +30,16 @@ enum fr_verb {
 	FR_VERB_SEAL,
 	FR_VERB_INDEX,
 	FR_VERB_SET,
+	FR_VERB_LEND,
 	FR_VERBS
 };
 
 /* `request` has room for a terminator after `size` bytes. Returns the verb, or a negative errno
  * and says why. */
 int fr_request_parse(char *request, size_t size, const char **argument);
+
+/* Takes the term off the argument of `lend`. Returns 0, or -EINVAL and says why. */
+int fr_request_parse_term(const char **argument, int64_t now, struct fr_term *term);
 
 /* Terminates the text in place, as above. Returns the reply's 0 or negative errno. */
 int fr_reply_parse(char *reply, size_t size, const char **text);

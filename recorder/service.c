@@ -1,4 +1,4 @@
-/* recorder/service.c - see service.h. frec_start(), frec_configure(), frec_stop(), and exit. */
+/* recorder/service.c - see service.h. frec_start(), frec_stop(), and exit. */
 #include "recorder/service.h"
 
 #include "checkpoint/registry.h"
@@ -113,60 +113,6 @@ int fr_service_enter(int *cancel_state, struct fr_recorder **recorder)
 	return -ESRCH;
 }
 
-void fr_service_publish(struct fr_recorder *recorder)
-{
-	const uint64_t *numbers = fr_service.settings.numbers;
-
-	for (int key = FR_TEXT_KEYS; key < FR_KEYS; key++)
-		atomic_store(&recorder->limits[key], numbers[key]);
-	fr_profiler_configure((const int64_t *)numbers + FR_KEY_KNOBS);
-}
-
-int fr_service_configure(struct fr_recorder *recorder, const char *text)
-{
-	struct fr_settings *settings = malloc(sizeof(*settings));
-	int err;
-
-	if (!settings)
-		return fr_fail_errno(-ENOMEM, "cannot read the settings");
-	fr_mutex_lock(&fr_service.settings_lock);
-	*settings = fr_service.settings;
-	err = fr_settings_parse(settings, text, true);
-	if (!err) {
-		fr_service.settings = *settings;
-		fr_service_publish(recorder);
-		fr_registry_apply(&settings->rules);
-	}
-	fr_mutex_unlock(&fr_service.settings_lock);
-	free(settings);
-	fr_post(&fr_recorder_postbox, FR_POST_WAKE);
-	fr_post(&recorder->keeper_box, FR_POST_WAKE);
-	if (!err && atomic_load(&recorder->phase) == FR_PHASE_RUNNING)
-		fr_profiling_settle(recorder);
-	return err;
-}
-
-void fr_service_write_settings(FILE *out)
-{
-	fr_mutex_lock(&fr_service.settings_lock);
-	fr_settings_write(&fr_service.settings, out);
-	fr_mutex_unlock(&fr_service.settings_lock);
-}
-
-int frec_configure(const char *settings)
-{
-	struct fr_recorder *recorder;
-	int state, err = fr_service_enter(&state, &recorder);
-
-	if (err)
-		return err;
-	err = fr_service_configure(recorder, settings);
-	if (!err && fr_profiler_is_sampling())
-		err = fr_dormant_wake(recorder);
-	fr_service_leave(state);
-	return err;
-}
-
 bool fr_may_pass(int err)
 {
 	return err == -ENOSPC || err == -EDQUOT || err == -EROFS || err == -EIO;
@@ -261,6 +207,7 @@ struct fr_recorder *fr_service_new_recorder(const struct fr_settings *settings, 
 	memcpy(recorder->site.identity.parent, parent, strlen(parent));
 	fr_mutex_lock(&fr_service.settings_lock);
 	fr_service.settings = *settings;
+	fr_loans_forget(&fr_service.loans);
 	fr_service_publish(recorder);
 	fr_mutex_unlock(&fr_service.settings_lock);
 	fr_clock_choose(true);

@@ -10,6 +10,7 @@
 #ifndef FR_SERVICE_H
 #define FR_SERVICE_H
 
+#include "recorder/changes.h"
 #include "recorder/recorder.h"
 #include "storage/mutex.h"
 
@@ -30,6 +31,8 @@ struct fr_service {
 
 	struct fr_mutex settings_lock;
 	struct fr_settings settings;
+	struct fr_loans loans;	     /* a fork's child inherits them, and ends them itself */
+	_Atomic int64_t next_expiry; /* of those; a hint, so that the lock is seldom needed */
 };
 
 extern struct fr_service fr_service;
@@ -43,7 +46,11 @@ void fr_service_leave(int cancel_state);
  * Signal-safe. Returns 0 or a negative errno. */
 int fr_service_open(struct fr_recorder *recorder, bool must_have_home);
 
-int fr_service_configure(struct fr_recorder *recorder, const char *text);
+/* configure.c */
+int fr_service_configure(struct fr_recorder *recorder, const char *text, struct fr_term term);
+/* Ends the temporary changes that are due, and returns when the next will be. */
+int64_t fr_service_expire_loans(struct fr_recorder *recorder);
+/* As lines of status. */
 void fr_service_write_settings(FILE *out);
 
 /* Ends the recording as the process ends. Signal-safe, since exit() is called from handlers. */

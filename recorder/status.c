@@ -85,8 +85,6 @@ void fr_status_write(struct fr_recorder *recorder, FILE *out)
 		fprintf(out, "triggers\t%" PRIu64 " ignored in a cool-down\n",
 			fr_triggers_ignored());
 	fr_profiler_status(out);
-	fputs("settings\t", out);
 	fr_service_write_settings(out);
-	fputs("\n", out);
 	write_warnings(recorder, out);
 }

@@ -7,7 +7,9 @@
 #include "recctl/commands/live.h"
 #include "recctl/output/put.h"
 #include "storage/error.h"
+#include "storage/units.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* Here first, so that a mistake reaches none of a service's workers. */
@@ -25,7 +27,20 @@ static int check(const char *text)
 	return hint(STATUS_USAGE, "'recctl help set' lists the settings");
 }
 
-static int apply(const struct scope *scope, const char *settings)
+/* Puts what the request `lend` begins with. */
+static int put_term(struct fr_bytes *out, const char *given)
+{
+	uint64_t span;
+
+	if (fr_parse_duration(given, &span))
+		return report(STATUS_USAGE, "--for: %s", frec_error());
+	if (!span || span > FR_LOAN_LONGEST)
+		return report(STATUS_USAGE, "--for takes a time above 0, and up to a year");
+	put_format(out, "%" PRIu64 " 0 ", span);
+	return STATUS_OK;
+}
+
+static int apply(const struct scope *scope, const char *request, const char *span)
 {
 	int status = STATUS_OK;
 	bool any = false;
@@ -37,12 +52,13 @@ static int apply(const struct scope *scope, const char *settings)
 		if (!recording->alive || !recording->known)
 			continue;
 		any = true;
-		remarks = live_ask(scope, recording, FR_VERB_SET, settings);
+		remarks = live_ask(scope, recording, span ? FR_VERB_LEND : FR_VERB_SET, request);
 		if (!remarks) {
 			status = STATUS_FAILED;
 			continue;
 		}
-		printf("Changed the settings of process %d\n", recording->identity.pid);
+		printf("Changed the settings of process %d%s%s\n", recording->identity.pid,
+		       span ? " for " : "", span ? span : "");
 		live_show_reply(remarks);
 	}
 	return any ? status : report(STATUS_FAILED, "no process is recording in %s", scope->path);
@@ -50,9 +66,11 @@ static int apply(const struct scope *scope, const char *settings)
 
 static int run(const struct call *call)
 {
+	const char *span = call_flag(call, "for");
 	struct fr_bytes text = { 0 };
+	int status = span ? put_term(&text, span) : STATUS_OK;
+	size_t settings = text.size;
 	struct scope scope;
-	int status;
 
 	/* A word without a key belongs to the value before it, as in: max-age=5 min */
 	for (int i = 1; i < call->operand_count; i++) {
@@ -62,11 +80,12 @@ static int run(const struct call *call)
 		put(&text, word);
 	}
 	put_char(&text, '\0');
-	status = check((char *)text.data);
+	if (!status)
+		status = check((char *)text.data + settings);
 	if (!status)
 		status = scope_open_repository(call->operands[0], &scope, NULL, NULL);
 	if (!status) {
-		status = apply(&scope, (char *)text.data);
+		status = apply(&scope, (char *)text.data, span);
 		scope_close(&scope);
 	}
 	fr_bytes_free(&text);
@@ -89,6 +108,10 @@ const struct command set_command = {
 		"A process applies all the changes or none. EVENT is a name or a pattern with *.\n",
 	.more_help = list_settings,
 	.examples = "  recctl set 4711 app.Request.threshold=5ms app.Request.stack=on\n"
-		    "  recctl set nginx 'disable=app.Cache*' max-age=2h\n",
+		    "  recctl set nginx 'disable=app.Cache*' max-age=2h\n"
+		    "  recctl set app wall=50ms --for 2m\n",
+	.flags = { { .name = "for",
+		     .value = "DURATION",
+		     .help = "the process undoes the changes after that long" } },
 	.run = run,
 };

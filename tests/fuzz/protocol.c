@@ -11,13 +11,16 @@ static void take_request(const uint8_t *data, size_t size)
 	static struct fr_settings settings;
 	char *request = fuzz_copy(data, size, 1);
 	const char *argument = NULL;
+	struct fr_term term;
 	int verb = fr_request_parse(request, size, &argument);
 
 	REQUIRE(verb < FR_VERBS);
 	REQUIRE((verb == -E2BIG) == (size > FR_REQUEST_MAX));
 	if (verb >= 0)
 		REQUIRE(argument > request && argument + strlen(argument) == request + size);
-	if (verb == FR_VERB_SET) {
+	if (verb == FR_VERB_LEND && !fr_request_parse_term(&argument, 1, &term))
+		REQUIRE(term.until > 0 && term.until < FR_FOR_GOOD);
+	if (verb == FR_VERB_SET || verb == FR_VERB_LEND) {
 		uint64_t memory;
 
 		fr_settings_init(&settings);
@@ -56,6 +59,7 @@ void fuzz_start(void)
 		"index\n",
 		"set flush=5ms,app.*.rate=10/s",
 		"set memory=2MiB",
+		"lend 1000000000 7 cpu=10ms",
 		"set dir=\"/a,b\"",
 		"0\nstate\tlive\n",
 		"22\nthere is no such setting",
