@@ -45,6 +45,7 @@ librecctl_la_SOURCES = \
 	%D%/rewrite/save.c %D%/rewrite/save.h \
 	%D%/rewrite/scrub.c %D%/rewrite/scrub.h \
 	%D%/rewrite/types.c %D%/rewrite/types.h \
+	%D%/source/objects.c %D%/source/objects.h \
 	%D%/source/owner.c %D%/source/owner.h \
 	%D%/source/processes.c %D%/source/processes.h \
 	%D%/source/reading.c %D%/source/reading.h \
@@ -52,6 +53,7 @@ librecctl_la_SOURCES = \
 	%D%/source/source.c %D%/source/source.h
 librecctl_la_LIBADD = $(DW_LIBS) $(ZLIB_LIBS) $(PROTOBUF_LIBS) -lm
 
+include %D%/net/Makefile.inc
 include %D%/sql/Makefile.inc
 include %D%/profile/Makefile.inc
 include %D%/views/Makefile.inc

@@ -20,8 +20,8 @@ static void help(void)
 {
 	puts("Usage: recctl COMMAND [ARGUMENT]...\n\n"
 	     "Controls and reads flight recordings. A SOURCE is a pid, a service's name, a\n"
-	     "repository directory, or a .jfr, .jfr.lz4 or .jfr.gz file. A live one includes\n"
-	     "all that was emitted so far.\n\n"
+	     "repository directory, a .jfr, .jfr.lz4 or .jfr.gz file, or s3://BUCKET/PATH. A\n"
+	     "live one includes all that was emitted so far.\n\n"
 	     "Commands:");
 	for (size_t i = 0; i < FR_COUNT(commands); i++)
 		printf("  %-9s %s\n", commands[i]->name, commands[i]->purpose);

@@ -106,17 +106,22 @@ static int flag_found(const struct command *command, int option)
 	return option - FIRST_FLAG;
 }
 
+int call_lacks_operands(const struct call *call)
+{
+	report(0, "%s needs %s", call->command->name, call->command->operands);
+	return point_to_help(call->command);
+}
+
 static int check_operands(const struct call *call)
 {
 	const struct command *command = call->command;
 
 	if (call->operand_count < command->operands_min)
-		report(0, "%s needs %s", command->name, command->operands);
-	else if (call->operand_count > command->operands_max)
-		report(0, "'%s' is one argument too many for %s",
-		       call->operands[command->operands_max], command->name);
-	else
+		return call_lacks_operands(call);
+	if (call->operand_count <= command->operands_max)
 		return STATUS_OK;
+	report(0, "'%s' is one argument too many for %s", call->operands[command->operands_max],
+	       command->name);
 	return point_to_help(command);
 }
 

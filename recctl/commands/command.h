@@ -12,7 +12,7 @@
 #include "recctl/range.h"
 #include "recctl/report.h"
 
-#define FLAGS_MAX 16
+#define FLAGS_MAX 20
 #define REPEATS_MAX 64
 
 struct flag {
@@ -67,6 +67,9 @@ const char *call_flag(const struct call *call, const char *name);
 
 /* Every value of a flag that repeats, and then NULL. */
 const char *const *call_flags(const struct call *call, const char *name);
+
+/* Says so, and returns an exit status. */
+int call_lacks_operands(const struct call *call);
 
 /* Reads --since and --until. Returns an exit status. */
 int call_range(const struct call *call, struct range *range);

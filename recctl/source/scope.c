@@ -1,6 +1,7 @@
 /* recctl/source/scope.c - see scope.h. */
 #include "recctl/source/scope.h"
 
+#include "recctl/net/s3.h"
 #include "recctl/report.h"
 #include "recctl/source/processes.h"
 #include "repository/dump.h"
@@ -306,7 +307,8 @@ static int open_scope(const char *name, struct scope *scope, scope_report_fn *re
 	*scope = (struct scope){ .name = name, .repository = -1, .owner = owner_of(-1) };
 	if (!err && is_program(name, &status))
 		err = -ENOENT;
-	scope->is_file = !strcmp(name, "-") || (!err && !S_ISDIR(status.st_mode));
+	scope->is_file =
+		!strcmp(name, "-") || is_s3_name(name) || (!err && !S_ISDIR(status.st_mode));
 	if (scope->is_file)
 		return STATUS_OK;
 	if (!err)

@@ -1,7 +1,8 @@
 /* recctl/source/scope.h - what a SOURCE names: a file, or some recordings.
  *
- * An existing path wins, then a pid, then a service's name. A pid means that process's recording.
- * A name means the repository that the service records in, or last did by default.
+ * An existing path wins, then a pid, then a service's name; s3://... counts as a file.
+ * A pid means that process's recording. A name means the repository that the service records in,
+ * or last did by default.
  *
  * Threads: one.
  * Signals: not safe.

@@ -2,9 +2,11 @@
 #include "recctl/source/source.h"
 
 #include "recctl/gzip.h"
+#include "recctl/net/s3.h"
 #include "recctl/output/human.h"
 #include "recctl/output/terminal.h"
 #include "recctl/report.h"
+#include "recctl/source/objects.h"
 #include "recctl/source/reading.h"
 #include "repository/index/index.h"
 #include "repository/jfr/stream.h"
@@ -23,7 +25,8 @@ struct source {
 	struct scope *scope; /* `own`, or the caller's */
 	struct scope own;
 	int fd; /* of a file */
-	struct fr_jfr_stream *stream;
+	struct objects *objects;
+	struct fr_jfr_stream *stream; /* of the file, or of the current object */
 
 	struct fr_bytes readings;
 	size_t current;
@@ -73,23 +76,31 @@ static void open_readings(struct source *source)
 	owner_leave();
 }
 
+static void open_stream(struct source *source, int fd)
+{
+	if (fr_jfr_stream_open(fd, &source->stream))
+		out_of_memory();
+	fr_jfr_stream_accept(source->stream, &gzip_packing);
+}
+
+static int open_file(struct source *source, const char *name)
+{
+	if (is_s3_name(name))
+		return objects_open(name, &source->objects);
+	source->fd = open(strcmp(name, "-") ? name : "/dev/stdin", O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (source->fd < 0)
+		return report(STATUS_FAILED, "cannot open '%s': %s", name, strerror(errno));
+	open_stream(source, source->fd);
+	return STATUS_OK;
+}
+
 static int begin(struct source *source, struct source **out)
 {
-	const char *name = source->scope->name;
-
-	source->where = name;
+	source->where = source_title(source->scope->name);
 	source->fd = -1;
-	if (source->scope->is_file) {
-		source->fd = open(strcmp(name, "-") ? name : "/dev/stdin",
-				  O_RDONLY | O_CLOEXEC | O_NOCTTY);
-		if (source->fd < 0) {
-			report(0, "cannot open '%s': %s", name, strerror(errno));
-			free(source);
-			return STATUS_FAILED;
-		}
-		if (fr_jfr_stream_open(source->fd, &source->stream))
-			out_of_memory();
-		fr_jfr_stream_accept(source->stream, &gzip_packing);
+	if (source->scope->is_file && open_file(source, source->scope->name)) {
+		free(source);
+		return STATUS_FAILED;
 	}
 	open_readings(source);
 	*out = source;
@@ -120,7 +131,7 @@ struct chunk_origin source_origin(const struct source *source)
 {
 	const struct reading *reading;
 
-	if (source->stream)
+	if (source->scope->is_file)
 		return (struct chunk_origin){ source->fd, NULL, source->position };
 	reading = &readings(source)[source->current];
 	return (struct chunk_origin){ -1,
@@ -135,6 +146,8 @@ void source_limit(struct source *source, const struct range *range)
 	const struct scope *scope = source->scope;
 	struct fr_database index;
 
+	if (source->objects)
+		objects_limit(source->objects, range);
 	if (range_is_all(range) || scope->is_file || scope->repository < 0)
 		return;
 	owner_become(scope->owner);
@@ -174,6 +187,8 @@ static void show_progress(const struct source *source)
 
 		progress_show(steps * source->current + steps * reading->next / chunks,
 			      steps * reading_count(source));
+	} else if (source->objects) {
+		objects_show_progress(source->objects);
 	} else if (source->stream && !fstat(source->fd, &status)) {
 		progress_show((uint64_t)lseek(source->fd, 0, SEEK_CUR), (uint64_t)status.st_size);
 	}
@@ -216,13 +231,39 @@ static bool next_in_file(struct source *source)
 			return true;
 	}
 	if (result < 0) {
-		source->damaged |= result == -EBADMSG;
-		source->failed |= result != -EBADMSG;
+		/* One bad object among many is like one bad chunk. */
+		bool damaged = result == -EBADMSG || source->objects;
+
+		source->damaged |= damaged;
+		source->failed |= !damaged;
 		report(0, "%s: %s", source->where, frec_error());
 		if (result == -ENOEXEC)
 			hint(0, "a recording's file is a .jfr, a .jfr.lz4 or a .jfr.gz");
 	}
 	return false;
+}
+
+static bool next_in_objects(struct source *source)
+{
+	while (!source->stream || !next_in_file(source)) {
+		int fd, result;
+
+		if (source->stream)
+			fr_jfr_stream_close(source->stream);
+		source->stream = NULL;
+		source->position = 0;
+		result = source->failed ? 0 : objects_next(source->objects, &source->where, &fd);
+		if (!result)
+			return false;
+		if (result > 0) {
+			open_stream(source, fd);
+			continue;
+		}
+		source->damaged |= result == -ENOENT;
+		source->failed |= result != -ENOENT;
+		report(0, "%s: %s", source->where, frec_error());
+	}
+	return true;
 }
 
 static void note_gap(struct source *source, const struct reading *reading, uint64_t previous)
@@ -271,7 +312,9 @@ struct fr_jfr_chunk *source_next(struct source *source)
 	release_chunk(source);
 	if (source->progress)
 		show_progress(source);
-	if (source->stream ? next_in_file(source) : next_in_recordings(source))
+	if (source->objects  ? next_in_objects(source)
+	    : source->stream ? next_in_file(source)
+			     : next_in_recordings(source))
 		return &source->chunk;
 	progress_clear();
 	return NULL;
@@ -322,7 +365,8 @@ static bool next_fresh(struct source *source, size_t *fresh)
 struct fr_jfr_chunk *source_follow(struct source *source, size_t *fresh)
 {
 	release_chunk(source);
-	for (bool alive = !source->stream; !next_fresh(source, fresh); alive = look_again(source)) {
+	for (bool alive = !source->scope->is_file; !next_fresh(source, fresh);
+	     alive = look_again(source)) {
 		if (!alive)
 			return NULL;
 		fr_sleep(FOLLOW_EVERY);
@@ -339,6 +383,8 @@ int source_close(struct source *source)
 		status = source->failed || !source->gave_any ? STATUS_FAILED : STATUS_DAMAGED;
 	if (source->stream)
 		fr_jfr_stream_close(source->stream);
+	if (source->objects)
+		objects_close(source->objects);
 	for (size_t i = 0; i < reading_count(source); i++)
 		reading_close(&readings(source)[i]);
 	fr_bytes_free(&source->readings);

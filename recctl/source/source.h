@@ -25,8 +25,8 @@ int source_open(const char *name, struct source **out);
 int source_open_in(struct scope *scope, struct source **out);
 void source_note_recovery(void *context, const struct fr_recovered *recovered);
 
-/* Before the first source_next(): passes over, unread, the chunks that a repository's index shows
- * to lie outside the range. The caller must still test each event. */
+/* Before the first source_next(): passes over, unread, the chunks that a repository's index, or a
+ * bucket's listing, shows to lie outside the range. The caller must still test each event. */
 void source_limit(struct source *source, const struct range *range);
 
 /* For a caller that writes nothing until the end: source_next() calls progress_show(). */

@@ -253,6 +253,8 @@ static int build_in_memory(struct tables *tables)
 	fr_index_begin(&tables->index, -1, NULL, 0);
 	if (status)
 		return status;
+	if (scope->is_file)
+		source_limit(source, &tables->catalog.range);
 	if (tables->catalog.progress)
 		source_show_progress(source);
 	for (size_t i = 0; i < scope->count; i++)
