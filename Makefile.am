@@ -25,7 +25,9 @@ EXTRA_PROGRAMS =
 TESTS =
 CLEANFILES =
 pkglib_LTLIBRARIES =
-EXTRA_DIST = LICENSE quickstart
+EXTRA_DIST = LICENSE quickstart debian/changelog debian/control debian/copyright debian/rules \
+	debian/source/format debian/libflightrec0.install debian/libflightrec-dev.install \
+	debian/flightrec.install debian/not-installed
 
 include_HEADERS = include/flightrec.h
 pkgconfig_DATA = flightrec.pc
@@ -53,6 +55,9 @@ include recorder/Makefile.inc
 include preload/Makefile.inc
 if RECCTL
 include recctl/Makefile.inc
+
+# Bash finds a completion by the name of its command.
+dist_bashcompletion_DATA = recctl/completion/recctl
 endif
 include doc/Makefile.inc
 include tests/Makefile.inc

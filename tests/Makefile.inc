@@ -23,4 +23,10 @@ if RECCTL
 include %D%/e2e/Makefile.inc
 include %D%/bench/Makefile.inc
 include %D%/fuzz/Makefile.inc
+include %D%/release/Makefile.inc
 endif
+
+# The tests in C. Unlike "check", this builds only what they need.
+.PHONY: check-unit
+check-unit:
+	$(MAKE) $(AM_MAKEFLAGS) check-TESTS TESTS='$(filter tests/unit/%,$(TESTS))'

@@ -32,4 +32,4 @@ if RECCTL
 check_PROGRAMS += tests/e2e/system/worker
 TESTS += $(system_e2e)
 endif
-EXTRA_DIST += $(system_e2e) tests/bench/system.py doc/system.md
+EXTRA_DIST += $(system_e2e) tests/bench/system.py

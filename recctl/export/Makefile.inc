@@ -35,5 +35,4 @@ $(export_pprof_object): %D%/profile.pb-c.h
 
 TESTS += tests/e2e/test_exports.py tests/e2e/test_page.py
 EXTRA_DIST += tests/e2e/test_exports.py tests/e2e/test_page.py tests/e2e/exports/browser.py \
-	tests/e2e/exports/formats.py tests/e2e/exports/scenes.py tests/bench/page.py \
-	doc/exports.md doc/images/page.png
+	tests/e2e/exports/formats.py tests/e2e/exports/scenes.py tests/bench/page.py

@@ -42,4 +42,4 @@ tests_bench_requests_LDADD = libflightrec.la -lm
 
 sql_tests = tests/e2e/test_sql.py tests/e2e/test_sql_views.py
 TESTS += $(sql_tests)
-EXTRA_DIST += $(sql_tests) tests/e2e/sql/writer.py tests/bench/reading.py doc/sql.md
+EXTRA_DIST += $(sql_tests) tests/e2e/sql/writer.py tests/bench/reading.py

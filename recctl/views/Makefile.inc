@@ -23,5 +23,5 @@ doc_examples_outlier_LDADD = libflightrec.la
 
 view_tests = tests/e2e/test_views.py tests/e2e/test_why.py tests/e2e/test_later_symbols.py
 TESTS += $(view_tests)
-EXTRA_DIST += doc/views.md $(view_tests) tests/e2e/views/Profiled.java tests/e2e/views/lines.c \
+EXTRA_DIST += $(view_tests) tests/e2e/views/Profiled.java tests/e2e/views/lines.c \
 	tests/e2e/views/made.py

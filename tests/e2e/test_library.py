@@ -1,42 +1,19 @@
 """The header, the installed libraries, and what the library's objects may refer to."""
 
-import os
 import pathlib
 import re
 import signal
 import subprocess
 import sys
-import tempfile
 import unittest
 
-from support import BUILD, ENVIRONMENT, PATIENCE, SOURCE, Case, Verdict, unsanitized
+from installed import CC, CXX, STRICT, InstalledCase, output, plain_build
+from support import BUILD, ENVIRONMENT, SOURCE, Case, Verdict
 
 OUTSIDE = SOURCE / "tests/e2e/outside"
-STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-pedantic", "-Werror"]
-CC, CXX = os.environ["CC"].split(), os.environ["CXX"].split()
-plain_build = unsanitized("it is the plain build that users get")
 
 
-def output(*command, **options):
-    return subprocess.check_output(command, text=True, timeout=PATIENCE, **options)
-
-
-@plain_build
-class Installed(Case):
-    @classmethod
-    def setUpClass(cls):
-        directory = tempfile.TemporaryDirectory()
-        cls.addClassCleanup(directory.cleanup)
-        cls.root = pathlib.Path(directory.name)
-        clean = {name: value for name, value in os.environ.items() if "MAKE" not in name}
-        output("make", "-s", "-C", BUILD, "install", f"DESTDIR={cls.root}", env=clean,
-               stderr=subprocess.STDOUT)
-        cls.library = next(cls.root.rglob("libflightrec.so"))
-
-    def flags(self, *options):
-        return output("pkg-config", "--define-prefix", *options, "flightrec", env={
-            **os.environ, "PKG_CONFIG_PATH": str(self.library.parent / "pkgconfig")}).split()
-
+class Installed(InstalledCase):
     def build(self, compile_flags, link_flags):
         flags = [*STRICT, *self.flags("--cflags"), *compile_flags]
         output(*CC, "-std=c11", *flags, "-c", OUTSIDE / "part.c", cwd=self.tmp)
@@ -70,8 +47,7 @@ class Installed(Case):
             self.assert_recorded()
 
     def test_the_static_library_works_too(self):
-        self.build(["-O2"], [flag.replace("-lflightrec", "-l:libflightrec.a")
-                             for flag in self.flags("--libs", "--static")])
+        self.build(["-O2"], self.static_flags())
         self.assertNotIn("libflightrec", output("readelf", "-d", self.tmp / "outside"))
         self.assert_recorded()
 
@@ -112,10 +88,40 @@ class Installed(Case):
                                  statement)
 
     def test_recctl_run_finds_the_libraries_where_they_were_installed(self):
-        maps = output(next(self.root.glob("**/bin/recctl")), "run", "-s", f"dir={self.repo}", "cat",
-                      "/proc/self/maps", env=ENVIRONMENT)
+        maps = self.recctl("run", "-s", f"dir={self.repo}", "cat", "/proc/self/maps").stdout
         self.assertEqual([pathlib.Path(path).parent for path in
                           set(re.findall(r"/.*libflightrec.*", maps))], [self.library.parent] * 2)
+
+    def test_recctl_run_records_and_the_sqlite3_shell_loads_the_extension(self):
+        self.recctl("run", "-s", f"dir={self.repo},cpu=1ms,service=busy", sys.executable, "-c",
+                    "import time\nwhile time.process_time() < 0.3: pass")
+        samples = Verdict(*self.chunks()).counts["jdk.ExecutionSample"]
+        shown = output("sqlite3", ":memory:", f".load {self.library.parent}/flightrec/flightrec",
+                       f"SELECT flightrec_open('{self.repo}') > 0",
+                       'SELECT count(*) FROM "jdk.ExecutionSample"', env=ENVIRONMENT)
+        self.assertEqual(shown.split(), ["1", str(samples)])
+
+    def test_the_library_needs_nothing_of_recctls(self):
+        needed = re.findall(r"NEEDED.*\[(lib\w+)", output("readelf", "-d", self.library))
+        self.assertEqual(set(needed) - {"libm"}, {"libc", "libsqlite3", "liblz4"})
+
+    def test_the_preload_library_exports_only_names_of_the_c_and_cxx_libraries(self):
+        def exported(path):
+            lines = output("nm", "-D", "--defined-only", path).splitlines()
+            return {line.split()[-1].split("@")[0] for line in lines}
+
+        theirs = {"free_sized", "free_aligned_sized"}  # Of C23, which an older glibc lacks.
+        for name in "libc.so.6", "libstdc++.so.6":
+            theirs |= exported(output(*CXX, f"-print-file-name={name}").strip())
+        ours = exported(self.library.with_name("libflightrec-preload.so"))
+        self.assertIn("malloc", ours)
+        self.assertEqual(ours - theirs, set())
+
+    def test_the_static_library_defines_only_names_with_our_prefixes(self):
+        names = re.findall(r"(?m)^\w+ [^VW] (\S+)$", output(
+            "nm", "-g", "--defined-only", self.library.with_suffix(".a")))
+        self.assertIn("frec_start", names)
+        self.assertEqual([name for name in names if not re.match("fr(ec)?_", name)], [])
 
     def test_only_the_api_is_exported_and_no_unwinder_is_used(self):
         header = (SOURCE / "include/flightrec.h").read_text()
@@ -181,15 +187,28 @@ class Objects(unittest.TestCase):
                              {path.stem for path in reached})
 
 
-class Layout(unittest.TestCase):
-    def test_folders_include_each_other_one_way(self):
-        order = ["storage", "checkpoint", "repository", "profiler", "recorder", "preload", "recctl"]
-        wrong = [(path.name, folder + name) for level, own in enumerate(order)
-                 for path in (SOURCE / own).glob("**/*.[ch]")
-                 for folder, name in re.findall(r'#include "(\w+)(/.*)"', path.read_text())
-                 if order.index(folder) > level or (own, folder) == ("recctl", "recorder")
-                 and name not in ("/protocol.h", "/settings.h")]
-        self.assertEqual(wrong, [])
+@plain_build
+class Licence(Case):
+    def test_only_objects_of_libiberty_that_permit_linking_are_taken(self):
+        output(*CC, "-shared", "-o", "whole.so", "-Wl,--whole-archive", BUILD / ".libs/libcore.a",
+               BUILD / ".libs/librecctl.a", "-Wl,--no-whole-archive", "-liberty", "-Wl,-Map=map",
+               cwd=self.tmp)
+        taken = (self.tmp / "map").read_text()
+        self.assertEqual(set(re.findall(r"libiberty\.a\((.*?)\)", taken)),
+                         {"cp-demangle.o", "rust-demangle.o"})
+
+    def test_our_table_of_characters_is_the_one_that_it_stands_in_for(self):
+        def table(*libraries):
+            output(*CC, "-xc", "-", "-xnone", *libraries, "-liberty", cwd=self.tmp, input="""
+                #include <unistd.h>
+                extern const unsigned short _sch_istable[256];
+                int main(void) { return write(1, _sch_istable, sizeof(_sch_istable)) < 0; }""")
+            return (subprocess.check_output(self.tmp / "a.out"),
+                    "_sch_tolower" in output("nm", self.tmp / "a.out"))
+
+        theirs, ours = table(), table(BUILD / ".libs/libcore.a")
+        self.assertEqual((theirs[1], ours[1]), (True, False))
+        self.assertEqual(ours[0], theirs[0])
 
 
 @plain_build

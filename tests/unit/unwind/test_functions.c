@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/mman.h>
@@ -160,6 +161,8 @@ static void a_second_mapping_of_a_modules_code_has_its_frames(void **state)
 	char *stranger = mmap(NULL, offset + 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, other, 0);
 
 	(void)state;
+	if (getenv("QEMU_LD_PREFIX"))
+		skip(); /* /proc/thread-self/maps is the emulator's, where our code is only data. */
 	assert_int_equal(fr_frame_unaliased(&constants, (uintptr_t)alias + offset), frame);
 	assert_int_equal(fr_frame_unaliased(&constants, (uintptr_t)stranger + offset),
 			 (uintptr_t)stranger + offset);
