@@ -46,10 +46,7 @@ int64_t run(const char *const *argv);
 void row(const char *what, const char *goal, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
-void bench_emit(void);
 void bench_disabled(void);
-void bench_stack(void);
-void bench_sustained(void);
 void bench_dump(void);
 void bench_frozen(void);
 void bench_idle(void);

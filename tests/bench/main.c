@@ -127,11 +127,9 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} benchmarks[] = {
-		{ "idle", bench_idle },		  { "emit", bench_emit },
-		{ "disabled", bench_disabled },	  { "stack", bench_stack },
-		{ "sustained", bench_sustained }, { "dump", bench_dump },
-		{ "frozen", bench_frozen },	  { "threads", bench_threads },
-		{ "scale", bench_scale },
+		{ "idle", bench_idle },	      { "disabled", bench_disabled },
+		{ "dump", bench_dump },	      { "frozen", bench_frozen },
+		{ "threads", bench_threads }, { "scale", bench_scale },
 	};
 
 	if (argc < 3)

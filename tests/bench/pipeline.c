@@ -14,7 +14,6 @@
 #define SECOND INT64_C(1000000000)
 #define MILLION 1000000
 #define STEP 1000
-#define SUSTAINED_SECONDS 5
 #define IDLE_SECONDS 20
 #define SLEEPERS 2000
 #define SLEEPER_EVENTS 100
@@ -33,30 +32,6 @@ static void emit_at(int64_t rate, int64_t total)
 		due += STEP * SECOND / rate + (ahead < -10 * MILLION ? -ahead - 10 * MILLION : 0);
 		for (int i = 0; i < STEP; i++)
 			emit_three((uint64_t)(done + i));
-	}
-}
-
-void bench_sustained(void)
-{
-	for (int64_t millions = 10; millions <= 15; millions += 5) {
-		int64_t total = millions * MILLION * SUSTAINED_SECONDS, began, took, stopping, cpu;
-		int64_t kept;
-
-		/* Nothing may expire, or the count could not be checked. */
-		begin_recording("max-size=8GiB");
-		cpu = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-		began = now();
-		emit_at(millions * MILLION, total);
-		took = now() - began;
-		end_recording();
-		stopping = now() - began - took;
-		cpu = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu;
-		kept = recorded("bench.Three");
-		row("Sustained, to disk", "10 million/s",
-		    "%.1f million/s: %jd lost, backlog %.2f s, %.0f ns CPU and %.1f bytes each",
-		    (double)total * 1e3 / (double)took, (intmax_t)(total - kept),
-		    (double)stopping / 1e9, (double)cpu / (double)total,
-		    (double)ask("SELECT sum(stored_bytes) AS n FROM chunks") / (double)kept);
 	}
 }
 
