@@ -6,39 +6,21 @@
 
 #include <string.h>
 
-/* With one slot for every 16 to 32 bytes, this leaves the table at most 88% full. */
-#define ENTRY_ALIGNMENT 32u
 #define PROBES_MAX 64
-
-struct pool {
-	_Atomic uint64_t used;
-	_Alignas(64) _Atomic uint32_t slots[];
-};
-
-struct entry {
-	uint64_t hash;
-	uint64_t size;
-	uint8_t bytes[];
-};
-
-static uint32_t slot_count(const struct fr_region *pool)
-{
-	return 1u << (63 - __builtin_clzll(pool->size / 16));
-}
 
 static size_t first_entry(const struct fr_region *pool)
 {
-	return sizeof(struct pool) + slot_count(pool) * sizeof(uint32_t);
+	return sizeof(struct fr_pool) + fr_pool_slots(pool) * sizeof(uint32_t);
 }
 
 bool fr_pool_read(const struct fr_region *pool, uint32_t reference, struct fr_constant *constant)
 {
-	const struct entry *entry;
+	const struct fr_pool_entry *entry;
 	uint64_t size;
 
-	if (!reference || reference % ENTRY_ALIGNMENT || reference >= pool->size)
+	if (!reference || reference % FR_POOL_ALIGNMENT || reference >= pool->size)
 		return false;
-	entry = (const struct entry *)(pool->start + reference);
+	entry = (const struct fr_pool_entry *)(pool->start + reference);
 	size = entry->size;
 	*constant = (struct fr_constant){ entry->bytes, (uint32_t)size, entry->hash };
 	return size <= pool->size - reference - sizeof(*entry);
@@ -57,11 +39,11 @@ static bool holds(const struct fr_region *pool, uint32_t reference,
 static uint32_t probe(const struct fr_region *pool, const struct fr_constant *constant,
 		      uint32_t fresh)
 {
-	_Atomic uint32_t *slots = ((struct pool *)pool->start)->slots;
-	uint32_t mask = slot_count(pool) - 1;
+	_Atomic uint32_t *slots = ((struct fr_pool *)pool->start)->slots;
+	size_t at = fr_pool_home(pool, constant->hash);
 
-	for (uint32_t i = 0; i < PROBES_MAX; i++) {
-		_Atomic uint32_t *slot = &slots[(constant->hash + i) & mask];
+	for (int i = 0; i < PROBES_MAX; i++, at = at + 1 < fr_pool_slots(pool) ? at + 1 : 0) {
+		_Atomic uint32_t *slot = &slots[at];
 		/* Acquire [slot], pairs with the release below: the entry is complete. */
 		uint32_t reference = atomic_load_explicit(slot, memory_order_acquire);
 
@@ -83,19 +65,19 @@ uint32_t fr_pool_find(const struct fr_region *pool, const struct fr_constant *co
 
 uint32_t fr_pool_add(const struct fr_region *pool, const struct fr_constant *constant)
 {
-	size_t size = (sizeof(struct entry) + constant->size + ENTRY_ALIGNMENT - 1) &
-		      ~(size_t)(ENTRY_ALIGNMENT - 1);
+	size_t size = (sizeof(struct fr_pool_entry) + constant->size + FR_POOL_ALIGNMENT - 1) &
+		      ~(size_t)(FR_POOL_ALIGNMENT - 1);
 	size_t room = pool->size - first_entry(pool), soon_full = room / 4 * 3;
 	/* Relaxed: it only hands out distinct ranges. */
-	uint64_t used = atomic_fetch_add_explicit(&((struct pool *)pool->start)->used, size,
+	uint64_t used = atomic_fetch_add_explicit(&((struct fr_pool *)pool->start)->used, size,
 						  memory_order_relaxed);
-	struct entry *entry;
+	struct fr_pool_entry *entry;
 
 	if (used <= soon_full && used + size > soon_full)
 		fr_post(&fr_recorder_postbox, FR_POST_SHIFT);
-	if (size > room || used > room - size || used % ENTRY_ALIGNMENT)
+	if (size > room || used > room - size || used % FR_POOL_ALIGNMENT)
 		return 0;
-	entry = (struct entry *)(pool->start + first_entry(pool) + used);
+	entry = (struct fr_pool_entry *)(pool->start + first_entry(pool) + used);
 	entry->hash = constant->hash;
 	entry->size = constant->size;
 	memcpy(entry->bytes, constant->bytes, constant->size);
@@ -106,6 +88,6 @@ uint32_t fr_pool_add(const struct fr_region *pool, const struct fr_constant *con
 void fr_pool_clear(const struct fr_region *pool)
 {
 	/* Relaxed: the epoch handshake has ordered all additions before this. */
-	if (atomic_load_explicit(&((struct pool *)pool->start)->used, memory_order_relaxed))
+	if (atomic_load_explicit(&((struct fr_pool *)pool->start)->used, memory_order_relaxed))
 		memset(pool->start, 0, first_entry(pool));
 }

@@ -14,16 +14,50 @@
 
 #include "storage/arena.h"
 
+#define FR_POOL_ALIGNMENT 32u
+
+struct fr_pool {
+	_Atomic uint64_t used;
+	_Alignas(64) _Atomic uint32_t slots[];
+};
+
+struct fr_pool_entry {
+	uint64_t hash;
+	uint64_t size;
+	uint8_t bytes[];
+};
+
 struct fr_constant {
 	const void *bytes;
 	uint32_t size;
 	uint64_t hash;
 };
 
-static inline const struct fr_region *fr_pool_of(const struct fr_arena *arena,
-						 enum fr_pool_kind kind, uint64_t generation)
+/* The smallest entries leave the table 88% full. */
+static inline size_t fr_pool_slots(const struct fr_region *pool)
 {
-	return &arena->pools[kind][generation % 2];
+	return pool->size / FR_POOL_ALIGNMENT;
+}
+
+/* The slot at which a search starts. */
+static inline size_t fr_pool_home(const struct fr_region *pool, uint64_t hash)
+{
+	return (uint32_t)hash * fr_pool_slots(pool) >> 32;
+}
+
+/* Finds most constants that are there, or gives 0. It goes by the hash alone, as the drain does. */
+static inline uint32_t fr_pool_glance(const struct fr_region *pool, uint64_t hash)
+{
+	const uint8_t *start = pool->start;
+	/* Acquire [slot], pairs with fr_pool_add(): the entry is complete. */
+	uint32_t reference = atomic_load_explicit(
+		&((struct fr_pool *)start)->slots[fr_pool_home(pool, hash)], memory_order_acquire);
+
+	reference &= ~(FR_POOL_ALIGNMENT - 1);
+	return reference && reference < pool->size &&
+			       ((const struct fr_pool_entry *)(start + reference))->hash == hash
+		       ? reference
+		       : 0;
 }
 
 /* Both return a reference, or 0: not there; no room. Adding asks for a shift in good time. */

@@ -2,6 +2,7 @@
 #include "checkpoint/registry.h"
 
 #include "checkpoint/definition.h"
+#include "checkpoint/emit.h"
 #include "storage/error.h"
 #include "storage/lane.h"
 #include "storage/mutex.h"
@@ -51,14 +52,12 @@ static void apply(frec_event *event)
 	uint64_t dump_over =
 		event->timed ? setting(event, FR_RULE_DUMP_OVER, FR_RULE_OFF) : FR_RULE_OFF;
 	uint64_t rate = setting(event, FR_RULE_RATE, FR_RULE_OFF);
-	bool plain = enabled && !stack && !threshold && (rate & dump_over) == FR_RULE_OFF &&
-		     event->plain_head && atomic_load(&fr_clock_uses_counter);
 
 	atomic_store_explicit(&event->stack, stack, memory_order_relaxed);
 	atomic_store_explicit(&event->threshold, threshold, memory_order_relaxed);
 	atomic_store_explicit(&event->dump_over, dump_over, memory_order_relaxed);
 	atomic_store_explicit(&event->rate, rate, memory_order_relaxed);
-	atomic_store_explicit(&event->path, fr_emit_path(event, plain), memory_order_relaxed);
+	fr_shortcut_choose(event, enabled);
 	atomic_store_explicit(&event->enabled, enabled, memory_order_relaxed);
 }
 
@@ -72,7 +71,6 @@ static void publish(const frec_event *event)
 
 static int add(const struct fr_type *type, bool own, frec_event **out)
 {
-	bool timed = type->flags & FREC_TIMED, strings = false;
 	frec_event *event;
 
 	if (event_count == FR_TYPES_MAX || type->size > FR_TYPES_SIZE - bytes_used)
@@ -81,16 +79,12 @@ static int add(const struct fr_type *type, bool own, frec_event **out)
 	event = calloc(1, sizeof(*event) + type->size);
 	if (!event)
 		return fr_fail_errno(-ENOMEM, "cannot define %s", type->names);
-	for (int i = 0; i < type->field_count; i++)
-		strings |= type->kinds[i] >= FR_STR;
 	event->type = memcpy(event + 1, type, type->size);
-	event->timed = timed;
+	event->timed = type->flags & FREC_TIMED;
 	event->own = own;
-	event->index = event_count;
+	event->index = (uint16_t)event_count;
 	event->offset = bytes_used;
-	if (!strings)
-		event->plain_head =
-			fr_record_head(event->index, 2u + timed + type->field_count, FR_NO_STACK);
+	fr_shortcut_prepare(event);
 	events[event_count++] = event;
 	bytes_used += type->size;
 	if (attached)
@@ -157,7 +151,7 @@ static int define(const char *name, unsigned flags, const char *fields, bool own
 static void init(void)
 {
 	fr_lanes_init();
-	atomic_init(&never_enabled.path, fr_emit_path(&never_enabled, false));
+	fr_shortcut_choose(&never_enabled, false);
 	define("flightrec.Problem", 0, "str message", true, &fr_own_events[FR_EVENT_PROBLEM]);
 	define("flightrec.ClockStep", 0, "nanos step", true, &fr_own_events[FR_EVENT_CLOCK_STEP]);
 	define("flightrec.Dump", 0, "str reason", true, &fr_own_events[FR_EVENT_DUMP]);

@@ -15,18 +15,21 @@
 typedef void fr_emit_fn(frec_event *event, const frec_value *values, uint64_t began,
 			const void *caller);
 
-/* emit.c. Only an enabled event of numbers, with no setting that needs work, is `plain`. */
-fr_emit_fn *fr_emit_path(const frec_event *event, bool plain);
-
 /* The atomics are settings. Relaxed throughout: an emit may use the old value or the new. */
 struct frec_event {
 	atomic_bool enabled; /* first: the public header reads it */
 	atomic_bool stack;
 	bool timed;
-	uint32_t index;
+	uint8_t before_text; /* how many fields come before its string, and after */
+	uint8_t after_text;
+	uint16_t index;
 	fr_emit_fn *_Atomic path;
-	uint64_t plain_head; /* 0 if it has a string */
-	uint32_t offset;     /* of its type in the arena */
+	uint64_t head;	       /* of a record with no stack and no string's bytes */
+	uint64_t bare_step;    /* what such a record adds to a buffer's position */
+	_Atomic uint64_t step; /* the same, if frec_emit_few_() may write it */
+	_Atomic int64_t brief; /* below this duration there is nothing to do */
+	fr_emit_fn *shortcut;  /* the path while no setting needs work */
+	uint32_t offset;       /* of its type in the arena */
 	const struct fr_type *type;
 	_Atomic uint64_t threshold;
 	_Atomic uint64_t dump_over;

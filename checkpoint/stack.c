@@ -25,3 +25,30 @@ uint32_t fr_stack_store(const struct fr_lane *lane, const struct fr_constant *st
 	fr_counter_add(&arena->header->overflows[FR_STACKS]);
 	return FR_STACK_OVERFLOWED;
 }
+
+uint32_t fr_stack_of_caller(const struct fr_lane *lane, const void *caller)
+{
+	struct fr_scratch *scratch = lane->scratch;
+	struct fr_walk walk = { .max = FR_FRAMES_MAX };
+	struct fr_constant stack = { 0 };
+	uint32_t *note, reference;
+
+	if (!scratch)
+		return fr_stack_store(lane, &stack);
+	if (scratch->epoch != lane->epoch)
+		fr_trails_clear(&scratch->trails);
+	scratch->epoch = lane->epoch;
+	walk.frames = scratch->frames;
+	note = fr_unwind_or_recall(&scratch->unwinder, &scratch->trails, caller, &walk);
+	if (note && *note) {
+		if (*note == FR_STACK_OVERFLOWED)
+			fr_counter_add(&lane->arena->header->overflows[FR_STACKS]);
+		return *note;
+	}
+	scratch->frames[walk.count] = walk.truncated;
+	stack = fr_stack_of(scratch->frames, walk.count);
+	reference = fr_stack_store(lane, &stack);
+	if (note)
+		*note = reference;
+	return reference;
+}

@@ -9,7 +9,7 @@
 #define FR_STACK_H
 
 #include "checkpoint/pool.h"
-#include "checkpoint/unwind/unwind.h"
+#include "checkpoint/unwind/trail.h"
 #include "storage/hash.h"
 #include "storage/lane.h"
 #include "storage/record.h"
@@ -17,7 +17,9 @@
 /* What a lane's scratch space holds. */
 struct fr_scratch {
 	struct fr_unwinder unwinder;
+	uint64_t epoch; /* that the trails' notes are references in */
 	fr_frame frames[FR_FRAMES_MAX + 1];
+	struct fr_trails trails;
 };
 
 _Static_assert(sizeof(struct fr_scratch) <= FR_SCRATCH_SIZE, "the lane has room for a stack");
@@ -49,6 +51,10 @@ fr_stack_take(struct fr_scratch *scratch, const void *caller, const void *contex
 
 /* What a record refers to it by: FR_STACK_OVERFLOWED, and counted, if there is no room. */
 uint32_t fr_stack_store(const struct fr_lane *lane, const struct fr_constant *stack);
+
+/* Takes and stores the stack from the return address `caller`; at once if the lane has done so
+ * before in this generation. */
+uint32_t fr_stack_of_caller(const struct fr_lane *lane, const void *caller);
 
 /* Lists the stack's modules in the arena. */
 void fr_stack_publish_modules(const struct fr_arena *arena, const struct fr_constant *stack);

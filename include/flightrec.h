@@ -7,7 +7,7 @@
  *	FREC_END(request, began, 200, path);
  *
  * Functions that can fail return 0 or a negative errno, and frec_error() says why.
- * Names that end in an underscore belong to the macros and may change.
+ * Names that end in an underscore belong to the macros, and are not for your use.
  * Defining FREC_DISABLE compiles everything away: the program needs no library.
  *
  * SPDX-License-Identifier: Apache-2.0
@@ -30,7 +30,8 @@ enum {
 	FREC_STACK = 2
 };
 
-/* When a timed event began. A plain value: it may be handed to another thread. */
+/* When a timed event began, or 0 if it was disabled. A plain value: it may be handed to another
+ * thread. It has no unit, so a difference of two means nothing. */
 typedef uint64_t frec_ticks;
 
 /* An event type. The library owns it, and it lasts as long as the process. */
@@ -83,8 +84,8 @@ FREC_API_ const char *frec_error(void) FREC_BODY_(return "";)
 
 /* Defines an event type without macros. fields lists kinds and names, as in "u64 id, str path";
  * the kinds are those of the macros below. The strings are copied, and an identical definition
- * gives the same type. On failure *event is a type that is never enabled. Any thread, before or
- * after frec_start(); not from a signal handler. */
+ * gives the same type. On failure *event is a type that is never enabled; with FREC_DISABLE it is
+ * NULL. Any thread, before or after frec_start(); not from a signal handler. */
 FREC_API_ int frec_define(const char *name, unsigned flags, const char *fields, frec_event **event)
 	FREC_BODY_((void)name; (void)flags; (void)fields; *event = NULL; return 0;)
 
@@ -97,7 +98,8 @@ FREC_API_ void frec_trigger(const char *reason) FREC_BODY_((void)reason;)
 /* Whether the event would be recorded now. */
 FREC_API_ bool frec_enabled(const frec_event *event) FREC_BODY_((void)event; return false;)
 
-/* Records an event with one value per field, and two (start, length) for a strn. */
+/* Records an event with one value per field, and two (start, length) for a strn. Without fields,
+ * values may be NULL. */
 FREC_API_ void frec_emit(frec_event *event, const frec_value *values)
 	FREC_BODY_((void)event; (void)values;)
 
@@ -113,6 +115,10 @@ FREC_API_ void frec_end(frec_event *event, frec_ticks began, const frec_value *v
  * not from a signal handler. Both keep errno, never allocate, and ignore NULL. */
 FREC_API_ void frec_allocated(const void *block, size_t size) FREC_BODY_((void)block; (void)size;)
 FREC_API_ void frec_freed(const void *block) FREC_BODY_((void)block;)
+
+/* frec_emit() for at most four values, which then travel in registers. */
+FREC_API_ void frec_emit_few_(frec_event *event, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
+	FREC_BODY_((void)event; (void)a; (void)b; (void)c; (void)d;)
 
 #ifdef __cplusplus
 }
@@ -131,11 +137,11 @@ FREC_API_ void frec_freed(const void *block) FREC_BODY_((void)block;)
 #define FREC_ADDR(name)  ("addr " #name,  (const volatile void *name##_), \
 			  FREC_PUT_(u, FREC_ADDRESS_(name##_)))
 /* A string that is copied into each event; one of few values, which is stored once. */
-#define FREC_STR(name)   ("str " #name,   (const char *name##_), FREC_PUT_(s, name##_))
-#define FREC_LABEL(name) ("label " #name, (const char *name##_), FREC_PUT_(s, name##_))
+#define FREC_STR(name)   ("str " #name,   (const char *name##_), FREC_PUT_TEXT_(name##_))
+#define FREC_LABEL(name) ("label " #name, (const char *name##_), FREC_PUT_TEXT_(name##_))
 /* A string given as two arguments, its start and its length in bytes. */
 #define FREC_STRN(name)  ("strn " #name,  (const char *name##_, size_t frec_length_##name), \
-			  FREC_PUT_(s, name##_) FREC_PUT_(u, frec_length_##name))
+			  FREC_PUT_TEXT_(name##_) FREC_PUT_(u, frec_length_##name))
 
 /* FREC_EVENT(handle, "dotted.Name", flags, fields...) defines an event with 0 to 16 fields, at
  * file scope. It may stand in a header. A definition that frec_define() refuses stays disabled,
@@ -146,15 +152,20 @@ FREC_API_ void frec_freed(const void *block) FREC_BODY_((void)block;)
 	static inline __attribute__((always_inline, unused)) void frec_write_##handle##_(      \
 		frec_ticks frec_began, FREC_EACH_(FREC_PARAMS_, __VA_ARGS__) bool frec_timed)  \
 	{                                                                                      \
-		frec_value frec_values[1 FREC_EACH_(FREC_ROOM_, __VA_ARGS__)];                 \
+		frec_value frec_values[4 FREC_EACH_(FREC_ROOM_, __VA_ARGS__)];                 \
 		frec_value *frec_next = frec_values;                                           \
+		bool frec_text = false;                                                        \
 		FREC_EACH_(FREC_STORE_, __VA_ARGS__)                                           \
 		if (frec_next == frec_values)                                                  \
 			frec_next->u = 0;                                                      \
 		if (frec_timed)                                                                \
 			frec_end(frec_event_##handle##_, frec_began, frec_values);             \
-		else                                                                           \
+		else if (frec_text || frec_next > frec_values + 4)                             \
 			frec_emit(frec_event_##handle##_, frec_values);                        \
+		else                                                                           \
+			frec_emit_few_(frec_event_##handle##_, frec_values[0].u,               \
+				       FREC_VALUE_(1), FREC_VALUE_(2), FREC_VALUE_(3));        \
+		__asm__ __volatile__(""); /* A tail call would drop a frame from the stack. */ \
 	}                                                                                      \
 	enum { frec_flags_##handle##_ = FREC_FIRST_(__VA_ARGS__, 0) }
 
@@ -202,6 +213,8 @@ FREC_API_ void frec_freed(const void *block) FREC_BODY_((void)block;)
 #endif
 
 #define FREC_PUT_(member, value) (frec_next++)->member = (value);
+#define FREC_PUT_TEXT_(value) frec_text = true; FREC_PUT_(s, value)
+#define FREC_VALUE_(n) (frec_next > frec_values + (n) ? frec_values[n].u : 0)
 #define FREC_FIRST_(first, ...) first
 #define FREC_OPEN_(...) __VA_ARGS__
 #define FREC_TEXT_(text, params, store) text ","

@@ -88,6 +88,12 @@ struct fr_arena {
 	uint64_t first_generation; /* while live: what is older belongs to another recording */
 };
 
+static inline const struct fr_region *fr_pool_of(const struct fr_arena *arena,
+						 enum fr_pool_kind kind, uint64_t generation)
+{
+	return &arena->pools[kind][generation % 2];
+}
+
 /* Makes a new arena in zeroed memory of FR_ARENA_MIN to FR_ARENA_MAX bytes. */
 void fr_arena_format(struct fr_arena *arena, void *memory, size_t size);
 

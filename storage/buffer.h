@@ -32,6 +32,9 @@ enum fr_buffer_state {
 /* A position in a buffer: events in the high half, bytes in the low. */
 #define FR_ONE_EVENT (UINT64_C(1) << 32)
 
+/* Bytes beyond a buffer's capacity: an emitter may write this far past the end of its record. */
+#define FR_BUFFER_SLACK 32u
+
 struct fr_buffer {
 	/* The owner's. All but `written` and `closed_ticks` are fixed before it is OWNED. */
 	_Atomic uint64_t written;
@@ -72,7 +75,8 @@ static inline uint32_t fr_order_units(unsigned order)
 
 static inline uint32_t fr_order_capacity(unsigned order)
 {
-	return fr_order_units(order) * FR_UNIT_SIZE - (uint32_t)sizeof(struct fr_buffer);
+	return fr_order_units(order) * FR_UNIT_SIZE - (uint32_t)sizeof(struct fr_buffer) -
+	       FR_BUFFER_SLACK;
 }
 
 static inline struct fr_buffer *fr_buffer_at(const struct fr_arena *arena, uint32_t unit)

@@ -11,9 +11,7 @@
 #define SOURCE_FILE "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 
 atomic_bool fr_clock_uses_counter;
-
-/* Relaxed: any recent value serves. */
-static _Atomic uint64_t counter_rate;
+_Atomic uint64_t fr_clock_rate;
 
 int64_t fr_clock_read(clockid_t clock)
 {
@@ -49,20 +47,7 @@ bool fr_clock_choose(bool first)
 
 void fr_clock_set_rate(uint64_t rate)
 {
-	atomic_store_explicit(&counter_rate, rate, memory_order_relaxed);
-}
-
-int64_t fr_ticks_between(uint64_t from, uint64_t to)
-{
-	int64_t span = (int64_t)(to - from);
-
-	if ((from ^ to) & FR_TICKS_ARE_NANOS)
-		return INT64_MAX;
-	if (to & FR_TICKS_ARE_NANOS)
-		return span;
-	return (int64_t)((__int128)span *
-				 atomic_load_explicit(&counter_rate, memory_order_relaxed) >>
-			 32);
+	atomic_store_explicit(&fr_clock_rate, rate, memory_order_relaxed);
 }
 
 int64_t fr_clock_wall_offset(void)

@@ -48,6 +48,19 @@ static inline uint64_t fr_counter(void)
 #endif
 }
 
+/* The same as `*at = fr_counter()`, in one instruction less. */
+static inline void fr_counter_into(uint64_t *at)
+{
+#if defined(__x86_64__)
+	__asm__ volatile("rdtsc; mov %%eax, %0; mov %%edx, %1"
+			 : "=m"(*(uint8_t(*)[4])at), "=m"(((uint8_t(*)[4])at)[1])
+			 :
+			 : "rax", "rdx");
+#else
+	*at = fr_counter();
+#endif
+}
+
 static inline uint64_t fr_ticks(void)
 {
 	if (__builtin_expect(atomic_load_explicit(&fr_clock_uses_counter, memory_order_relaxed), 1))
@@ -65,9 +78,19 @@ bool fr_clock_choose(bool first);
 
 /* Nanoseconds per count, times 2^32, as last measured: for limits, not for stored times. */
 void fr_clock_set_rate(uint64_t rate);
+/* Relaxed: any recent value serves. */
+extern __attribute__((visibility("hidden"))) _Atomic uint64_t fr_clock_rate;
 
 /* Roughly the nanoseconds between two tick values; INT64_MAX if their sources differ. */
-int64_t fr_ticks_between(uint64_t from, uint64_t to);
+static inline int64_t fr_ticks_between(uint64_t from, uint64_t to)
+{
+	int64_t span = (int64_t)(to - from);
+	int64_t rate = (int64_t)atomic_load_explicit(&fr_clock_rate, memory_order_relaxed);
+
+	if (__builtin_expect(((from | to) & FR_TICKS_ARE_NANOS) != 0, 0))
+		return from & to & FR_TICKS_ARE_NANOS ? span : INT64_MAX;
+	return (int64_t)((__int128)span * rate >> 32);
+}
 
 /* CLOCK_REALTIME minus CLOCK_MONOTONIC. It changes only when the wall clock is stepped. */
 int64_t fr_clock_wall_offset(void);

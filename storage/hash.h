@@ -20,23 +20,32 @@ static inline uint64_t fr_hash_mix(uint64_t hash, uint64_t word)
 static inline uint64_t fr_hash(const void *data, size_t size)
 {
 	const uint8_t *at = data;
-	uint64_t even = size, odd = 0x243f6a8885a308d3u, words[2], tail = 0;
+	uint64_t even = size * 0x13198a2e03707345u, odd = 0x243f6a8885a308d3u, words[2] = { 0 };
+	uint32_t halves[2];
 
-	/* Two chains, so that one multiplication need not wait for the other. */
-	for (; size >= 16; at += 16, size -= 16) {
-		memcpy(words, at, 16);
-		even = fr_hash_mix(even, words[0]);
-		odd = fr_hash_mix(odd, words[1]);
+	/* The last reads overlap those before them, which spares a loop over single bytes. */
+	if (size >= 16) {
+		/* Two chains, so that one multiplication need not wait for the other. */
+		for (size_t done = 0; done + 16 < size; done += 16) {
+			memcpy(&words[0], at + done, 8);
+			memcpy(&words[1], at + done + 8, 8);
+			even = fr_hash_mix(even, words[0]);
+			odd = fr_hash_mix(odd, words[1]);
+		}
+		memcpy(&words[0], at + size - 16, 8);
+		memcpy(&words[1], at + size - 8, 8);
+	} else if (size >= 8) {
+		memcpy(&words[0], at, 8);
+		memcpy(&words[1], at + size - 8, 8);
+	} else if (size >= 4) {
+		memcpy(&halves[0], at, 4);
+		memcpy(&halves[1], at + size - 4, 4);
+		words[0] = halves[0];
+		words[1] = halves[1];
+	} else if (size) {
+		words[0] = at[0] | (uint64_t)at[size / 2] << 8 | (uint64_t)at[size - 1] << 16;
 	}
-	if (size >= 8) {
-		memcpy(words, at, 8);
-		even = fr_hash_mix(even, words[0]);
-		at += 8;
-		size -= 8;
-	}
-	while (size--)
-		tail = tail << 8 | *at++;
-	return fr_hash_mix(even, fr_hash_mix(odd, tail));
+	return fr_hash_mix(fr_hash_mix(even, words[0]), fr_hash_mix(odd, words[1]));
 }
 
 #endif

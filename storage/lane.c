@@ -8,8 +8,8 @@
 /* A buffer that filled this fast is followed by a larger one; one this slow, by a smaller. */
 #define GROW_BELOW (100 * FR_MILLISECOND)
 #define SHRINK_ABOVE (2 * FR_SECOND)
-#define NAME_LASTS (10 * FR_MILLISECOND)
-#define SLOW_NAME_LASTS (100 * FR_MILLISECOND)
+/* Reading it takes system calls, which would show in the tail of a busy thread's emits. */
+#define NAME_LASTS (100 * FR_MILLISECOND)
 /* Keys in a file wrap at 2^31, so a thread gives its key up well before it could come round. */
 #define KEY_LASTS (UINT64_C(1) << 30)
 
@@ -29,6 +29,7 @@ static void follow(struct fr_lane *lane, const struct fr_arena *arena, uint64_t 
 	lane->written = 0;
 	lane->named_ticks = 0;
 	lane->arena = arena;
+	lane->labels = fr_pool_of(arena, FR_LABELS, epoch / FR_EPOCH_STEP);
 	lane->epoch = epoch;
 }
 
@@ -84,7 +85,7 @@ void fr_lane_refresh_name(struct fr_lane *lane, uint64_t ticks)
 {
 	uint64_t key = lane->author.key;
 
-	if (!lane->capacity || fr_ticks_between(lane->named_ticks, ticks) < SLOW_NAME_LASTS)
+	if (!lane->capacity || fr_ticks_between(lane->named_ticks, ticks) < NAME_LASTS)
 		return;
 	refresh_author(lane, ticks);
 	if (lane->author.key == key)

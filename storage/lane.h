@@ -73,13 +73,18 @@ void fr_lane_refresh_name(struct fr_lane *lane, uint64_t ticks);
 /* Changes to a buffer with room for `size` bytes. If there is none, counts the event as lost. */
 bool fr_lane_refill(struct fr_lane *lane, uint32_t size, uint64_t ticks);
 
-/* Takes the lane's buffer and length as the caller read them, to spare it reading them again. */
+/* Commits up to the position `written`. Takes the lane's buffer as the caller read it. */
+static inline void fr_lane_publish(struct fr_lane *lane, struct fr_buffer *buffer, uint64_t written)
+{
+	lane->written = written;
+	/* Release [written], pairs with the drain: the record is whole, and what it refers to. */
+	atomic_store_explicit(&buffer->written, written, memory_order_release);
+}
+
 static inline void fr_lane_commit(struct fr_lane *lane, struct fr_buffer *buffer, uint64_t written,
 				  uint32_t size)
 {
-	lane->written = written += FR_ONE_EVENT + size;
-	/* Release [written], pairs with the drain: the record is whole, and what it refers to. */
-	atomic_store_explicit(&buffer->written, written, memory_order_release);
+	fr_lane_publish(lane, buffer, written + FR_ONE_EVENT + size);
 }
 
 /* Finds and enters the calling thread's first idle lane. NULL if nothing is recording, or if the

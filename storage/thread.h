@@ -16,8 +16,9 @@
 #define FR_THREADS_MAX 32768
 /* One for the thread, one for a signal handler that interrupts its emit. */
 #define FR_LANES 2
-/* Per lane, for the unwinder, so that a handler needs little stack. */
-#define FR_SCRATCH_SIZE (4 * FR_KIB)
+/* Per lane, for the unwinder, so that a handler needs little stack. Resident only as far as used.
+ */
+#define FR_SCRATCH_SIZE (36 * FR_KIB)
 
 struct fr_lane {
 	_Alignas(64) _Atomic uint64_t mark; /* the epoch while it is in an event, else 0 */
@@ -27,8 +28,9 @@ struct fr_lane {
 	uint32_t wanted_order;
 	struct fr_buffer *buffer;
 	const struct fr_arena *arena;
-	struct fr_handle handle;
+	const struct fr_region *labels; /* the pool of its generation */
 
+	struct fr_handle handle;
 	struct fr_author author;
 	uint64_t opened_ticks;
 	uint64_t named_ticks;

@@ -20,4 +20,5 @@ core_sources += \
 	%D%/rules.c %D%/rules.h \
 	%D%/step.c %D%/step.h \
 	%D%/symbols.c %D%/symbols.h \
+	%D%/trail.h \
 	%D%/unwind.c %D%/unwind.h

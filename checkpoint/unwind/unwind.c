@@ -7,6 +7,7 @@
 #include "checkpoint/unwind/unwind.h"
 
 #include "checkpoint/unwind/step.h"
+#include "checkpoint/unwind/trail.h"
 #include "storage/memory.h"
 
 /* How many frames fr_unwind_caller() goes through in search of the first one to keep. */
@@ -27,6 +28,23 @@ struct position {
 	struct fr_image image;
 };
 
+/* Notes the words that a walk depends on, for a trail. */
+struct tracer {
+	struct fr_trail_word *next;
+	const struct fr_trail_word *end;
+	uintptr_t sp;	   /* at the start */
+	uintptr_t fp_from; /* where the frame pointer was read; 0 once that is noted */
+};
+
+ALWAYS_INLINE void trace(struct tracer *tracer, uintptr_t address)
+{
+	if (tracer->next < tracer->end && address - tracer->sp <= UINT32_MAX)
+		*tracer->next++ = (struct fr_trail_word){ fr_peek(address),
+							  (uint32_t)(address - tracer->sp) };
+	else
+		tracer->end = tracer->next;
+}
+
 /* Finds the rule for a return address, if that takes no more than the caches. */
 ALWAYS_INLINE fr_rule cached_rule(struct position *at)
 {
@@ -38,8 +56,9 @@ ALWAYS_INLINE fr_rule cached_rule(struct position *at)
 	return fr_rules_find(&at->image, address);
 }
 
-/* Moves to the caller, unless anything is unusual. */
-ALWAYS_INLINE bool follow(struct position *at, fr_rule rule, struct fr_window window)
+/* Moves to the caller, unless anything is unusual. `tracer` may be NULL. */
+ALWAYS_INLINE bool follow(struct position *at, fr_rule rule, struct fr_window window,
+			  struct tracer *tracer)
 {
 	uintptr_t cfa = fr_rule_cfa(rule, at->sp), return_at;
 
@@ -47,6 +66,11 @@ ALWAYS_INLINE bool follow(struct position *at, fr_rule rule, struct fr_window wi
 		if (fr_rule_kind(rule) != FR_RULE_FROM_FP)
 			return false;
 		cfa = fr_rule_cfa(rule, at->fp);
+		/* Only now, since in most code that register holds ordinary data. */
+		if (tracer && tracer->fp_from) {
+			trace(tracer, tracer->fp_from);
+			tracer->fp_from = 0;
+		}
 	}
 	return_at = cfa - fr_rule_return_slot(rule);
 	if (UNLIKELY(cfa == at->sp || return_at == cfa || !fr_window_holds(window, return_at)))
@@ -55,7 +79,11 @@ ALWAYS_INLINE bool follow(struct position *at, fr_rule rule, struct fr_window wi
 		if (UNLIKELY(!fr_window_holds(window, cfa - fr_rule_fp_slot(rule))))
 			return false;
 		at->fp = fr_peek(cfa - fr_rule_fp_slot(rule));
+		if (tracer)
+			tracer->fp_from = cfa - fr_rule_fp_slot(rule);
 	}
+	if (tracer)
+		trace(tracer, return_at);
 	at->pc = fr_strip_return_address(fr_peek(return_at));
 	at->sp = cfa;
 	return true;
@@ -63,7 +91,8 @@ ALWAYS_INLINE bool follow(struct position *at, fr_rule rule, struct fr_window wi
 
 /* Stores frames until it has stored the outermost, which it reports, or stands at one that it
  * cannot take. */
-ALWAYS_INLINE bool take_cached(struct position *at, struct fr_window window, struct fr_walk *walk)
+ALWAYS_INLINE bool take_cached(struct position *at, struct fr_window window, struct fr_walk *walk,
+			       struct tracer *tracer)
 {
 	fr_frame *next = walk->frames + walk->count;
 	const fr_frame *end = walk->frames + walk->max;
@@ -72,7 +101,7 @@ ALWAYS_INLINE bool take_cached(struct position *at, struct fr_window window, str
 	for (; next < end; next++) {
 		rule = cached_rule(at);
 		*next = fr_image_frame(&at->image, at->pc - 1);
-		if (!follow(at, rule, window))
+		if (!follow(at, rule, window, tracer))
 			break;
 	}
 	walk->count = (uint32_t)(next - walk->frames) + (rule == FR_RULE_OUTERMOST);
@@ -121,7 +150,7 @@ static enum fr_step take_frames(struct fr_walker *walker, struct fr_walk *walk)
 
 	while (step == FR_STEPPED) {
 		if (leave_walker(walker, &at)) {
-			if (take_cached(&at, walker->window, walk))
+			if (take_cached(&at, walker->window, walk, NULL))
 				return FR_OUTERMOST;
 			return_to_walker(walker, &at);
 		}
@@ -198,35 +227,74 @@ static enum fr_step finish(struct fr_walker *walker, uintptr_t first, struct fr_
 	return step;
 }
 
-void fr_unwind_caller(struct fr_unwinder *unwinder, const void *return_address,
-		      struct fr_walk *walk)
+/* The walker holds the registers of the function that this is inlined into. True if the tight loop
+ * took every frame. */
+ALWAYS_INLINE bool walk_from_here(struct fr_walker *walker, struct fr_unwinder *unwinder,
+				  uintptr_t first, struct fr_walk *walk, struct tracer *tracer)
 {
-	uintptr_t first = fr_strip_return_address((uintptr_t)return_address);
-	struct fr_walker walker;
 	struct position at;
 	enum fr_step step;
 
 	walk->count = 0;
 	walk->truncated = FR_WHOLE;
-	fr_registers_here(&walker.registers);
-	begin(&walker, unwinder, false);
-	leave_walker(&walker, &at);
+	begin(walker, unwinder, false);
+	leave_walker(walker, &at);
 	for (int skipped = 0; skipped < SKIPPED_MAX && at.pc != first; skipped++)
-		if (!follow(&at, cached_rule(&at), walker.window))
+		if (!follow(&at, cached_rule(&at), walker->window, tracer))
 			break;
 	if (at.pc == first) {
-		if (take_cached(&at, walker.window, walk))
-			return;
-		return_to_walker(&walker, &at);
+		if (take_cached(&at, walker->window, walk, tracer))
+			return true;
+		return_to_walker(walker, &at);
 	}
-	step = finish(&walker, first, walk);
+	step = finish(walker, first, walk);
 	if (step == FR_REGISTER_UNKNOWN) {
 		walk->count = 0;
-		fr_registers_here(&walker.registers);
-		begin(&walker, unwinder, true);
-		step = finish(&walker, first, walk);
+		fr_registers_here(&walker->registers);
+		begin(walker, unwinder, true);
+		step = finish(walker, first, walk);
 	}
 	walk->truncated = cut_by(step);
+	return false;
+}
+
+void fr_unwind_caller(struct fr_unwinder *unwinder, const void *return_address,
+		      struct fr_walk *walk)
+{
+	struct fr_walker walker;
+
+	fr_registers_here(&walker.registers);
+	walk_from_here(&walker, unwinder, fr_strip_return_address((uintptr_t)return_address), walk,
+		       NULL);
+}
+
+uint32_t *fr_unwind_or_recall(struct fr_unwinder *unwinder, struct fr_trails *trails,
+			      const void *return_address, struct fr_walk *walk)
+{
+	uintptr_t first = fr_strip_return_address((uintptr_t)return_address), sp;
+	struct fr_walker walker;
+	struct fr_trail *trail;
+	struct tracer tracer;
+	uint16_t *slot;
+
+	fr_registers_here(&walker.registers);
+	sp = walker.registers.value[FR_REG_SP];
+	trail = fr_trail_find(trails, sp, first, &slot);
+	if (trail)
+		return &trail->note;
+	trail = slot ? fr_trail_next(trails) : NULL;
+	if (!trail) {
+		walk_from_here(&walker, unwinder, first, walk, NULL);
+		return NULL;
+	}
+	/* The frame pointer that the walk starts with lies in this frame, like any saved one. */
+	tracer = (struct tracer){ trail->words, trail->words + fr_trail_room(trails), sp,
+				  (uintptr_t)&walker.registers.value[FR_REG_FP] };
+	if (!walk_from_here(&walker, unwinder, first, walk, &tracer) || tracer.next == tracer.end)
+		return NULL;
+	*trail = (struct fr_trail){ sp, first, 0, (uint32_t)(tracer.next - trail->words) };
+	fr_trail_keep(trails, slot);
+	return &trail->note;
 }
 
 static void begin_at_signal(struct fr_walker *walker, struct fr_unwinder *unwinder,

@@ -120,7 +120,7 @@ static void claim_buffers(struct fr_drain *drain, size_t limit)
 		if (live && !fr_buffer_claim(arena, &claim->handle))
 			continue;
 		buffer = fr_buffer_at(arena, claim->handle.unit);
-		/* Acquire [written], pairs with fr_lane_commit(). */
+		/* Acquire [written], pairs with fr_lane_publish(). */
 		claim->written = atomic_load_explicit(&buffer->written, memory_order_acquire);
 		drained = fr_drain_position(drain, &buffer->drained);
 		bytes += (uint32_t)(claim->written - drained);
