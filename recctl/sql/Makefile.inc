@@ -4,6 +4,7 @@ librecctl_la_SOURCES += \
 	recctl/source/shelf.c recctl/source/shelf.h \
 	%D%/api.h \
 	%D%/attach.c %D%/attach.h \
+	%D%/buckets.c %D%/buckets.h \
 	%D%/catalog.c %D%/catalog.h \
 	%D%/cell.h \
 	%D%/frames.c \
@@ -42,4 +43,4 @@ tests_bench_requests_LDADD = libflightrec.la -lm
 
 sql_tests = tests/e2e/test_sql.py tests/e2e/test_sql_views.py
 TESTS += $(sql_tests)
-EXTRA_DIST += $(sql_tests) tests/e2e/sql/writer.py tests/bench/reading.py
+EXTRA_DIST += $(sql_tests) tests/e2e/sql/case.py tests/bench/reading.py

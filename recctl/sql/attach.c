@@ -11,9 +11,6 @@
 
 #include <stdarg.h>
 
-/* Thirty years: no width, but any recorded time. */
-#define WIDTH_MAX 1e18
-
 SQLITE_EXTENSION_INIT1
 
 struct copy {
@@ -35,7 +32,7 @@ static int64_t width_of(sqlite3_context *context, sqlite3_value *value)
 		width = (uint64_t)sqlite3_value_int64(value);
 	else if (fr_parse_duration((const char *)sqlite3_value_text(value), &width))
 		why = frec_error();
-	if (width && (double)width < WIDTH_MAX) {
+	if (width && width < BUCKET_MAX) {
 		sqlite3_set_auxdata(context, 0, (void *)(uintptr_t)width, NULL);
 		return (int64_t)width;
 	}
@@ -47,8 +44,9 @@ static int64_t width_of(sqlite3_context *context, sqlite3_value *value)
 
 static void time_bucket(sqlite3_context *context, int count, sqlite3_value **arguments)
 {
-	int64_t width = width_of(context, arguments[0]), time, over;
+	int64_t width = width_of(context, arguments[0]);
 	int kind = sqlite3_value_numeric_type(arguments[1]);
+	struct cell start;
 
 	(void)count;
 	if (!width || kind == SQLITE_NULL)
@@ -60,10 +58,9 @@ static void time_bucket(sqlite3_context *context, int count, sqlite3_value **arg
 				     -1);
 		return;
 	}
-	time = sqlite3_value_int64(arguments[1]);
-	over = time % width;
-	if (!__builtin_sub_overflow(time, over < 0 ? over + width : over, &time))
-		sqlite3_result_int64(context, time);
+	start = bucket_of(width, sqlite3_value_int64(arguments[1]));
+	if (start.kind != CELL_NULL)
+		sqlite3_result_int64(context, start.integer);
 }
 
 int attach_functions(sqlite3 *db, const sqlite3_api_routines *api)

@@ -14,14 +14,14 @@
 #define COUNT_MAX INT32_MAX
 
 static const struct column common[] = {
-	[COLUMN_START] = { "start_ns", NULL, FR_FORM_TIME },
-	[COLUMN_DURATION] = { "duration_ns", NULL, FR_FORM_SPAN },
-	[COLUMN_PID] = { "event_pid", NULL, FR_FORM_INTEGER },
-	[COLUMN_THREAD] = { "event_thread", NULL, FR_FORM_THREAD },
-	[COLUMN_STACK] = { "event_stack", NULL, FR_FORM_STACK },
-	[COLUMN_TID] = { "event_tid", NULL, FR_FORM_INTEGER },
-	[COLUMN_TYPE] = { "type", NULL, FR_FORM_TEXT },
-	[COLUMN_FIELDS] = { "fields", NULL, FR_FORM_TEXT },
+	[COLUMN_START] = { "start_ns", NULL, FR_FORM_TIME, 0 },
+	[COLUMN_DURATION] = { "duration_ns", NULL, FR_FORM_SPAN, 0 },
+	[COLUMN_PID] = { "event_pid", NULL, FR_FORM_INTEGER, 0 },
+	[COLUMN_THREAD] = { "event_thread", NULL, FR_FORM_THREAD, 0 },
+	[COLUMN_STACK] = { "event_stack", NULL, FR_FORM_STACK, 0 },
+	[COLUMN_TID] = { "event_tid", NULL, FR_FORM_INTEGER, 0 },
+	[COLUMN_TYPE] = { "type", NULL, FR_FORM_TEXT, 0 },
+	[COLUMN_FIELDS] = { "fields", NULL, FR_FORM_TEXT, 0 },
 };
 
 static const struct {
@@ -100,7 +100,16 @@ static void add_column(struct event_table *table, const char *name, const char *
 	}
 	table->columns = grown(table->columns, table->column_count, sizeof(*table->columns));
 	table->columns[table->column_count++] =
-		(struct column){ unique, field ? must(strdup(field)) : NULL, form };
+		(struct column){ unique, field ? must(strdup(field)) : NULL, form, 0 };
+}
+
+bool catalog_add_bucket(struct event_table *table, const char *name, int64_t width_ns)
+{
+	if (catalog_column(table, name) || table->column_count >= COLUMNS_MAX)
+		return false;
+	add_column(table, name, NULL, FR_FORM_TIME);
+	table->columns[table->column_count - 1].bucket_ns = width_ns;
+	return true;
 }
 
 static struct event_table *add_table(struct catalog *catalog, const char *type)
@@ -178,7 +187,7 @@ int catalog_bind(const struct event_table *table, const char *field, enum fr_for
 	if (column >= 0 && bound[column])
 		column = -1;
 	for (size_t i = COMMON_COLUMNS; table->type && i < table->column_count && column < 0; i++)
-		if (!bound[i] && !strcmp(table->columns[i].field, field))
+		if (!bound[i] && table->columns[i].field && !strcmp(table->columns[i].field, field))
 			column = (int)i;
 	if (column >= 0)
 		bound[column] = true;

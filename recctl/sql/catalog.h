@@ -34,7 +34,21 @@ struct column {
 	char *name;
 	char *field; /* NULL for the columns above */
 	enum fr_form form;
+	int64_t bucket_ns; /* if not 0, it is hidden and holds the start, rounded down to this */
 };
+
+/* Thirty years: no width, but any recorded time. */
+#define BUCKET_MAX 1000000000000000000
+
+/* The start of the interval that has this time, if there is such a number. */
+static inline struct cell bucket_of(int64_t width, int64_t time)
+{
+	int64_t over = time % width;
+
+	return __builtin_sub_overflow(time, over < 0 ? over + width : over, &time)
+		       ? NULL_CELL
+		       : integer_cell(time);
+}
 
 /* What one chunk has of a table. */
 struct holding {
@@ -83,6 +97,9 @@ void catalog_open(struct catalog *catalog, const struct scope *scope, const stru
 void catalog_close(struct catalog *catalog);
 
 void catalog_add_outline(struct catalog *catalog, const char *bytes, size_t size);
+
+/* After all outlines. Returns false if the table has that name already. */
+bool catalog_add_bucket(struct event_table *table, const char *name, int64_t width_ns);
 
 /* Describes the chunk that was last put on the shelf; then come its types, once each. */
 void catalog_add_chunk(struct catalog *catalog, int64_t start_ns, int64_t end_ns, int64_t events,

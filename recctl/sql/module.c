@@ -50,7 +50,8 @@ static int declare(sqlite3 *db, const struct event_table *table)
 	for (size_t i = 0; i < table->column_count; i++)
 		sqlite3_str_appendf(sql, "%s\"%w\" %s%s", i ? ", " : "CREATE TABLE x (",
 				    table->columns[i].name, declared_type(table->columns[i].form),
-				    i == COLUMN_TID ? " HIDDEN" : "");
+				    i == COLUMN_TID || table->columns[i].bucket_ns ? " HIDDEN"
+										   : "");
 	sqlite3_str_appendall(sql, ")");
 	text = must(sqlite3_str_finish(sql));
 	code = sqlite3_declare_vtab(db, text);

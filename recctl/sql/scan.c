@@ -113,12 +113,6 @@ static bool enter_next_chunk(struct scan *scan)
 	return true;
 }
 
-static bool is_varint(const struct fr_jfr_field *field)
-{
-	return !field->array && (field->pooled || (field->type->kind >= FR_JFR_KIND_SHORT &&
-						   field->type->kind <= FR_JFR_KIND_LONG));
-}
-
 static void bind(const struct scan *scan, const struct fr_jfr_type *type, struct binding *binding)
 {
 	const struct event_table *table = scan->table;
@@ -141,7 +135,8 @@ static void bind(const struct scan *scan, const struct fr_jfr_type *type, struct
 
 		if (column >= 0)
 			binding->fields[column] = i;
-		binding->is_varint[i] = is_varint(&type->fields[i]);
+		binding->is_varint[i] =
+			!type->fields[i].array && fr_jfr_is_varint(&type->fields[i]);
 	}
 	free(bound);
 }
@@ -249,6 +244,8 @@ struct cell scan_cell(struct scan *scan, size_t column)
 	struct who who;
 	bool chosen;
 
+	if (scan->table->columns[column].bucket_ns)
+		return bucket_of(scan->table->columns[column].bucket_ns, event->start_ns);
 	if (column >= COMMON_COLUMNS && scan->table->type) {
 		read_field(scan, column, &value);
 		return values_cell(&scan->values, &value);
@@ -281,6 +278,10 @@ bool scan_token(struct scan *scan, size_t column, uint64_t *token)
 	size_t index = scan->binding->fields[of_thread ? COLUMN_THREAD : column];
 	struct fr_jfr_cursor in;
 
+	if (scan->table->columns[column].bucket_ns) {
+		*token = (uint64_t)(scan->event.start_ns / scan->table->columns[column].bucket_ns);
+		return scan->event.start_ns >= 0;
+	}
 	*token = type->index;
 	if (!scan->table->type && column >= COMMON_COLUMNS)
 		return column == COLUMN_TYPE;

@@ -4,6 +4,7 @@
 #include "recctl/output/terminal.h"
 #include "recctl/report.h"
 #include "recctl/sql/attach.h"
+#include "recctl/sql/buckets.h"
 #include "recctl/sql/suggest.h"
 
 #define PROGRESS_STEPS 100000
@@ -34,9 +35,11 @@ static int connect_session(struct session *session, const char *sql)
 	if (code)
 		return report(STATUS_FAILED, "cannot start SQLite: %s", sqlite3_errstr(code));
 	status = attach_tables(session->db, "main", &session->tables, sql);
-	/* The cache's size is also how much a sort holds before it uses a file. */
-	sqlite3_exec(session->db, "PRAGMA cache_size = -8192; PRAGMA query_only = ON", NULL, NULL,
-		     NULL);
+	/* The cache's size is also how much a sort holds before it uses a file. SQLite's
+	 * threads only sort and merge, and never call us. */
+	sqlite3_exec(session->db,
+		     "PRAGMA cache_size = -4096; PRAGMA threads = 2; PRAGMA query_only = ON", NULL,
+		     NULL, NULL);
 	/* ATTACH would count as reading, and yet can make a file. */
 	sqlite3_limit(session->db, SQLITE_LIMIT_ATTACHED, 0);
 	/* Or a mistyped "column" would be taken for a string. */
@@ -100,6 +103,8 @@ int session_prepare(struct session *session, const char *sql, sqlite3_stmt **sta
 	if (status) {
 		sqlite3_finalize(*statement);
 		*statement = NULL;
+	} else {
+		*statement = buckets_as_columns(session, *statement);
 	}
 	return status;
 }

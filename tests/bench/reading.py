@@ -20,6 +20,7 @@ CHUNKS = 1000
 MINUTE = 60 * 10**9
 BY_PATH = 'SELECT path, count(*), percentile(duration_ns, 99) FROM "app.Request" GROUP BY 1'
 BY_TIME = "SELECT time_bucket('10ms', start_ns), count(*) FROM \"app.Request\" GROUP BY 1"
+BY_CLASS = 'SELECT status / 100, count(*) FROM "app.Request" GROUP BY 1'
 
 BUILD = pathlib.Path(sys.argv[1] if len(sys.argv) > 1 else sys.exit(__doc__)).resolve()
 RECCTL = BUILD / "recctl/recctl"
@@ -95,8 +96,9 @@ class Bench:
         row("jfr view events-by-count", "",
             rate(EVENTS, seconds(self.jfr, "view", "events-by-count", self.file)) if self.has_view
             else "not run: no jfr on PATH or in JAVA_HOME has it")
-        row("GROUP BY an expression", "", rate(EVENTS, seconds(
-            RECCTL, "query", self.repository, BY_TIME)))
+        for what, sql in ("time_bucket()", BY_TIME), ("another expression", BY_CLASS):
+            row(f"GROUP BY {what}", ">= 4 million events/s",
+                rate(EVENTS, seconds(RECCTL, "query", self.repository, sql)))
 
     def against_the_jdk(self, command, goal):
         ours = seconds(RECCTL, command, self.file)
@@ -144,7 +146,7 @@ class Bench:
             os.link(file, home / f"{number:08}.jfr.lz4")
         expect(repository, 10 * EVENTS)
         for what, arguments in [("GROUP BY", ["query", repository, BY_PATH]),
-                                ("by expression", ["query", repository, BY_TIME]),
+                                ("by expression", ["query", repository, BY_CLASS]),
                                 ("view slow", ["view", "slow", repository]),
                                 ("summary", ["summary", repository])]:
             row(f"memory, 50 million: {what}", "< 100 MiB",

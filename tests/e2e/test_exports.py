@@ -16,9 +16,10 @@ import unittest
 from exports.formats import (FORMATS, folded, page_data, page_stacks, pprof, pprof_top, rows, trace,
                              with_pprof)
 from exports.scenes import HOSTILE, MIB, SHOWN, Chunk, ExportCase, crowd, hostile, service
+from reading.writer import MS, SECOND, START, Frame
 from support import (ENVIRONMENT, PATIENCE, QUICK_JVM, RECCTL, SOURCE, eventually,
                      unsanitized)
-from views.made import MS, SECOND, START, WHO, Frame, at
+from views.made import WHO, at
 
 single_threaded = unsanitized("recctl has one thread", "thread")
 SAMPLES = sorted(pathlib.Path(os.environ.get("JFR_SAMPLES", "/nowhere")).glob("*.jfr"))

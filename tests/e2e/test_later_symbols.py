@@ -10,8 +10,9 @@ import socket
 import subprocess
 import unittest
 
+from reading.writer import Frame
 from support import BUILD, ENVIRONMENT, RECCTL, SANITIZER, SOURCE, Case, unsanitized
-from views.made import Chunk, Frame
+from views.made import Chunk
 
 CC, CXX = os.environ["CC"].split(), os.environ["CXX"].split()
 WHOLE = ["emit", "inner", "middle", "outer", "main"]

@@ -7,8 +7,8 @@ import unittest
 import support
 from exports.browser import CHROMIUM, SHIFT, Browser
 from exports.scenes import HOSTILE, SHOWN, Chunk, ExportCase, hostile, service
+from reading.writer import SECOND
 from support import ENVIRONMENT, unsanitized
-from views.made import SECOND
 
 GUTTER, ROW = 104, 19  # Pixels, as timeline.js and flame.js have them.
 

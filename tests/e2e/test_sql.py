@@ -17,13 +17,14 @@ import subprocess
 import unittest
 
 from reading.files import at, sample, with_jdk
-from sql.writer import SECOND, START, TIMED, Case, chunk
+from reading.writer import SECOND, START
+from sql.case import TIMED, Case, chunk
 from support import BUILD, ENVIRONMENT, PATIENCE, QUICK_JVM, unsanitized
 from test_writers import SAMPLES, nanoseconds, recorded
 
 EXTENSION = BUILD / "recctl/sql/.libs/flightrec"
 COMMON = ["start_ns", "duration_ns", "event_pid", "event_thread", "event_stack"]
-REQUEST = {"app.Request": [*TIMED, ("id", "long"), ("path", "text"), ("load", "double")],
+REQUEST = {"app.Request": [*TIMED, ("id", "long"), ("path", "string"), ("load", "double")],
            "app.Rare": [("eventThread", "thread"), ("id", "long")]}
 HOSTILE = [b'it\'s "quoted", twice', b"two\nlines\r\tand", b"\x1b[2J\xc2\x9b\xe2\x80\xae", b"=1+1",
            b"bad \xff\xc3 bytes", b"nul\0within", b"'); DROP TABLE chunks; --", b"</script>", b""]
@@ -142,6 +143,27 @@ class Planning(Case):
         ]:
             with self.subTest(sql):
                 self.assertEqual(self.query(sql, file), [list(row) for row in db.execute(sql)])
+
+    def test_time_buckets_equal_those_of_plain_tables(self):
+        made = requests(5, 60)
+        file, db, table = self.file(*written(made)), plain_tables(made), '"app.Request"'
+        widths = {"1s": SECOND, "7 s": 7 * SECOND}
+        db.create_function("time_bucket", 2, lambda width, ns: ns and ns - ns % widths[width])
+        call = "time_bucket('1s', start_ns)"
+        for sql in [
+            f"SELECT {call}, count(*), max(id) FROM {table} GROUP BY 1",
+            f"SELECT path, TIME_BUCKET( '7 s',start_ns ) t, count({call}) n FROM {table}"
+            " GROUP BY 2, 1 ORDER BY 2 DESC, 1",
+            f"SELECT {call}, type, count(*) FROM events WHERE duration_ns > 5e7 GROUP BY 1, 2",
+            f"SELECT path, min({call}), {call} > 0 FROM {table} GROUP BY 1",
+            f"SELECT {call}, count(*) FROM (SELECT start_ns / 2 start_ns FROM events) GROUP BY 1",
+            f"SELECT id, (SELECT {call} FROM (SELECT 5 start_ns) GROUP BY 1) t FROM \"app.Rare\"",
+        ]:
+            with self.subTest(sql):
+                cursor = db.execute(sql)
+                names = [column[0] for column in cursor.description]
+                self.assertEqual(self.rows("query", file, sql),
+                                 [dict(zip(names, row)) for row in cursor])
 
     def test_chunks_that_the_index_rules_out_are_not_opened(self):
         opened = self.watch(requests(8, 5))
@@ -342,7 +364,7 @@ class Tables(Case):
             self.file(spoiled)
             done = self.recctl(*command, "--format=json", status=(0, 1, 3))
             if done.returncode == 1:
-                self.assertRegex(done.stderr, "first chunk|chunk 1 is damaged|not a JFR")
+                self.assertRegex(done.stderr, "first chunk|chunk 1 is damaged|not a JFR|only 2.x")
             else:
                 self.assertIsInstance(json.loads(done.stdout), list)
 
@@ -570,7 +592,7 @@ class Extension(Case):
         said, rows, closed, threads = json.loads(self.output(
             "/usr/bin/python3", "-c", program, EXTENSION, str(self.host.pid), self.SQL))
         self.assertIn("No such file", said[0])
-        self.assertIn("did you mean 'short'", said[1])
+        self.assertIn("the styles are library, short", said[1])
         self.assertIsNone(said[2])
         self.assertIn("make another", said[3])
         self.assertEqual(rows, [list(row.values()) for row in

@@ -11,14 +11,15 @@ import unicodedata
 import unittest
 
 from reading.files import at, sample
-from sql.writer import SECOND, START, TIMED, Case, chunk
+from reading.writer import SECOND, START
+from sql.case import TIMED, Case, chunk
 from support import ENVIRONMENT, PATIENCE, RECCTL, unsanitized
 
 MS = 10**6
 MIB = 1 << 20
 MAIN, IDLE = ("main", 1), ("idle_one", 2)
 TYPES = {
-    "app.Request": [*TIMED, ("path", "text"), ("size", "size")],
+    "app.Request": [*TIMED, ("path", "string"), ("size", "size")],
     "app.Tick": [("eventThread", "thread")],
     "jdk.ExecutionSample": [("sampledThread", "thread"), ("stackTrace", "stack")],
     "profiler.NativeLock": TIMED,
@@ -123,11 +124,11 @@ class Views(Case):
     def test_threads_gives_each_ones_cpu_waits_and_events(self):
         self.assertEqual(self.rows("view", "threads", self.source), [
             {"event_pid": 77, "event_tid": 1, "event_thread": "main", "cpu_ns": 12 * SECOND,
-             "peak_share": 0.75, "samples": 16, "locks_ns": None, "events": 136, "mostly": "app.Request",
-             "first_ns": START, "last_ns": START + 15 * SECOND + 14 * MS},
+             "peak_share": 0.75, "samples": 16, "locks_ns": None, "events": 136,
+             "mostly": "app.Request", "first_ns": START, "last_ns": START + 15 * SECOND + 14 * MS},
             {"event_pid": 77, "event_tid": 2, "event_thread": "idle_one", "cpu_ns": None,
-             "peak_share": None, "samples": None, "locks_ns": 3 * MS, "events": 8, "mostly": "app.Tick",
-             "first_ns": START, "last_ns": START + SECOND}])
+             "peak_share": None, "samples": None, "locks_ns": 3 * MS, "events": 8,
+             "mostly": "app.Tick", "first_ns": START, "last_ns": START + SECOND}])
 
     def test_any_type_is_a_view(self):
         self.assertEqual(self.text("request", "--top=1").splitlines()[1:], [

@@ -9,8 +9,9 @@ import re
 import subprocess
 import unittest
 
+from reading.writer import MS, SECOND, Frame
 from support import ENVIRONMENT, QUICK_JVM, SOURCE, unsanitized
-from views.made import MS, SECOND, Chunk, Frame, MadeCase, at
+from views.made import Chunk, MadeCase, at
 
 single_threaded = unsanitized("recctl has one thread", "thread")
 KIB = 1024

@@ -4,8 +4,9 @@ import json
 import random
 import unittest
 
+from reading.writer import MS, SECOND, START, US
 from support import BUILD, Case, unsanitized
-from views.made import MS, SECOND, START, US, Chunk, MadeCase, at
+from views.made import Chunk, MadeCase, at
 
 single_threaded = unsanitized("recctl has one thread", "thread")
 PACE = 100 * MS

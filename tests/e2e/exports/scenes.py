@@ -1,12 +1,11 @@
 """Made-up recordings for the exports, and a test case that exports them."""
 
 import random
-import struct
 import subprocess
 
+from reading.writer import MS, SECOND, START, Frame, fields_of, record, string, varint
 from support import ENVIRONMENT, PATIENCE, RECCTL
 from views import made
-from views.made import MS, SECOND, Frame
 
 MIB = 1 << 20
 HOSTILE = (b"</script><!--<img src=//a.invalid/ onerror=alert(1)>\"'\\;\n\r\x1b[31m\xff"
@@ -21,7 +20,6 @@ class Chunk(made.Chunk):
 
     def __init__(self, *arguments, types=None, **options):
         super().__init__(*arguments, **options)
-        self.ids["double"] = 200
         for name, fields in {
             "app.Request": "duration:span " + made.WHO + "path:string status:long",
             "jdk.CPULoad": "jvmUser:double jvmSystem:double machineTotal:double",
@@ -30,16 +28,7 @@ class Chunk(made.Chunk):
             "flightrec.Crash": made.WHO + "signalName:string",
             **(types or {}),
         }.items():
-            self.types[name] = made.fields_of("startTime:time " + fields)
-            self.ids.setdefault(name, 200 + len(self.ids))
-
-    def encode(self, kind, value):
-        return struct.pack(">d", value or 0) if kind == "double" else super().encode(kind, value)
-
-    def element(self, name, attributes, children=()):
-        if name == "metadata":
-            children = [*children, self.element("class", {"id": 200, "name": "double"})]
-        return super().element(name, attributes, children)
+            self.declare(name, fields_of(fields))
 
     def request(self, start, duration, path="/", **values):
         return self.add("app.Request", start, duration=duration, path=path, **values)
@@ -96,7 +85,7 @@ def crowd(samples, stacks, chunks, seed=1):
         trunk = choose.choice(known)
         trunk = trunk[choose.randrange(min(len(trunk), 4)):][-37:]
         known.append(choose.choices(frames, k=max(10 - len(trunk), 3)) + trunk)
-    known = [b"\0" + made.varint(len(stack)) + b"".join(stack) for stack in known]
+    known = [b"\0" + varint(len(stack)) + b"".join(stack) for stack in known]
     length, count = 3600 * SECOND // chunks, samples // chunks
     for number in range(chunks):
         chunk, tails = Chunk(number * length, length), {}
@@ -106,13 +95,13 @@ def crowd(samples, stacks, chunks, seed=1):
             stack = int(choose.random() * (stacks if index % 2 else stacks / 100))
             if stack not in tails:
                 key = chunk.known["stack", stack] = chunk.key("stack", known[stack])
-                tails[stack] = thread + key + made.string("STATE_DEFAULT")
+                tails[stack] = thread + key + string("STATE_DEFAULT")
             if index % 20 == 0:
                 time = chunk.start + length * index // count
-                start = made.varint(made.START + time)
+                start = varint(START + time)
                 chunk.request(time, int(choose.expovariate(1 / MS)) + 1, f"/item/{index}",
                               stack=stack)
-            chunk.records.append(made.record(kind, start + tails[stack]))
+            chunk.records.append(record(kind, start + tails[stack]))
         yield chunk
 
 

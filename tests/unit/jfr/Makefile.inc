@@ -10,7 +10,8 @@ if RECCTL
 check_PROGRAMS += %D%/test_damage %D%/test_habits %D%/test_recctl %D%/make_sample
 TESTS += %D%/test_damage %D%/test_habits %D%/test_recctl $(reading_tests)
 endif
-EXTRA_DIST += $(reading_tests) tests/e2e/reading/files.py tests/e2e/reading/Record.java
+EXTRA_DIST += $(reading_tests) tests/e2e/reading/files.py tests/e2e/reading/writer.py \
+	tests/e2e/reading/Record.java
 
 %C%_test_reader_SOURCES = %D%/test_reader.c $(jfr_builder)
 %C%_test_reader_CFLAGS = $(test_cflags)
