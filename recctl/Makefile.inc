@@ -33,6 +33,7 @@ librecctl_la_SOURCES = \
 	%D%/printing/choice.c %D%/printing/choice.h \
 	%D%/printing/json.c \
 	%D%/printing/printer.c %D%/printing/printer.h \
+	%D%/printing/shapes.c %D%/printing/shapes.h \
 	%D%/printing/text.c \
 	%D%/program.c %D%/program.h \
 	%D%/range.c %D%/range.h \

@@ -8,6 +8,7 @@
 #include "recctl/output/human.h"
 #include "recctl/output/table.h"
 #include "recctl/printing/printer.h"
+#include "recctl/printing/shapes.h"
 #include "recctl/source/source.h"
 
 #include <stdlib.h>
@@ -123,41 +124,47 @@ static void add_crash(struct summary *summary, struct fr_jfr_chunk *chunk,
 }
 
 static void note_event(struct summary *summary, struct fr_jfr_chunk *chunk, enum role role,
-		       const uint8_t *record)
+		       const struct fr_jfr_event *event)
 {
-	struct fr_jfr_event event;
-
-	fr_jfr_seek_event(chunk, record, &event);
 	if (role == ROLE_LOSS)
-		add_missing(&summary->lost, chunk, &event, "cause");
+		add_missing(&summary->lost, chunk, event, "cause");
 	else if (role == ROLE_THROTTLED)
-		add_missing(&summary->throttled, chunk, &event, "type");
+		add_missing(&summary->throttled, chunk, event, "type");
 	else if (role == ROLE_CRASH)
-		add_crash(summary, chunk, &event);
+		add_crash(summary, chunk, event);
 }
 
-/* Inlined for each value of `cut`: without one, no event's start need be decoded. */
-FR_JFR_INLINE void scan_events(struct summary *summary, struct fr_jfr_chunk *chunk,
-			       struct slot *slots, bool cut)
+/* Shapes know nothing of time, so they serve only where the range cuts nothing off. */
+static void scan_events(struct summary *summary, struct fr_jfr_chunk *chunk, struct slot *slots)
 {
+	struct shapes *shapes = shapes_open(chunk);
+	struct shape_total *quick = must(calloc(chunk->schema.type_count + 1, sizeof(*quick)));
 	struct fr_jfr_cursor events = fr_jfr_events(chunk);
+	bool cut = !range_is_all(&summary->range);
 	struct fr_jfr_event event;
 
 	while (fr_jfr_next_event(chunk, &events, &event)) {
 		struct slot *slot = &slots[event.type->index];
-		struct total *total = &slot->total;
 
 		if ((cut && slot->role != ROLE_DESCRIBES &&
 		     !range_holds(&summary->range, event.start_ns, event.duration_ns)) ||
 		    !fr_jfr_event_is_whole(chunk, &event))
 			continue;
-		total->count++;
-		total->bytes += event.size;
-		total->duration_ns = end_of(total->duration_ns, event.duration_ns);
-		total->longest_ns = FR_MAX(total->longest_ns, event.duration_ns);
-		if (slot->role)
-			note_event(summary, chunk, slot->role, events.at - event.size);
+		add(&slot->total, &(struct total){ 0, 1, event.size, event.duration_ns,
+						   event.duration_ns, false });
+		if (slot->role) {
+			note_event(summary, chunk, slot->role, &event);
+		} else if (!cut) {
+			shapes_learn(shapes, &event);
+			events.at = shapes_count(shapes, events.at, quick);
+		}
 	}
+	for (size_t i = 0; i < chunk->schema.type_count; i++)
+		add(&slots[i].total,
+		    &(struct total){ 0, quick[i].count, quick[i].bytes, quick[i].duration_ns,
+				     quick[i].longest_ns, false });
+	free(quick);
+	free(shapes);
 }
 
 static void add_chunk(struct summary *summary, struct fr_jfr_chunk *chunk, const struct slot *slots)
@@ -191,10 +198,7 @@ static void scan_chunk(struct summary *summary, struct fr_jfr_chunk *chunk)
 		slots[i].role = role_of(&chunk->schema.types[i]);
 		slots[i].total.timed = chunk->schema.types[i].timed;
 	}
-	if (range_is_all(&summary->range))
-		scan_events(summary, chunk, slots, false);
-	else
-		scan_events(summary, chunk, slots, true);
+	scan_events(summary, chunk, slots);
 	for (size_t i = 0; i < chunk->schema.type_count; i++)
 		any |= slots[i].total.count && slots[i].role != ROLE_DESCRIBES;
 	if (any)

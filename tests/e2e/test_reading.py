@@ -4,6 +4,7 @@ import collections
 import gzip
 import os
 import pty
+import random
 import re
 import resource
 import signal
@@ -15,6 +16,7 @@ import zlib
 
 import support
 from reading.files import ENVIRONMENT, SECOND, START, Case, at, requests_in, sample, split, with_jdk
+from reading.writer import Writer
 from support import RECCTL, eventually, unsanitized
 
 
@@ -213,6 +215,30 @@ class Summary(Case):
             r'Crash:\n.* web-thread2\[102\] flightrec.Crash signalName="SIGSEGV" address=0xdead',
         ]:
             self.assertRegex(text, f"(?m)^{line}$")
+
+    def test_totals_hold_for_records_of_every_size_and_with_any_damage(self):
+        """With a range each event is decoded, and without one most are known by their shape."""
+        rng, writer, start = random.Random(3), Writer(0, 10 * SECOND), START * SECOND
+        writer.declare("app.A", [("duration", "span"), ("id", "long"), ("text", "string")])
+        writer.declare("app.B", [("text", "string"), ("id", "long")])
+        spans = [rng.getrandbits(rng.choice([6, 13, 20, 27, 28, 33])) for _ in range(4000)]
+        for span in spans:
+            text = rng.choice([None, "", "é", "x" * 18, "é" * 20, "x" * 70])
+            writer.put("app.A", [start, span, rng.getrandbits(rng.choice([7, 64])), text])
+            writer.put("app.B", [start, text, 1], times=rng.randrange(2))
+        data = bytes(writer)
+        self.write(data)
+        self.assertRegex(self.text("summary", "in.jfr"),
+                         rf"app.A +4000 +\S+ +\S+ +{max(spans) / SECOND:.2f}s")
+        for count in range(20):
+            spoiled = bytearray(data)
+            for _ in range(min(count, 2)):
+                spoiled[rng.randrange(20000, 100000)] ^= rng.choice([1, 0x80])
+            self.write(spoiled)
+            quick, slow = (subprocess.run([RECCTL, "summary", "in.jfr", *flags], cwd=self.dir,
+                                          capture_output=True, text=True)
+                           for flags in ([], ["--until", "2200-01-01"]))
+            self.assertEqual((quick.returncode, quick.stdout), (slow.returncode, slow.stdout))
 
     def test_a_range_limits_the_totals(self):
         text = self.text("summary", "in.jfr", "--since", at(12), "--until", at(15))
