@@ -56,10 +56,18 @@ static uint32_t add_node(struct tree *tree, uint32_t parent, uint32_t frame)
 	return (uint32_t)node_count(tree) - 1;
 }
 
+/* A new stack's nodes are made one after the other. Those need no entry in the map, and are found
+ * again without a cache miss. */
 uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t frame)
 {
-	uint64_t *child = must(fr_map_at(&tree->children, (uint64_t)(parent + 1) << 32 | frame));
+	const struct node *next = (const struct node *)tree->nodes.data + parent + 1;
+	uint64_t *child;
 
+	if (parent + 1 == node_count(tree))
+		return add_node(tree, parent, frame);
+	if (next->parent == parent && next->frame == frame)
+		return parent + 1;
+	child = must(fr_map_at(&tree->children, (uint64_t)(parent + 1) << 32 | frame));
 	if (!*child)
 		*child = add_node(tree, parent, frame);
 	return (uint32_t)*child;

@@ -22,7 +22,7 @@ struct tree {
 	bool merged;	     /* some stacks are under [smaller stacks] */
 	struct names frames; /* each a module, a NUL and a name */
 	struct fr_bytes nodes;
-	struct fr_map children; /* a node and a frame -> a node */
+	struct fr_map children; /* a node and a frame -> a node, unless that is the next one */
 	struct fr_bytes cells;
 	struct fr_bytes scratch;
 };

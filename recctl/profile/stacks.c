@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-#define STACK_BYTES_KEPT (8 * FR_MIB)
+#define STACK_BYTES_KEPT (2 * FR_MIB)
 /* Far beyond any writer's limit. Inlining could otherwise multiply a damaged stack. */
 #define DEPTH_MAX 65536
 
