@@ -1,5 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
+# Of configure's definitions only this one is used, and libtool takes its time over each argument.
+DEFS = -DPACKAGE_VERSION='"$(PACKAGE_VERSION)"'
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/include $(SQLITE_CFLAGS) $(LZ4_CFLAGS) \
 	$(DW_CFLAGS) $(ZLIB_CFLAGS) $(PROTOBUF_CFLAGS) $(CURL_CFLAGS) $(EXPAT_CFLAGS) \
 	-DBIN_TO_LIB='"$(BIN_TO_LIB)"'
@@ -55,9 +57,6 @@ include recorder/Makefile.inc
 include preload/Makefile.inc
 if RECCTL
 include recctl/Makefile.inc
-
-# Bash finds a completion by the name of its command.
-dist_bashcompletion_DATA = recctl/completion/recctl
 endif
 include doc/Makefile.inc
 include tests/Makefile.inc

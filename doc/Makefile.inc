@@ -4,6 +4,12 @@ noinst_PROGRAMS += %D%/examples/shop
 %C%_examples_shop_LDFLAGS = $(AM_LDFLAGS) -no-install
 %C%_examples_shop_LDADD = libflightrec.la $(SQLITE_LIBS)
 EXTRA_DIST += %D%/examples/demo
+clean-local:
+	rm -rf demo
+
+noinst_PROGRAMS += %D%/examples/outlier
+%C%_examples_outlier_LDFLAGS = $(AM_LDFLAGS) -no-install
+%C%_examples_outlier_LDADD = libflightrec.la
 
 # Installed as they lie here, so that their links to each other work.
 nobase_dist_doc_DATA = README.md %D%/api.md %D%/architecture.md %D%/compatibility.md \

@@ -2,6 +2,9 @@ bin_PROGRAMS += recctl/recctl
 recctl_recctl_SOURCES = %D%/main.c
 recctl_recctl_LDADD = librecctl.la libcore.la
 
+# Bash finds a completion by the name of its command.
+dist_bashcompletion_DATA = %D%/completion/recctl
+
 # All but main(), so that unit tests can link it.
 noinst_LTLIBRARIES += librecctl.la
 librecctl_la_SOURCES = \
@@ -29,6 +32,7 @@ librecctl_la_SOURCES = \
 	%D%/output/put.c %D%/output/put.h \
 	%D%/output/table.c %D%/output/table.h \
 	%D%/output/target.c %D%/output/target.h \
+	%D%/output/terminal.c %D%/output/terminal.h \
 	%D%/patterns.c %D%/patterns.h \
 	%D%/printing/choice.c %D%/printing/choice.h \
 	%D%/printing/json.c \
@@ -51,6 +55,8 @@ librecctl_la_SOURCES = \
 	%D%/source/processes.c %D%/source/processes.h \
 	%D%/source/reading.c %D%/source/reading.h \
 	%D%/source/scope.c %D%/source/scope.h \
+	%D%/source/scratch.c %D%/source/scratch.h \
+	%D%/source/shelf.c %D%/source/shelf.h \
 	%D%/source/source.c %D%/source/source.h
 librecctl_la_LIBADD = $(DW_LIBS) $(ZLIB_LIBS) $(PROTOBUF_LIBS) -lm
 

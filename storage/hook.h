@@ -2,6 +2,8 @@
  *
  * Threads: any.
  * Signals: as safe as the test's own function. Without FR_HOOKS nothing is compiled in.
+ *
+ * Hooks stand in .c files only: the tests' build compiles anew just those that name one.
  */
 #ifndef FR_HOOK_H
 #define FR_HOOK_H

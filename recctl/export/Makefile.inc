@@ -32,7 +32,3 @@ EXTRA_DIST += $(page_files) %D%/page/embed.awk %D%/profile.proto
 %D%/profile.pb-c.h: %D%/profile.pb-c.c ;
 export_pprof_object = %D%/pprof.lo
 $(export_pprof_object): %D%/profile.pb-c.h
-
-TESTS += tests/e2e/test_exports.py tests/e2e/test_page.py
-EXTRA_DIST += tests/e2e/test_exports.py tests/e2e/test_page.py tests/e2e/exports/browser.py \
-	tests/e2e/exports/formats.py tests/e2e/exports/scenes.py tests/bench/page.py

@@ -230,7 +230,7 @@ static void prune(struct tree *tree, size_t kept)
 		numbers[i] = parent;
 	}
 	for (uint32_t i = tree->root_count; i < count; i++) {
-		if (shares[i].total <= least && shares[i].self &&
+		if (shares[i].total <= least && shares[i].self > 0 &&
 		    heat[nodes[i].frame] >= HOT_SHARE) {
 			uint32_t frame = copy_frame(tree, &old_frames, nodes[i].frame);
 

@@ -1,7 +1,4 @@
 librecctl_la_SOURCES += \
-	recctl/output/terminal.c recctl/output/terminal.h \
-	recctl/source/scratch.c recctl/source/scratch.h \
-	recctl/source/shelf.c recctl/source/shelf.h \
 	%D%/api.h \
 	%D%/attach.c %D%/attach.h \
 	%D%/buckets.c %D%/buckets.h \
@@ -34,13 +31,3 @@ pkglib_LTLIBRARIES += %D%/flightrec.la
 	-Wl,--exclude-libs,ALL -Wl,-z,nodelete
 %C%_flightrec_la_LIBADD = -L.libs -l:librecctl.a -l:libcore.a $(librecctl_la_LIBADD) $(core_libs)
 EXTRA_%C%_flightrec_la_DEPENDENCIES = librecctl.la libcore.la
-
-EXTRA_PROGRAMS += tests/bench/requests
-CLEANFILES += tests/bench/requests
-tests_bench_requests_CFLAGS = -std=gnu11 -pthread $(WARNINGS)
-tests_bench_requests_LDFLAGS = $(AM_LDFLAGS) -no-install
-tests_bench_requests_LDADD = libflightrec.la -lm
-
-sql_tests = tests/e2e/test_sql.py tests/e2e/test_sql_views.py
-TESTS += $(sql_tests)
-EXTRA_DIST += $(sql_tests) tests/e2e/sql/case.py tests/bench/reading.py

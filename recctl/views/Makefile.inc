@@ -15,13 +15,3 @@ librecctl_la_SOURCES += \
 	%D%/spread.c %D%/spread.h \
 	%D%/view.c %D%/view.h \
 	%D%/why.c
-
-noinst_PROGRAMS += doc/examples/outlier
-doc_examples_outlier_SOURCES = doc/examples/outlier.c
-doc_examples_outlier_LDFLAGS = $(AM_LDFLAGS) -no-install
-doc_examples_outlier_LDADD = libflightrec.la
-
-view_tests = tests/e2e/test_views.py tests/e2e/test_why.py tests/e2e/test_later_symbols.py
-TESTS += $(view_tests)
-EXTRA_DIST += $(view_tests) tests/e2e/views/Profiled.java tests/e2e/views/lines.c \
-	tests/e2e/views/made.py

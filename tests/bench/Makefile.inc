@@ -9,7 +9,13 @@ EXTRA_PROGRAMS += %D%/costs
 CLEANFILES += %D%/costs
 %C%_costs_SOURCES = %D%/costs.c
 %C%_costs_CFLAGS = -std=gnu11 -pthread $(WARNINGS)
-EXTRA_DIST += %D%/profilers.py
+
+EXTRA_PROGRAMS += %D%/requests
+CLEANFILES += %D%/requests
+%C%_requests_CFLAGS = $(%C%_bench_CFLAGS)
+%C%_requests_LDFLAGS = $(%C%_bench_LDFLAGS)
+%C%_requests_LDADD = libflightrec.la -lm
+EXTRA_DIST += %D%/page.py %D%/profilers.py %D%/reading.py %D%/system.py
 
 # compare.py builds the peers' subjects itself, where they are installed.
 EXTRA_PROGRAMS += %D%/peers/subject

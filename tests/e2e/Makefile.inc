@@ -2,10 +2,15 @@
 e2e_tests = %D%/test_faults.py %D%/test_kill.py %D%/test_storage.py %D%/test_repository.py \
 	%D%/test_events.py %D%/test_crash.py %D%/test_service.py %D%/test_process.py \
 	%D%/test_library.py %D%/test_sampling.py %D%/test_servers.py %D%/test_run.py \
-	%D%/test_heap.py
+	%D%/test_page.py %D%/test_exports.py %D%/test_page_faults.py %D%/test_statistics.py \
+	%D%/test_heap.py %D%/test_why.py %D%/test_views.py %D%/test_sql.py %D%/test_sql_views.py \
+	%D%/test_reading.py %D%/test_writers.py %D%/test_stacks.py %D%/test_later_symbols.py \
+	%D%/test_scrub.py %D%/test_manual.py %D%/test_examples.py %D%/test_layout.py
 TESTS += $(e2e_tests)
-EXTRA_DIST += $(e2e_tests) %D%/running.py %D%/soak.py %D%/support.py %D%/judge/Judge.java \
-	%D%/outside/events.h %D%/outside/main.cc %D%/outside/part.c
+EXTRA_DIST += $(e2e_tests) %D%/installed.py %D%/running.py %D%/soak.py %D%/support.py \
+	%D%/judge/Judge.java %D%/stacks/loader.c
+# Whole folders, in which make builds nothing.
+EXTRA_DIST += %D%/exports %D%/outside %D%/reading %D%/sql %D%/views
 
 # The calls that host/faults.c can make fail.
 host_wraps = --wrap=open,--wrap=openat,--wrap=pwrite,--wrap=rename,--wrap=renameat,--wrap=fsync
@@ -24,6 +29,23 @@ check_LTLIBRARIES += %D%/host/plugin.la
 %C%_host_plugin_la_SOURCES = %D%/host/plugin.c
 %C%_host_plugin_la_CFLAGS = $(test_cflags)
 %C%_host_plugin_la_LDFLAGS = $(plugin_ldflags)
+
+check_PROGRAMS += %D%/crash/scenes
+%C%_crash_scenes_CFLAGS = $(test_cflags)
+%C%_crash_scenes_LDFLAGS = $(unwind_ldflags) -Wl,--wrap=clock_gettime,--wrap=sysconf
+%C%_crash_scenes_LDADD = libhooked.la
+
+check_PROGRAMS += %D%/stacks/generator
+%C%_stacks_generator_SOURCES = %D%/stacks/generator.c tests/unit/unwind/frames.c
+%C%_stacks_generator_CFLAGS = $(test_cflags)
+%C%_stacks_generator_LDFLAGS = $(unwind_ldflags)
+%C%_stacks_generator_LDADD = libhooked.la
+
+check_PROGRAMS += %D%/system/worker
+%C%_system_worker_SOURCES = %D%/system/load.c %D%/system/paging.c %D%/system/worker.c \
+	%D%/system/worker.h
+%C%_system_worker_CFLAGS = $(test_cflags)
+%C%_system_worker_LDADD = libhooked.la
 
 check_DATA += %D%/judge/Judge.class
 CLEANFILES += %D%/judge/Judge.class

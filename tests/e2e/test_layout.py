@@ -58,6 +58,11 @@ class Layout(unittest.TestCase):
         order = list(sorter.static_order())
         self.assertLess(order.index("recctl/source"), order.index("recctl/commands"))
 
+    def test_no_header_has_a_hook_since_the_build_would_not_see_it(self):
+        self.assertEqual({used for _, used in includes()
+                          if re.search(r"FR_HOOK(_VALUE)?\(", (SOURCE / used).read_text())},
+                         {"storage/hook.h"})
+
     def test_calls_point_one_way(self):
         defined, needed = {}, []
         objects = [str(path.relative_to(BUILD)) for folder in MAY_USE

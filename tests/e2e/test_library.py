@@ -167,7 +167,7 @@ class Objects(unittest.TestCase):
         defined, needed = {}, {}
         for folder in "storage", "checkpoint", "repository", "profiler", "recorder":
             for path in (BUILD / folder).glob("**/.libs/*.o"):
-                if "libhooked" not in path.name:
+                if "hooked" not in path.name:
                     symbols = [line.split()[-2:] for line in output("nm", "-g", path).splitlines()]
                     needed[path] = {name for kind, name in symbols if kind in "Uw"}
                     defined.update({name: path for kind, name in symbols if kind not in "Uw"})

@@ -1,4 +1,5 @@
-unit_tests = %D%/test_buffers %D%/test_calibration %D%/test_lock %D%/test_settings
+unit_tests = %D%/test_buffers %D%/test_calibration %D%/test_lock %D%/test_settings \
+	%D%/system/test_cgroup %D%/system/test_mappings
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 
@@ -17,3 +18,12 @@ TESTS += $(unit_tests)
 %C%_test_settings_SOURCES = %D%/test_settings.c %D%/unit.h
 %C%_test_settings_CFLAGS = $(test_cflags)
 %C%_test_settings_LDADD = $(unit_libs)
+
+%C%_system_test_cgroup_CFLAGS = $(test_cflags)
+%C%_system_test_cgroup_LDADD = $(unit_libs)
+
+%C%_system_test_mappings_CFLAGS = $(test_cflags)
+%C%_system_test_mappings_LDADD = $(unit_libs)
+
+include %D%/unwind/Makefile.inc
+include %D%/jfr/Makefile.inc

@@ -5,13 +5,10 @@ jfr_checks = %D%/checks.c %D%/checks.h
 
 check_PROGRAMS += %D%/test_reader
 TESTS += %D%/test_reader
-reading_tests = tests/e2e/test_reading.py tests/e2e/test_scrub.py tests/e2e/test_writers.py
 if RECCTL
 check_PROGRAMS += %D%/test_damage %D%/test_habits %D%/test_recctl %D%/make_sample
-TESTS += %D%/test_damage %D%/test_habits %D%/test_recctl $(reading_tests)
+TESTS += %D%/test_damage %D%/test_habits %D%/test_recctl
 endif
-EXTRA_DIST += $(reading_tests) tests/e2e/reading/files.py tests/e2e/reading/writer.py \
-	tests/e2e/reading/Record.java
 
 %C%_test_reader_SOURCES = %D%/test_reader.c $(jfr_builder)
 %C%_test_reader_CFLAGS = $(test_cflags)

@@ -81,19 +81,3 @@ EXTRA_PROGRAMS += %D%/bench_walk
 CLEANFILES += %D%/bench_walk
 %C%_bench_walk_SOURCES = %D%/bench_walk.c
 %C%_bench_walk_LDADD = libcore.la
-
-if RECCTL
-check_PROGRAMS += tests/e2e/crash/scenes tests/e2e/stacks/generator
-TESTS += tests/e2e/test_stacks.py
-endif
-
-tests_e2e_crash_scenes_SOURCES = tests/e2e/crash/scenes.c
-tests_e2e_crash_scenes_CFLAGS = $(test_cflags)
-tests_e2e_crash_scenes_LDFLAGS = $(unwind_ldflags) -Wl,--wrap=clock_gettime,--wrap=sysconf
-tests_e2e_crash_scenes_LDADD = libhooked.la
-
-EXTRA_DIST += tests/e2e/test_stacks.py tests/e2e/stacks/loader.c
-tests_e2e_stacks_generator_SOURCES = tests/e2e/stacks/generator.c %D%/frames.c %D%/frames.h
-tests_e2e_stacks_generator_CFLAGS = $(test_cflags)
-tests_e2e_stacks_generator_LDFLAGS = $(unwind_ldflags)
-tests_e2e_stacks_generator_LDADD = libhooked.la
