@@ -8,9 +8,9 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-/* The largest window, with gzip's header and trailer; and zlib's default use of memory. */
-#define WINDOW_BITS (15 + 16)
-#define MEMORY_LEVEL 8
+/* The largest window, with gzip's header and trailer. */
+#define WINDOW_BITS (MAX_WBITS + 16)
+#define STEP (64 * FR_KIB)
 
 /* Recordings pack by less than 10 to 1, and a file made to exhaust memory by 1,000. */
 #define RATIO_MAX 100
@@ -59,14 +59,20 @@ const struct fr_jfr_packing gzip_packing = {
 
 void gzip_pack(struct fr_bytes *out, const uint8_t *data, size_t size)
 {
-	z_stream zlib = { .next_in = data, .avail_in = (uInt)size };
+	z_stream zlib = { .next_in = data };
 
-	if (deflateInit2(&zlib, Z_DEFAULT_COMPRESSION, Z_DEFLATED, WINDOW_BITS, MEMORY_LEVEL,
+	if (deflateInit2(&zlib, Z_DEFAULT_COMPRESSION, Z_DEFLATED, WINDOW_BITS, MAX_MEM_LEVEL,
 			 Z_DEFAULT_STRATEGY) != Z_OK)
 		out_of_memory();
-	zlib.avail_out = (uInt)deflateBound(&zlib, size);
-	zlib.next_out = must(fr_bytes_room(out, zlib.avail_out));
-	deflate(&zlib, Z_FINISH); /* With that much room it cannot fail. */
-	out->size += zlib.total_out;
+	for (int result = Z_OK; result == Z_OK;) {
+		uInt given = (uInt)FR_MIN(size, STEP);
+
+		zlib.avail_in = given;
+		zlib.next_out = must(fr_bytes_room(out, STEP));
+		zlib.avail_out = STEP;
+		result = deflate(&zlib, given == size ? Z_FINISH : Z_NO_FLUSH);
+		size -= given - zlib.avail_in;
+		out->size += STEP - zlib.avail_out;
+	}
 	deflateEnd(&zlib);
 }

@@ -1,4 +1,4 @@
-/* recctl/gzip.h - gzip for JFR files. It is here since the library does not link zlib.
+/* recctl/gzip.h - gzip, for JFR files and exports. It is here since the library does not link zlib.
  *
  * Threads: any.
  * Signals: not safe.
@@ -11,7 +11,7 @@
 
 extern const struct fr_jfr_packing gzip_packing;
 
-/* Adds one member. The size is below 2 GiB. */
+/* Adds one member. */
 void gzip_pack(struct fr_bytes *out, const uint8_t *data, size_t size);
 
 #endif

@@ -1,6 +1,6 @@
 /* recctl/export/html.c - writes the page: its source from page/, and a digest as its data.
  *
- * The data is JSON, deflated, in base64. That keeps the page small, and no recorded byte ever
+ * The data is JSON, gzipped, in base64. That keeps the page small, and no recorded byte ever
  * meets the HTML parser. page/model.js describes the members.
  *
  * Threads: one.
@@ -8,6 +8,7 @@
  */
 #include "recctl/export/digest.h"
 #include "recctl/export/text.h"
+#include "recctl/gzip.h"
 #include "recctl/output/human.h"
 #include "storage/clock.h"
 
@@ -163,7 +164,7 @@ static void send_page(struct digest *digest, int status)
 	do {
 		fr_bytes_clear(&packed);
 		put_data(&text, digest, status);
-		put_deflated(&packed, &text, false);
+		gzip_pack(&packed, text.data, text.size);
 		fr_bytes_free(&text);
 	} while (packed.size > PACKED_MAX && tree_shrink(&digest->tree));
 	put_bytes(&text, page_source, (size_t)(mark - page_source));

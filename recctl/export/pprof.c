@@ -8,6 +8,7 @@
 
 #include "recctl/export/profile.pb-c.h"
 #include "recctl/export/text.h"
+#include "recctl/gzip.h"
 #include "recctl/names.h"
 
 #include <math.h>
@@ -364,5 +365,5 @@ void pprof_encode(struct pprof *pprof, const struct profile_totals *totals, stru
 	fr_bytes_clear(packed);
 	packed->size = pb__profile__pack(
 		&profile, must(fr_bytes_room(packed, pb__profile__get_packed_size(&profile))));
-	put_deflated(out, packed, true);
+	gzip_pack(out, packed->data, packed->size);
 }

@@ -1,10 +1,6 @@
 /* recctl/export/text.c - see text.h. */
 #include "recctl/export/text.h"
 
-#include <zlib.h>
-
-#define GZIP_WINDOW (MAX_WBITS + 16)
-
 void put_shown(struct fr_bytes *out, const char *text, size_t length)
 {
 	size_t start = out->size, plain;
@@ -66,25 +62,4 @@ void put_folded(struct fr_bytes *out, const struct stack *stack)
 			put(out, "\\x3b");
 		}
 	}
-}
-
-void put_deflated(struct fr_bytes *out, const struct fr_bytes *plain, bool gzip)
-{
-	z_stream stream = { .next_in = plain->data };
-	size_t left = plain->size;
-
-	if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, gzip ? GZIP_WINDOW : MAX_WBITS,
-			 MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
-		out_of_memory();
-	for (int result = Z_OK; result == Z_OK;) {
-		uInt given = (uInt)FR_MIN(left, FR_MIB);
-
-		stream.avail_in = given;
-		stream.next_out = must(fr_bytes_room(out, OUTPUT_BATCH));
-		stream.avail_out = OUTPUT_BATCH;
-		result = deflate(&stream, given == left ? Z_FINISH : Z_NO_FLUSH);
-		left -= given - stream.avail_in;
-		out->size += OUTPUT_BATCH - stream.avail_out;
-	}
-	deflateEnd(&stream);
 }

@@ -20,7 +20,4 @@ const struct stack_frame *shown_frame(const struct stack *stack, size_t index);
 /* main;serve;parse, escaped as for a terminal, with a ; in a name as \x3b. */
 void put_folded(struct fr_bytes *out, const struct stack *stack);
 
-/* In zlib's wrapping, or gzip's. */
-void put_deflated(struct fr_bytes *out, const struct fr_bytes *plain, bool gzip);
-
 #endif

@@ -17,7 +17,8 @@
 static char temporary[PATH_MAX];
 static volatile sig_atomic_t temporary_exists;
 
-static void remove_temporary(void)
+/* Also after an exit() in mid-work, such as for want of memory. */
+__attribute__((destructor)) static void remove_temporary(void)
 {
 	if (temporary_exists)
 		unlink(temporary);
@@ -57,7 +58,6 @@ static int make_temporary(const char *path)
 	/* A name that is cut short lacks its Xs, and is refused below. */
 	snprintf(temporary, sizeof(temporary), "%.*s.recctl-XXXXXX",
 		 slash ? (int)(slash + 1 - path) : 0, path);
-	atexit(remove_temporary);
 	sigfillset(&action.sa_mask);
 	for (size_t i = 0; i < sizeof(fatal) / sizeof(*fatal); i++)
 		if (!sigaction(fatal[i], NULL, &old) && old.sa_handler != SIG_IGN)

@@ -44,7 +44,7 @@
  */
 
 /**
- * @param {string} text base64 of deflated JSON
+ * @param {string} text base64 of gzipped JSON
  * @returns {Promise<Data>}
  */
 function unpack(text) {
@@ -54,7 +54,7 @@ function unpack(text) {
     for (let i = 0; i < raw.length; i++)
         bytes[i] = raw.charCodeAt(i);
     /** @type {TransformStream} TypeScript 4 does not know this class. */
-    const inflate = new (Reflect.get(window, 'DecompressionStream'))('deflate');
+    const inflate = new (Reflect.get(window, 'DecompressionStream'))('gzip');
 
     return new Response(new Blob([bytes]).stream().pipeThrough(inflate)).json();
 }

@@ -3,6 +3,7 @@
 import base64
 import collections
 import csv
+import gzip
 import io
 import itertools
 import json
@@ -10,7 +11,7 @@ import re
 import shutil
 import subprocess
 import unittest
-import zlib
+
 
 FORMATS = ["html", "folded", "pprof", "perfetto", "jsonl", "csv"]
 
@@ -49,7 +50,7 @@ def pprof_top(path, *flags):
 
 def page_data(data):
     packed = re.search(rb'<script id="data"[^>]*>([^<]*)<', data)[1]
-    return json.loads(zlib.decompress(base64.b64decode(packed + b"==")).decode(),
+    return json.loads(gzip.decompress(base64.b64decode(packed + b"==")).decode(),
                       parse_constant=int)
 
 
