@@ -5,12 +5,13 @@ e2e_tests = %D%/test_faults.py %D%/test_kill.py %D%/test_storage.py %D%/test_rep
 	%D%/test_page.py %D%/test_exports.py %D%/test_page_faults.py %D%/test_statistics.py \
 	%D%/test_heap.py %D%/test_why.py %D%/test_views.py %D%/test_sql.py %D%/test_sql_views.py \
 	%D%/test_reading.py %D%/test_writers.py %D%/test_stacks.py %D%/test_later_symbols.py \
-	%D%/test_scrub.py %D%/test_manual.py %D%/test_examples.py %D%/test_layout.py
+	%D%/test_scrub.py %D%/test_manual.py %D%/test_examples.py \
+	%D%/test_layout.py
 TESTS += $(e2e_tests)
 EXTRA_DIST += $(e2e_tests) %D%/installed.py %D%/running.py %D%/soak.py %D%/support.py \
-	%D%/judge/Judge.java %D%/stacks/loader.c
+	%D%/judge/Judge.java %D%/stacks/loader.c %D%/test_compatibility.py
 # Whole folders, in which make builds nothing.
-EXTRA_DIST += %D%/exports %D%/outside %D%/reading %D%/sql %D%/views
+EXTRA_DIST += %D%/compatibility %D%/exports %D%/outside %D%/reading %D%/sql %D%/views
 
 # The calls that host/faults.c can make fail.
 host_wraps = --wrap=open,--wrap=openat,--wrap=pwrite,--wrap=rename,--wrap=renameat,--wrap=fsync
@@ -56,7 +57,7 @@ CLEANFILES += %D%/judge/Judge.class
 include %D%/subject/Makefile.inc
 
 # Too long for every change.
-.PHONY: check-kill check-soak check-stress e2e-programs
+.PHONY: baselines check-kill check-soak check-stress e2e-programs
 e2e-programs: %D%/host/host %D%/judge/Judge.class recctl/recctl
 check-kill: e2e-programs
 	$(AM_TESTS_ENVIRONMENT) KILLS=$${KILLS:-1000} SEED=$${SEED:-$$$$} $(PY_LOG_COMPILER) \
@@ -68,3 +69,6 @@ check-stress: e2e-programs libflightrec-preload.la %D%/subject/subject %D%/subje
 	$(AM_TESTS_ENVIRONMENT) export STRESS=60 SLEEPERS=5000 COMMANDS=3000; \
 		$(PY_LOG_COMPILER) $(srcdir)/%D%/test_sampling.py -k all_at_once -k sleepers && \
 		$(PY_LOG_COMPILER) $(srcdir)/%D%/test_run.py -k shell_commands
+
+baselines: e2e-programs libflightrec.la
+	$(AM_TESTS_ENVIRONMENT) cd $(srcdir)/%D% && $(PY_LOG_COMPILER) -m compatibility.baselines

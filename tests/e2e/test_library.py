@@ -30,6 +30,8 @@ class Installed(InstalledCase):
         self.assertEqual(self.run_program().stdout, b"caught\n")
         verdict = Verdict(*self.chunks())
         self.assertEqual(verdict.counts["outside.None"], 2)
+        self.assertEqual(verdict.of("outside.Few")[0]["fields"],
+                         {"a": -1, "b": 2.5, "c": True, "d": 4})
         for event, language in zip(verdict.of("outside.All"), ("C", "C++"), strict=True):
             del event["fields"]["i"]
             self.assertEqual(list(event["fields"].values()), [

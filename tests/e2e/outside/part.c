@@ -16,6 +16,7 @@ void from_c(void)
 	frec_ticks began = FREC_BEGIN(all);
 
 	FREC_EMIT(none);
+	FREC_EMIT(few, -1, 2.5, true, 4);
 	rusty();
 	EMIT_ALL(began, "C");
 }
