@@ -26,6 +26,7 @@ librecctl_la_SOURCES = \
 	%D%/commands/summary.c \
 	%D%/commands/view.c \
 	%D%/gzip.c %D%/gzip.h \
+	%D%/losses.c %D%/losses.h \
 	%D%/names.c %D%/names.h \
 	%D%/output/escape.c %D%/output/escape.h \
 	%D%/output/human.c %D%/output/human.h \

@@ -54,7 +54,9 @@ static const struct command *find_command(const char *name)
 			best = commands[i]->name;
 	}
 	report(0, "there is no %s '%s'", *name == '-' ? "option" : "command", name);
-	if (best)
+	if (is_view(name))
+		hint(0, "did you mean 'view %s'?", name);
+	else if (best)
 		hint(0, "did you mean '%s'?", best);
 	else
 		point_to_help();

@@ -3,6 +3,8 @@
 
 #include "storage/memory.h"
 
+#include <fnmatch.h>
+
 struct recording recording_of(struct fr_jfr_chunk *chunk)
 {
 	const struct fr_jfr_type *type = fr_jfr_type_named(&chunk->schema, "flightrec.Recording");
@@ -31,7 +33,7 @@ struct recording recording_of(struct fr_jfr_chunk *chunk)
 
 static bool is_among(const char *name, const char *const *names)
 {
-	while (*names && strcmp(*names, name) != 0)
+	while (*names && fnmatch(*names, name, 0))
 		names++;
 	return *names;
 }
@@ -58,33 +60,36 @@ bool is_standard_type(const struct fr_jfr_type *type)
 	return type->kind != FR_JFR_KIND_STRUCT;
 }
 
-bool is_measurement(const struct fr_jfr_type *type)
+bool is_statistic(const struct fr_jfr_type *type)
 {
+	/* clang-format off */
 	static const char *const names[] = {
-		"flightrec.Allocation",
-		"flightrec.Cgroup",
-		"flightrec.HeapCensus",
-		"flightrec.LiveBlock",
-		"flightrec.PageFault",
-		"flightrec.Process",
-		"flightrec.Sampling",
-		"jdk.CPULoad",
-		"jdk.ExecutionSample",
-		"jdk.NativeMethodSample",
-		"jdk.ObjectAllocationInNewTLAB",
-		"jdk.ObjectAllocationOutsideTLAB",
-		"jdk.ObjectAllocationSample",
-		"jdk.ResidentSetSize",
+		"flightrec.Cgroup", "flightrec.HeapCensus", "flightrec.LiveBlock",
+		"flightrec.Process", "flightrec.Sampling", "jdk.CPULoad", "jdk.ResidentSetSize",
 		"jdk.ThreadCPULoad",
-		"profiler.Free",
-		"profiler.LiveObject",
-		"profiler.Malloc",
-		"profiler.NativeLock",
-		"profiler.WallClockSample",
-		NULL,
+		/* A JVM's alone */
+		"jdk.*Configuration", "jdk.*Flag", "jdk.*Statistics", "jdk.ActiveRecording",
+		"jdk.Container*", "jdk.CPUTimeStampCounter", "jdk.G1HeapRegionInformation",
+		"jdk.Initial*", "jdk.JVMInformation", "jdk.ModuleExport", "jdk.ModuleRequire",
+		"jdk.NativeMemoryUsage*", "jdk.NetworkUtilization", "jdk.ObjectCount",
+		"jdk.PhysicalMemory", "jdk.SystemProcess", "jdk.ThreadContextSwitchRate",
+		"jdk.VirtualizationInformation", NULL,
 	};
+	/* clang-format on */
 
 	return is_among(type->name, names);
+}
+
+bool is_measurement(const struct fr_jfr_type *type)
+{
+	static const char *const samples[] = {
+		"flightrec.Allocation", "flightrec.PageFault",	    "jdk.CPUTimeSample",
+		"jdk.ExecutionSample",	"jdk.NativeMethodSample",   "jdk.ObjectAllocation*",
+		"profiler.Free",	"profiler.LiveObject",	    "profiler.Malloc",
+		"profiler.NativeLock",	"profiler.WallClockSample", NULL,
+	};
+
+	return is_among(type->name, samples) || is_statistic(type);
 }
 
 bool is_event_thread(const struct fr_jfr_field *field)

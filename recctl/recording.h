@@ -32,7 +32,10 @@ bool describes_chunk(const struct fr_jfr_type *type);
 /* Whether it is a primitive, or a type of the JDK's, async-profiler's or ours. */
 bool is_standard_type(const struct fr_jfr_type *type);
 
-/* Whether such events are a profiler's samples or periodic statistics, which come in numbers
+/* Whether such events are read off by a timer or at each rotation, as a JVM's flags are too. */
+bool is_statistic(const struct fr_jfr_type *type);
+
+/* Whether such events are a profiler's samples or statistics, which come in numbers
  * whatever the program has to say. */
 bool is_measurement(const struct fr_jfr_type *type);
 

@@ -91,9 +91,16 @@ static int refuse_flag(const struct command *command, const char *argument)
 	}
 	report(0, "%s has no option '%s'", command->name, argument);
 	snprintf(word, sizeof(word), "%.*s", (int)strcspn(argument + 2, "="), argument + 2);
-	for (int i = 0; i < flag_count(command); i++)
-		if (is_better_guess(word, command->flags[i].name, best))
-			best = command->flags[i].name;
+	if (flag_named(command, "format") >= 0 && (!strcmp(word, "json") || !strcmp(word, "csv")))
+		return hint(STATUS_USAGE, "did you mean '--format %s'?", word);
+	if (flag_named(command, "json") >= 0 && !strcmp(word, "format"))
+		return hint(STATUS_USAGE, "it has '--json', and 'recctl export' more formats");
+	for (int i = 0; i < flag_count(command); i++) {
+		const char *name = command->flags[i].name, *dash = strchr(name, '-');
+
+		if (is_better_guess(word, name, best) || (dash && !strcmp(word, dash + 1)))
+			best = name;
+	}
 	return best ? hint(STATUS_USAGE, "did you mean '--%s'?", best) : point_to_help(command);
 }
 

@@ -58,6 +58,9 @@ extern const struct command diff_command, doctor_command, dump_command, export_c
 	index_command, print_command, ps_command, query_command, recover_command, run_command,
 	scrub_command, set_command, status_command, summary_command, view_command;
 
+/* Whether `recctl view` has one of that name, an event type's aside. */
+bool is_view(const char *name);
+
 /* Takes the arguments from the command's name on, and returns the exit status. */
 int command_run(const struct command *command, int argc, char **argv);
 void command_help(const struct command *command);

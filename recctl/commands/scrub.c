@@ -14,11 +14,11 @@ static const struct {
 	const char *separators;
 	const char *advice;
 } kinds[SCRUB_KINDS] = {
-	[SCRUB_EVENTS] = { "events", "event type", PATTERNS_OF_NAMES,
+	[SCRUB_EVENTS] = { "drop-events", "event type", PATTERNS_OF_NAMES,
 			   "'recctl summary' lists the types" },
-	[SCRUB_FIELDS] = { "fields", "field", PATTERNS_OF_NAMES,
+	[SCRUB_FIELDS] = { "drop-fields", "field", PATTERNS_OF_NAMES,
 			   "a field is NAME or TYPE.NAME, as 'recctl print' shows them" },
-	[SCRUB_THREADS] = { "threads", "thread", ",",
+	[SCRUB_THREADS] = { "drop-threads", "thread", ",",
 			    "'recctl view threads' lists them; Linux cuts a name at 15 bytes" },
 };
 
@@ -35,7 +35,7 @@ static int read_patterns(const struct call *call, struct scrub *scrub)
 	}
 	if (any)
 		return STATUS_OK;
-	report(0, "scrub needs --events, --fields or --threads, to say what to remove");
+	report(0, "scrub needs --drop-events, --drop-fields or --drop-threads");
 	return hint(STATUS_USAGE, "'recctl dump' saves a source as it is");
 }
 
@@ -118,18 +118,18 @@ const struct command scrub_command = {
 		   "pattern matches nothing, no file is written. The source is left as it is.\n"
 		   "The same text may be in other events too, so search the copy before you\n"
 		   "pass it on.\n",
-	.examples = "  recctl scrub a.jfr -o safe.jfr --events app.Login --fields Request.path\n"
-		    "  recctl scrub app -o safe.jfr --threads 'tenant-*' --fields Recording.host\n"
-		    "  recctl scrub j.jfr -o safe.jfr --events 'Initial*' --fields '*Arguments'\n",
+	.examples = "  recctl scrub a.jfr -o safe.jfr --drop-events app.Login --drop-fields token\n"
+		    "  recctl scrub app -o safe.jfr --drop-threads 'tenant-*'\n"
+		    "  recctl scrub jvm.jfr -o safe.jfr --drop-events 'Initial*'\n",
 	.flags = {
 		{ .name = "output", .letter = 'o', .value = "FILE",
 		  .help = "where to write; - is standard output" },
-		{ .name = "events", .value = "LIST",
-		  .help = "remove these types, as in app.Login,Dump", .repeats = true },
-		{ .name = "fields", .value = "LIST",
-		  .help = "remove these fields, as in token,Request.path", .repeats = true },
-		{ .name = "threads", .value = "LIST",
-		  .help = "remove these threads (names or ids) and events", .repeats = true },
+		{ .name = "drop-events", .value = "LIST",
+		  .help = "these types, as in app.Login,Dump", .repeats = true },
+		{ .name = "drop-fields", .value = "LIST",
+		  .help = "these fields, as in token,Request.path", .repeats = true },
+		{ .name = "drop-threads", .value = "LIST",
+		  .help = "these threads, by name or id, and their events", .repeats = true },
 		FLAG_SINCE,
 		FLAG_UNTIL,
 	},

@@ -4,6 +4,7 @@
  * Signals: not safe.
  */
 #include "recctl/commands/flags.h"
+#include "recctl/losses.h"
 #include "recctl/names.h"
 #include "recctl/output/human.h"
 #include "recctl/output/table.h"
@@ -223,15 +224,21 @@ static const struct total *sorted(struct tally *tally)
 	return (const struct total *)tally->totals.data;
 }
 
-static void put_missing(struct fr_bytes *out, const char *label, struct tally *tally)
+static uint64_t sum_of(const struct tally *tally)
 {
-	const struct total *totals = sorted(tally);
 	uint64_t all = 0;
 
 	for (size_t i = 0; i < tally->names.count; i++)
-		all += totals[i].count;
+		all += ((const struct total *)tally->totals.data)[i].count;
+	return all;
+}
+
+static void put_missing(struct fr_bytes *out, const char *label, struct tally *tally)
+{
+	const struct total *totals = sorted(tally);
+
 	put(out, label);
-	put_count(out, all, "event");
+	put_count(out, sum_of(tally), "event");
 	for (size_t i = 0; i < tally->names.count; i++) {
 		struct fr_jfr_string name = names_text(&tally->names, totals[i].name);
 
@@ -280,10 +287,12 @@ static void print_overview(struct summary *summary)
 	fr_bytes_free(&out);
 }
 
-static void print_types(struct tally *types)
+static void print_types(struct tally *types, enum table_format format)
 {
-	static const char *const columns[] = { "TYPE", "COUNT", "SIZE", "TOTAL", "MAX" };
-	struct table *table = table_open(stdout, TABLE_ALIGNED, columns, FR_COUNT(columns));
+	static const char *const titles[] = { "TYPE", "COUNT", "SIZE", "TOTAL", "MAX" };
+	static const char *const names[] = { "type", "count", "bytes", "total_ns", "max_ns" };
+	struct table *table = table_open(stdout, format, format == TABLE_ALIGNED ? titles : names,
+					 FR_COUNT(names));
 	const struct total *totals = sorted(types);
 
 	for (size_t i = 0; i < types->names.count; i++) {
@@ -303,6 +312,20 @@ static void print_types(struct tally *types)
 	table_close(table);
 }
 
+static void print(struct summary *summary, enum table_format format)
+{
+	if (format != TABLE_ALIGNED) {
+		print_types(&summary->types, format);
+		losses_report(&(struct losses){ .lost = sum_of(&summary->lost),
+						.throttled = sum_of(&summary->throttled) });
+		return;
+	}
+	print_overview(summary);
+	if (summary->events)
+		print_types(&summary->types, format);
+	output_send(stdout, &summary->crashes);
+}
+
 static void free_tally(struct tally *tally)
 {
 	names_free(&tally->names);
@@ -315,8 +338,11 @@ static int run(const struct call *call)
 	int status = call_range(call, &summary.range);
 	struct fr_jfr_chunk *chunk;
 	struct style style = { 0 };
+	enum table_format format;
 	struct source *source;
 
+	if (!status)
+		status = table_parse_format(call_flag(call, "format"), &format);
 	if (!status)
 		status = call_style(call, &style);
 	if (!status)
@@ -329,12 +355,8 @@ static int run(const struct call *call)
 	while ((chunk = source_next(source)))
 		scan_chunk(&summary, chunk);
 	status = source_close(source);
-	if (status != STATUS_FAILED) {
-		print_overview(&summary);
-		if (summary.events)
-			print_types(&summary.types);
-		output_send(stdout, &summary.crashes);
-	}
+	if (status != STATUS_FAILED)
+		print(&summary, format);
 	printer_close(&summary.printer);
 	names_free(&summary.recordings);
 	free_tally(&summary.types);
@@ -351,10 +373,11 @@ const struct command summary_command = {
 	.operands_max = 1,
 	.purpose = "Show what was recorded, what was lost, and any crash",
 	.details = "TOTAL and MAX are of the events' durations. Sizes are before compression.\n"
-		   "The options for stacks apply to a crash, and leave the totals as they are.\n",
+		   "The options for stacks apply to a crash, and leave the totals as they are.\n"
+		   "CSV and JSON have only the table of types.\n",
 	.more_help = style_help,
 	.examples = "  recctl summary crash.jfr\n"
 		    "  recctl summary app.jfr --since '10 min ago'\n",
-	.flags = { FLAG_SINCE, FLAG_UNTIL, FLAGS_STYLE },
+	.flags = { FLAG_SINCE, FLAG_UNTIL, FLAG_FORMAT, FLAGS_STYLE },
 	.run = run,
 };

@@ -87,7 +87,7 @@ static int run_sql(const struct call *call, const char *name, const struct view 
 				  });
 }
 
-static bool is_view(const char *name)
+bool is_view(const char *name)
 {
 	for (size_t i = 0; i < FR_COUNT(views); i++)
 		if (!strcasecmp(name, views[i].name))

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <float.h>
+#include <langinfo.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -53,6 +54,7 @@ void put_format(struct fr_bytes *out, const char *format, ...)
 
 void put_real(struct fr_bytes *out, double number, bool single)
 {
+	const char *point, *found;
 	char text[32];
 
 	if (!isfinite(number)) {
@@ -64,9 +66,16 @@ void put_real(struct fr_bytes *out, double number, bool single)
 		if ((single ? strtof(text, NULL) : strtod(text, NULL)) == number)
 			break;
 	}
-	put(out, text);
-	if (!strpbrk(text, ".e"))
+	/* A program that has loaded the SQL extension may be in any locale. */
+	point = nl_langinfo(RADIXCHAR);
+	found = strstr(text, point);
+	put_bytes(out, text, found ? (size_t)(found - text) : strlen(text));
+	if (found) {
+		put_char(out, '.');
+		put(out, found + strlen(point));
+	} else if (!strchr(text, 'e')) {
 		put(out, ".0"); /* Read as an integer, -0 would lose its sign. */
+	}
 }
 
 void put_json_real(struct fr_bytes *out, double number, bool single)

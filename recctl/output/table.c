@@ -36,6 +36,7 @@ struct table {
 	bool paged;	      /* a page has been sent */
 	bool blocks;	      /* too wide to be a table */
 	struct fr_bytes text; /* when aligned, a page of cells, each ended by a NUL */
+	struct fr_bytes scratch;
 	struct column columns[];
 };
 
@@ -138,38 +139,74 @@ void table_title(FILE *stream, enum table_format format, const char *text, ...)
 	free(title);
 }
 
-static const char *put_aligned_row(const struct table *table, const char *cell,
-				   struct fr_bytes *out)
+/* The length of "java.util." or "db::" before a capital; else 0. */
+static size_t qualifiers_of(const char *name)
+{
+	for (size_t at = 0, word;
+	     (word = strspn(name + at, "abcdefghijklmnopqrstuvwxyz0123456789_"));) {
+		size_t mark = name[at + word] == '.'		   ? 1
+			      : strncmp(name + at + word, "::", 2) ? 0
+								   : 2;
+
+		at += word + mark;
+		if (!mark)
+			break;
+		if (name[at] >= 'A' && name[at] <= 'Z')
+			return at;
+	}
+	return 0;
+}
+
+/* It is the end of a qualified name that tells it from others. The text lasts as `room` does. */
+static const char *abridged(const char *text, struct fr_bytes *room)
+{
+	fr_bytes_clear(room);
+	while (*text) {
+		size_t skipped = qualifiers_of(text), length = strcspn(text, " {");
+
+		length += text[length] != '\0';
+		put(room, skipped ? ELLIPSIS : "");
+		put_bytes(room, text + skipped, length - skipped);
+		text += length;
+	}
+	put_char(room, '\0');
+	return (const char *)room->data;
+}
+
+static const char *put_aligned_row(struct table *table, const char *cell, struct fr_bytes *out)
 {
 	size_t owed = 0; /* Spaces wait for text, so that no line ends in them. */
 
-	for (size_t i = 0; i < table->column_count; i++) {
+	for (size_t i = 0; i < table->column_count; i++, cell += strlen(cell) + 1) {
 		const struct column *column = &table->columns[i];
-		size_t length = strlen(cell), width = display_width(cell, length), shown = length;
-		size_t padding = column->width - FR_MIN(width, column->width);
+		size_t shown = strlen(cell), width = display_width(cell, shown), padding;
+		const char *text = cell;
 
-		if (column->hidden) {
-			cell += length + 1;
+		if (column->hidden)
 			continue;
+		if (table->screen && width > column->width) {
+			text = abridged(cell, &table->scratch);
+			shown = strlen(text);
+			width = display_width(text, shown);
 		}
+		padding = column->width - FR_MIN(width, column->width);
 		if (table->screen && width > column->width) {
 			padding = column->width - 1;
-			shown = fitting(cell, &padding);
+			shown = fitting(text, &padding);
 		}
 		owed += column->numeric ? padding : 0;
-		if (length) {
+		if (*text) {
 			put_spaces(out, owed);
-			put_bytes(out, cell, shown);
-			put(out, shown < length ? ELLIPSIS : "");
+			put_bytes(out, text, shown);
+			put(out, text[shown] ? ELLIPSIS : "");
 			owed = 0;
 		}
 		owed += GAP + (column->numeric ? 0 : padding);
-		cell += length + 1;
 	}
 	return cell;
 }
 
-static const char *put_block(const struct table *table, const char *cell, struct fr_bytes *out)
+static const char *put_block(struct table *table, const char *cell, struct fr_bytes *out)
 {
 	size_t indent = 0;
 
@@ -315,6 +352,7 @@ void table_close(struct table *table)
 		put(&table->text, table->rows ? "\n]\n" : "]\n");
 	send(table->stream, &table->text);
 	fr_bytes_free(&table->text);
+	fr_bytes_free(&table->scratch);
 	free(table);
 }
 

@@ -4,7 +4,8 @@
  * with the rows: aligned text is measured a page at a time, and columns widen if they must.
  *
  * On a terminal, aligned text is made to fit: the widest columns of text are cut, never a number
- * or a time, and if that is not enough each row becomes a block with one line for each cell.
+ * or a time, and if that is not enough each row becomes a block with one line for each cell. Text
+ * that must be cut first loses the packages and namespaces of its names.
  *
  * Threads: one.
  * Signals: not safe.

@@ -1,6 +1,7 @@
 /* recctl/profile/profile.c - see profile.h. */
 #include "recctl/profile/profile.h"
 
+#include "recctl/losses.h"
 #include "recctl/names.h"
 #include "recctl/output/human.h"
 #include "recctl/profile/decode.h"
@@ -324,16 +325,8 @@ void profile_report_losses(const struct profile *profile)
 		       profile->unsampled.count > 1 ? ", such as" : ",", (int)first.length,
 		       first.bytes);
 	}
-	if (totals->lost)
-		report(0, "%" PRIu64 " %s lost in this time, so amounts may be too low",
-		       totals->lost, totals->lost == 1 ? "event was" : "events were");
-	if (totals->lost_bytes)
-		report(0, "%" PRIu64 " bytes of events were lost in this time", totals->lost_bytes);
-	if (totals->stackless)
-		report(0, "%" PRIu64 " stacks were lost in this time: their pool was full",
-		       totals->stackless);
-	if (totals->lost || totals->stackless)
-		hint(0, "'recctl print SOURCE --events Loss,Overflow' says when and why");
+	losses_report(&(struct losses){
+		.lost = totals->lost, .bytes = totals->lost_bytes, .stacks = totals->stackless });
 }
 
 void profile_report_empty(const struct profile *profile, enum profile_kind kind)

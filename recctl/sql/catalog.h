@@ -78,6 +78,7 @@ struct catalog_chunk {
 struct catalog {
 	struct shelf shelf;
 	struct range range;
+	int64_t began_ns; /* by the chunks' headers, or 0: a long event may start before it */
 	struct namer namer;
 	bool unfiltered;	     /* for now, --include and --exclude leave no event out */
 	struct event_table **tables; /* the first is that of all events */

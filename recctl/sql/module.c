@@ -205,6 +205,10 @@ static int filter(sqlite3_vtab_cursor *base, int number, const char *text, int c
 	(void)count;
 	end_rows(cursor);
 	cursor->plan = known;
+	sqlite3_free(base->pVtab->zErrMsg);
+	base->pVtab->zErrMsg = plan_mistake(&known->plan, values);
+	if (base->pVtab->zErrMsg)
+		return SQLITE_ERROR;
 	if (!known->lookup.db && known->spent > lookup_price(table))
 		code = lookup_build(&known->lookup, table, &known->plan, cursor->scan);
 	if (known->lookup.db)

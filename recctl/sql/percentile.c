@@ -164,6 +164,18 @@ static double value_at(struct percentile *state, uint64_t rank)
 	return NAN;
 }
 
+/* Many other databases take a fraction, and nobody asks for such a percentile on purpose. */
+static void doubt(double percent)
+{
+	static bool said;
+
+	if (!said && percent >= 0.5 && percent < 1) {
+		hint(0, "percentile() takes a percent, so %g is near the least; did you mean %g?",
+		     percent, 100 * percent);
+		said = true;
+	}
+}
+
 void percentile_final(sqlite3_context *context)
 {
 	struct percentile *state = sqlite3_aggregate_context(context, 0);
@@ -171,6 +183,7 @@ void percentile_final(sqlite3_context *context)
 
 	if (!state || !state->count)
 		return;
+	doubt(state->percent);
 	if (state->octaves)
 		count_values(state);
 	rank = state->percent * (double)(state->count - 1) / 100;

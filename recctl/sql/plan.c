@@ -1,6 +1,8 @@
 /* recctl/sql/plan.c - see plan.h. */
 #include "recctl/sql/plan.h"
 
+#include "storage/units.h"
+
 #include <math.h>
 
 /* Guesses at the share of the rows that a condition leaves. */
@@ -120,6 +122,34 @@ static void narrow(struct bounds *bounds, const struct term *term, sqlite3_value
 		*least = FR_MAX(*least, bound_near(value, false));
 	if (!is_lower_bound(term->op) && term->column == COLUMN_START)
 		bounds->latest = FR_MIN(bounds->latest, bound_near(value, true));
+}
+
+/* SQL would put any such text after every number, and quietly give no rows or all. */
+char *plan_mistake(const struct plan *plan, sqlite3_value **values)
+{
+	for (size_t i = 0; i < plan->term_count; i++) {
+		const struct term *term = &plan->terms[i];
+		const char *text;
+		uint64_t ns;
+
+		if (term->column > COLUMN_DURATION ||
+		    term->op == SQLITE_INDEX_CONSTRAINT_ISNOTNULL ||
+		    sqlite3_value_type(values[i]) != SQLITE_TEXT)
+			continue;
+		text = (const char *)sqlite3_value_text(values[i]);
+		if (!text[strspn(text + (*text == '-'), "0123456789.eE+ ") + (*text == '-')])
+			continue;
+		if (term->column == COLUMN_START)
+			return sqlite3_mprintf(
+				"start_ns is a number of nanoseconds, and %Q is text: use "
+				"--since and --until, or strftime('%%s', UTC_TIME) * 1e9",
+				text);
+		if (fr_parse_duration(text, &ns))
+			return sqlite3_mprintf("duration_ns is a number, and %Q is text", text);
+		return sqlite3_mprintf("duration_ns is a number, and %Q is text: write %llu", text,
+				       (unsigned long long)ns);
+	}
+	return NULL;
 }
 
 const struct event_table *plan_bounds(const struct catalog *catalog,

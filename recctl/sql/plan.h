@@ -32,6 +32,9 @@ static inline bool plan_uses(const struct plan *plan, size_t column)
 /* Also fills in the outputs of `info`, but for idxNum. */
 void plan_choose(const struct event_table *table, sqlite3_index_info *info, struct plan *plan);
 
+/* If a time or a span is compared with text that is no number: a message, for sqlite3_free(). */
+char *plan_mistake(const struct plan *plan, sqlite3_value **values);
+
 /* From the terms' values: the arguments of scan_restart(). */
 const struct event_table *plan_bounds(const struct catalog *catalog,
 				      const struct event_table *table, const struct plan *plan,

@@ -39,18 +39,9 @@ void script_add_thread(struct script *script)
 	script_add(script, has_any(script->options->style->threads) ? ")" : "");
 }
 
-bool is_statistic(const struct event_table *table)
+bool holds_statistics(const struct event_table *table)
 {
-	static const char *const types[] = {
-		"flightrec.Cgroup",    "flightrec.HeapCensus", "flightrec.LiveBlock",
-		"flightrec.Process",   "flightrec.Sampling",   "jdk.CPULoad",
-		"jdk.ResidentSetSize", "jdk.ThreadCPULoad",
-	};
-
-	for (size_t i = 0; i < FR_COUNT(types); i++)
-		if (!strcmp(table->type, types[i]))
-			return true;
-	return false;
+	return is_statistic(&(struct fr_jfr_type){ .name = table->type });
 }
 
 bool script_wants(struct script *script, const struct event_table *table,

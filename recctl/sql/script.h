@@ -38,7 +38,7 @@ bool script_wants(struct script *script, const struct event_table *table,
 		  bool (*unwanted)(const struct event_table *table));
 
 /* Whether the type holds what is measured each second or at each rotation. */
-bool is_statistic(const struct event_table *table);
+bool holds_statistics(const struct event_table *table);
 
 bool has_several_processes(const struct script *script);
 

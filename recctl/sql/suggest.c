@@ -102,6 +102,7 @@ void suggest_for_error(struct session *session, const char *sql, const char *err
 	const char *table = after(message, "no such table: ");
 	const char *column = after(message, "no such column: ");
 	const char *function = after(message, "no such function: ");
+	const char *token = after(message, "unrecognized token: \"");
 	struct guess guess = { .word = table ? table : function };
 
 	if (column)
@@ -112,11 +113,17 @@ void suggest_for_error(struct session *session, const char *sql, const char *err
 		hint(0, "it has curly quotes or a no-break space, as pasted text may; retype them");
 	else if (table && !strcasecmp(table, guess.best))
 		hint(0, "a name with a dot goes in double quotes: \"%s\"", guess.best);
+	else if (function && (strcasestr(function, "median") || strcasestr(function, "quantile")))
+		hint(0, "write percentile(value, 50) for the median, and so on up to 100");
 	else if (*guess.best)
 		offer(guess.best);
 	else if (column && is_in_double_quotes(sql, column))
 		hint(0, "double quotes are for names; text goes in single ones: '%s'", column);
-	else if (strstr(message, "near \".\""))
+	else if (function)
+		hint(0, "'recctl help query' lists the functions that are added to SQLite's");
+	else if (token && *token >= '0' && *token <= '9')
+		hint(0, "numbers have no units: times are nanoseconds, so 5ms is 5e6");
+	else if (strstr(message, "near \".\"") && *sql != '.')
 		hint(0, "a name with a dot goes in double quotes: \"app.Request\"");
 	else
 		hint(0, "'recctl query SOURCE' lists the tables and their columns");

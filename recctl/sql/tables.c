@@ -229,6 +229,8 @@ static int take_chunk(struct tables *tables, struct source *source, struct fr_jf
 	if (fr_summary_of(chunk, &summary))
 		out_of_memory();
 	index_chunk(tables, &summary, position);
+	if (position == 1 || chunk->header.start_ns < catalog->began_ns)
+		catalog->began_ns = chunk->header.start_ns;
 	catalog_add_outline(catalog, summary.outline.bytes, summary.outline.size);
 	wanted = summary.end_ns >= catalog->range.since && summary.start_ns < catalog->range.until;
 	err = shelf_add_given(&catalog->shelf, source_origin(source), chunk, wanted);

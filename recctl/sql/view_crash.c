@@ -211,7 +211,7 @@ static bool has_own_events(struct script *script)
 static void add_events(struct script *script, const struct subject *subject)
 {
 	add_subject(script, subject);
-	script_add_types(script, has_own_events(script) ? is_measured : is_statistic);
+	script_add_types(script, has_own_events(script) ? is_measured : holds_statistics);
 	script_add_thread(script);
 }
 

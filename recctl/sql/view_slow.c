@@ -20,7 +20,7 @@ static int64_t longest_of(const struct event_table *table)
 /* A JVM gives a duration, always 0, to many events that have none. */
 static bool is_no_latency(const struct event_table *table)
 {
-	return longest_of(table) <= 0 || is_statistic(table) ||
+	return longest_of(table) <= 0 || holds_statistics(table) ||
 	       !strcmp(table->type, "flightrec.Loss");
 }
 

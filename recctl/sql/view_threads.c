@@ -3,7 +3,7 @@
 
 static bool is_unwanted(const struct event_table *table)
 {
-	return is_statistic(table) || !strcmp(table->type, "flightrec.Loss");
+	return holds_statistics(table) || !strcmp(table->type, "flightrec.Loss");
 }
 
 /* A load is a share of all processors. Ours are each of one second; a JVM's period is a setting,
@@ -29,6 +29,22 @@ static void add_loads(struct script *script)
 							       : "NULL");
 }
 
+/* As in the view `locks`, a thread that awaits a condition waits for work and not for a lock. */
+static void add_parking(struct script *script)
+{
+	const struct event_table *table = script_table(script, "jdk.ThreadPark");
+
+	if (catalog_column(table, "parkedClass") && script_wants(script, table, is_unwanted))
+		script_add(
+			script,
+			" UNION ALL\n"
+			"        SELECT event_pid, event_tid, event_thread, 'parked', 0,\n"
+			"               total(duration_ns), NULL, NULL, NULL, NULL\n"
+			"        FROM \"jdk.ThreadPark\"\n"
+			"        WHERE NOT instr(coalesce(parkedClass, ''), '$ConditionObject')\n"
+			"        GROUP BY 1, 2, 3");
+}
+
 void view_threads(struct script *script)
 {
 	bool raw = script->options->format != TABLE_ALIGNED;
@@ -52,24 +68,25 @@ void view_threads(struct script *script)
 		"    PARTITION BY event_pid, event_tid, event_thread ORDER BY n DESC) AS mostly\n"
 		"  FROM (SELECT *, NULL AS cpu_ns, NULL AS peak FROM counts UNION ALL\n"
 		"        SELECT event_pid, event_tid, event_thread, NULL, 0, 0, NULL, NULL,\n"
-		"               cpu_ns, peak FROM loads)\n"
-		"  WHERE true");
+		"               cpu_ns, peak FROM loads");
+	add_parking(script);
+	script_add(script, ")\n  WHERE true");
 	script_add_thread(script);
 	/* A person's table has to fit 80 columns. */
-	script_add(script,
-		   ")\nSELECT %sevent_tid, event_thread,\n"
-		   "       sum(cpu_ns) AS cpu_ns, max(peak) AS peak_share,\n"
-		   "       sum(n) FILTER (WHERE type = 'jdk.ExecutionSample') AS samples,\n"
-		   "       sum(busy_ns) FILTER (WHERE type IN\n"
-		   "         ('profiler.NativeLock', 'jdk.JavaMonitorEnter',\n"
-		   "          'jdk.ThreadPark')) AS locks_ns,\n"
-		   "       sum(n) AS events, mostly%s\n"
-		   "FROM threads\n"
-		   "GROUP BY event_pid, event_tid, event_thread\n"
-		   "ORDER BY cpu_ns DESC, samples DESC, events DESC\n"
-		   "LIMIT %lld",
-		   raw || has_several_processes(script) ? "event_pid, " : "",
-		   raw ? ", min(first_ns) AS first_ns, max(last_ns) AS last_ns" : "",
-		   (long long)script_top(script, -1));
+	script_add(
+		script,
+		")\nSELECT %sevent_tid, event_thread,\n"
+		"       sum(cpu_ns) AS cpu_ns, max(peak) AS peak_share,\n"
+		"       sum(n) FILTER (WHERE type = 'jdk.ExecutionSample') AS samples,\n"
+		"       sum(busy_ns) FILTER (WHERE type IN\n"
+		"         ('profiler.NativeLock', 'jdk.JavaMonitorEnter', 'parked')) AS locks_ns,\n"
+		"       sum(n) AS events, mostly%s\n"
+		"FROM threads\n"
+		"GROUP BY event_pid, event_tid, event_thread\n"
+		"ORDER BY cpu_ns DESC, samples DESC, events DESC\n"
+		"LIMIT %lld",
+		raw || has_several_processes(script) ? "event_pid, " : "",
+		raw ? ", min(first_ns) AS first_ns, max(last_ns) AS last_ns" : "",
+		(long long)script_top(script, -1));
 	script_show(script);
 }

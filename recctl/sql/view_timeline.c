@@ -84,7 +84,7 @@ static int choose_axis(const struct script *script, struct axis *axis)
 		first = FR_MIN(first, FR_MAX(catalog->chunks[i].start_ns, 0));
 		last = FR_MAX(last, catalog->chunks[i].end_ns);
 	}
-	first = FR_MAX(first, catalog->range.since);
+	first = FR_MAX(first, FR_MAX(catalog->range.since, catalog->began_ns));
 	last = FR_MAX(FR_MIN(last, catalog->range.until) - 1, first);
 	axis->marks = screen ? FR_MAX(screen, MARGIN + MARKS_MIN) - MARGIN : MARKS;
 	axis->interval =
@@ -100,7 +100,7 @@ static int choose_axis(const struct script *script, struct axis *axis)
 
 static bool is_no_rate(const struct event_table *table)
 {
-	return is_statistic(table) || !strcmp(table->type, "flightrec.Loss") ||
+	return holds_statistics(table) || !strcmp(table->type, "flightrec.Loss") ||
 	       !strcmp(table->type, "profiler.WallClockSample");
 }
 

@@ -1,11 +1,11 @@
 /* recctl/sql/views.c - see views.h. Finds the view, shows one type's events, and tells losses. */
 #include "recctl/sql/views.h"
 
+#include "recctl/losses.h"
+#include "recctl/profile/profile.h"
 #include "recctl/report.h"
 #include "recctl/sql/script.h"
 #include "recctl/sql/suggest.h"
-
-#include <inttypes.h>
 
 const struct sql_view sql_views[] = {
 	{ "slow", "Latency percentiles and the slowest events, by type", view_slow },
@@ -14,6 +14,14 @@ const struct sql_view sql_views[] = {
 	{ "crash", "Why a process ended, its stack, and each thread's last events", view_crash },
 	{ 0 },
 };
+
+static bool is_profile(const char *name)
+{
+	for (size_t i = 0; i < PROFILE_KINDS; i++)
+		if (!strcasecmp(name, profile_about[i].name))
+			return true;
+	return false;
+}
 
 static void refuse_name(struct script *script, const char *name)
 {
@@ -27,7 +35,9 @@ static void refuse_name(struct script *script, const char *name)
 	for (size_t i = 1; i < catalog->table_count; i++)
 		guess_consider(&guess, catalog->tables[i]->type);
 	script->status = report(STATUS_USAGE, "there is no view or event type '%s'", name);
-	if (*guess.best)
+	if (is_profile(name))
+		hint(0, "a profile is shown by 'recctl view hot SOURCE --profile %s'", name);
+	else if (*guess.best)
 		hint(0, "did you mean '%s'?", guess.best);
 	else
 		hint(0, "'recctl view' lists the views, and 'recctl query SOURCE' the types");
@@ -78,7 +88,7 @@ static void view_type(struct script *script, const struct event_table *table)
 	script_show(script);
 }
 
-static int64_t sum_of(struct script *script, const char *type, const char *column)
+static uint64_t sum_of(struct script *script, const char *type, const char *column)
 {
 	const struct event_table *table = script_table(script, type);
 	sqlite3_stmt *row;
@@ -89,27 +99,17 @@ static int64_t sum_of(struct script *script, const char *type, const char *colum
 	script_add(script, "SELECT total(%s) FROM \"%w\"", column, table->name);
 	for (row = script_peek(script); row; row = script_next(script, row))
 		sum = sqlite3_column_int64(row, 0);
-	return sum;
+	return (uint64_t)FR_MAX(sum, 0);
 }
 
 static void report_losses(struct script *script)
 {
-	int64_t lost, bytes, throttled;
-
 	script->catalog->unfiltered = true;
-	lost = sum_of(script, "flightrec.Loss", "count");
-	bytes = sum_of(script, "jdk.DataLoss", "amount");
-	throttled = sum_of(script, "flightrec.Throttled", "count");
-	if (lost)
-		report(0, "%" PRId64 " %s lost in this time", lost,
-		       lost == 1 ? "event was" : "events were");
-	if (bytes)
-		report(0, "%" PRId64 " bytes of events were lost in this time", bytes);
-	if (throttled)
-		report(0, "%" PRId64 " %s over their type's rate in this time, and not recorded",
-		       throttled, throttled == 1 ? "event was" : "events were");
-	if (lost || throttled)
-		hint(0, "'recctl view %s SOURCE' says when and why", lost ? "Loss" : "Throttled");
+	losses_report(&(struct losses){
+		.lost = sum_of(script, "flightrec.Loss", "count"),
+		.bytes = sum_of(script, "jdk.DataLoss", "amount"),
+		.throttled = sum_of(script, "flightrec.Throttled", "count"),
+	});
 }
 
 static int check_options(const struct sql_view *view, const char *name,

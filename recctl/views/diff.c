@@ -322,7 +322,8 @@ static void compare_latencies(struct diff *diff)
 
 		for (size_t i = 0; i < FR_COUNT(quantiles) && a->count && b->count; i++)
 			most = fmax(most, urgency(shift_of(a, b, quantiles[i].fraction)));
-		if (most > 0 || !a->count != !b->count)
+		/* A JVM gives a duration, always 0, to many events that have none. */
+		if (most > 0 || (!a->count != !b->count && a->sum_ns + b->sum_ns > 0))
 			rank_add(&ranks, (struct rank){ most, a->sum_ns + b->sum_ns, "", type });
 	}
 	count = rank_sort(&ranks);
@@ -360,7 +361,7 @@ static void print(struct diff *diff, const struct side sides[2])
 		if (totals->samples[diff->view->kind] && !totals->lost && !totals->lost_bytes &&
 		    !totals->stackless)
 			continue;
-		report(0, "what follows is about %c, '%s'", 'A' + i, source_title(sides[i].source));
+		report(0, "about %c, '%s':", 'A' + i, source_title(sides[i].source));
 		profile_report_empty(diff->halves[i].profile, diff->view->kind);
 		profile_report_losses(diff->halves[i].profile);
 	}

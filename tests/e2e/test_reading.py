@@ -280,7 +280,7 @@ class Dump(Case):
     def test_the_source_is_refused_as_the_output_under_any_name(self):
         os.link(self.dir / "in.jfr", self.dir / "hard")
         (self.dir / "soft").symlink_to("in.jfr")
-        for command in ["dump", "--since", at(25)], ["scrub", "--events", "Request"]:
+        for command in ["dump", "--since", at(25)], ["scrub", "--drop-events", "Request"]:
             with open(self.dir / "in.jfr", "rb") as source, open(self.dir / "in.jfr", "ab") as end:
                 for names, options in [
                     (["in.jfr", "-o", "./in.jfr"], {}), (["hard", "-o", "soft"], {}),

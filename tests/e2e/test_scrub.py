@@ -29,14 +29,14 @@ class Scrub(Case):
     def test_a_type_goes_with_its_labels_its_declaration_and_the_notes_that_name_it(self):
         self.record(["text", "swordfish", 1], ["kinds"], ["span", 2000],
                     settings="test.Span.dump-over=1ms,dump-after=0s")
-        after = self.scrub("--events", " TEXT , test.sp*",
+        after = self.scrub("--drop-events", " TEXT , test.sp*",
                            gone=["swordfish", "test.Text", "test.Span", "least"])
         self.assertEqual(after.of("test.Kinds"), self.before.of("test.Kinds"))
         self.assertRegex(self.said, r"(?m)^event type +test.Text +1$")
 
     def test_a_field_goes_but_a_label_that_another_event_uses_stays(self):
         self.record(["text", "swordfish", 1], ["text", "one", 1], ["kinds"])
-        after = self.scrub("--fields", "Text.label", "--fields", "str,strn",
+        after = self.scrub("--drop-fields", "Text.label", "--drop-fields", "str,strn",
                            gone=["swordfish", "café", "strn"])
         self.assertEqual([event["fields"] for event in after.of("test.Text")], [{}, {}])
         for event in self.before.of("test.Kinds"):
@@ -49,23 +49,23 @@ class Scrub(Case):
         self.record(["emit", 2, 5, "plain", 0], ["text", "swordfish", 1, "tenant [7]"])
         tid = self.before.of("test.Text")[0]["tid"]
         for pattern in "Tenant [7]", "ten*", tid:
-            after = self.scrub("--threads", pattern, gone=["swordfish", "tenant"])
+            after = self.scrub("--drop-threads", pattern, gone=["swordfish", "tenant"])
             self.assertEqual(after.runs, self.before.runs)
-        self.assertEqual(list(self.scrub("--threads", "lane-1", gone=["lane-1"]).runs), [2])
+        self.assertEqual(list(self.scrub("--drop-threads", "lane-1", gone=["lane-1"]).runs), [2])
 
     def test_the_names_of_threads_can_go_alone(self):
         self.record(["text", "swordfish", 1, "tenant"])
-        after = self.scrub("--fields", "Thread.osName", gone=["tenant"])
+        after = self.scrub("--drop-fields", "Thread.osName", gone=["tenant"])
         self.assertEqual(after.fields("test.Text", "str"), ["swordfish"])
 
     def test_functions_and_modules_go_with_the_last_stack_that_has_them(self):
         self.record(["emit", 1, 20, "rich", 0], ["nest", "emit.reserved", 1])
-        after = self.scrub("--events", "Rich", gone=["emit_rich", "turn_0", "label-"])
+        after = self.scrub("--drop-events", "Rich", gone=["emit_rich", "turn_0", "label-"])
         self.assertEqual(after.of("test.Nested"), self.before.of("test.Nested"))
         self.assertEqual(set(after.fields("flightrec.Module", "name")),
                          {frame.split("`")[0] for event in after.of("test.Nested")
                           for frame in event["stack"]})
-        after = self.scrub("--events", "Rich", "--fields", "stackTrace",
+        after = self.scrub("--drop-events", "Rich", "--drop-fields", "stackTrace",
                            gone=self.before.fields("flightrec.Module", "path"))
         self.assertEqual({event["stack"] for event in after.of("test.Nested")}, {None})
 
@@ -81,7 +81,7 @@ class Scrub(Case):
 
     def test_a_field_of_a_built_in_type_is_emptied_in_its_place(self):
         self.record(["kinds"], settings="service=tenant-service")
-        after = self.scrub("--fields", "Recording.service,host", gone=["tenant-service"])
+        after = self.scrub("--drop-fields", "Recording.service,host", gone=["tenant-service"])
         before, = self.before.of("flightrec.Recording")[:1]
         self.assertEqual(before["fields"]["host"], socket.gethostname())
         self.assertEqual(list(after.of("flightrec.Recording")[0]["fields"].items()),
@@ -89,29 +89,30 @@ class Scrub(Case):
 
     def test_a_pattern_that_matches_nothing_fails_and_lets_no_byte_out(self):
         self.record(["text", "swordfish", 1])
-        for flag, what in [("--events", "event type"), ("--fields", "field"),
-                           ("--threads", "thread")]:
+        for flag, what in [("--drop-events", "event type"), ("--drop-fields", "field"),
+                           ("--drop-threads", "thread")]:
             for output in "clean.jfr", "-":
-                done = self.recctl("scrub", self.repo, "-o", output, "--events", "Kinds", flag,
-                                   "startTime", status=1)
+                done = self.recctl("scrub", self.repo, "-o", output, "--drop-events", "Kinds",
+                                   flag, "startTime", status=1)
                 self.assertIn(f"no {what} matches 'startTime'", done.stderr)
                 self.assertEqual(done.stdout, "")
         self.assertFalse(list(self.tmp.glob("*clean*")) + list(self.tmp.glob(".recctl*")))
-        for flags in [], ["--events", " , "]:
+        for flags in [], ["--drop-events", " , "]:
             self.recctl("scrub", self.repo, "-o", "clean.jfr", *flags, status=2)
-        self.assertIn("-o", self.recctl("scrub", self.repo, "--events", "Text", status=2).stderr)
+        for flag, advice in ("--drop-events", "-o FILE"), ("--events", "mean '--drop-events'"):
+            self.assertIn(advice, self.recctl("scrub", self.repo, flag, "Text", status=2).stderr)
 
     def test_a_pattern_that_matches_only_a_type_without_events_is_pointed_out(self):
         self.record(["text", "swordfish", 1])
-        said = self.recctl("scrub", self.repo, "-o", "clean.jfr", "--events", "Crash,Text",
-                           "--fields", "host,signalName,str").stderr
+        said = self.recctl("scrub", self.repo, "-o", "clean.jfr", "--drop-events", "Crash,Text",
+                           "--drop-fields", "host,signalName,str").stderr
         self.assertEqual(re.findall(r"'(.*)' removed nothing", said), ["Crash", "signalName"])
 
     def test_a_chunk_of_the_source_is_not_written_over(self):
         self.record(["text", "swordfish", 1])
         chunk = self.chunks()[0]
         before = chunk.read_bytes()
-        self.recctl("scrub", self.repo, "-o", chunk, "--events", "Text", status=2)
+        self.recctl("scrub", self.repo, "-o", chunk, "--drop-events", "Text", status=2)
         self.assertEqual(chunk.read_bytes(), before)
 
 

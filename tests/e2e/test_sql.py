@@ -122,7 +122,7 @@ class Planning(Case):
             f"SELECT count(*) FROM {table} WHERE start_ns >= {some[1]}.0 AND start_ns < 1e30",
             f"SELECT count(*) FROM {table} WHERE start_ns <= '{some[1]}' AND duration_ns > -1.5",
             f"SELECT count(*) FROM {table} WHERE duration_ns = {some[2]} OR start_ns > NULL",
-            f"SELECT count(*) FROM {table} WHERE duration_ns < 5e7 AND start_ns < 'text'",
+            f"SELECT count(*) FROM {table} WHERE duration_ns < 5e7 AND id < 'text'",
             "SELECT type, count(*), count(duration_ns) FROM events GROUP BY 1",
             "SELECT count(*) FROM events WHERE duration_ns IS NULL OR type = 'nothing'",
             "SELECT count(*) FROM events WHERE duration_ns IS (SELECT NULL)",
@@ -379,6 +379,7 @@ class Tables(Case):
         file = self.file(*written(requests(1, 5)))
         self.assertIn(f"app.Request: 5 rows\n  {', '.join(COMMON)}, id, path, load\n",
                       self.recctl("query", file).stdout)
+        self.assertRegex(self.recctl("query", file).stdout, r"Without rows.*\n  app.Rare\n")
         self.assertIn({"table": "chunks", "column": "lost", "type": "INTEGER"},
                       self.rows("query", file))
         for sql, advice in [
@@ -394,6 +395,10 @@ class Tables(Case):
             ('SELECT 1 FROM "app.Request" WHERE path = "/checkout"', "single ones: '/checkout'"),
             ("SELECT percentil(1, 2)", "did you mean percentile?"),
             ("SELECT * FROM \u201capp.Request\u201d", "curly quotes"),
+            ("SELECT median_of(duration_ns) FROM events", "percentile(value, 50)"),
+            ("SELECT 1 FROM events WHERE duration_ns > 5ms", "5ms is 5e6"),
+            ("SELECT 1 FROM events WHERE duration_ns > '5 ms'", "write 5000000"),
+            ("SELECT 1 FROM events WHERE start_ns > '2023-11-14 22:13'", "use --since"),
             ("SELECT * FROM nothing_like_it", "lists the tables"),
         ]:
             self.assertIn(advice, self.recctl("query", file, sql, status=1).stderr)
@@ -416,6 +421,12 @@ class Functions(Case):
             self.assertAlmostEqual(ours, theirs, delta=1e-6)
         self.assertEqual(self.query("SELECT percentile(NULL, 5), percentile(7, 5) FROM events",
                                     self.source), [[None, 7]])
+
+    def test_a_fraction_in_place_of_a_percent_is_pointed_out_once(self):
+        for percent, said in (0.99, 1), (0.1, 0), (99, 0):
+            done = self.recctl("query", self.source, f"SELECT percentile(id, {percent})"
+                               ' FROM "app.Request" GROUP BY path')
+            self.assertEqual(done.stderr.count("did you mean 99?"), said)
 
     def test_percentile_is_within_a_thousandth_for_a_large_one(self):
         count, percents = 120_001, [0, 1, 10, 50, 90, 99, 99.9, 100]

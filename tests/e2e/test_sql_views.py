@@ -130,6 +130,31 @@ class Views(Case):
              "peak_share": None, "samples": None, "locks_ns": 3 * MS, "events": 8,
              "mostly": "app.Tick", "first_ns": START, "last_ns": START + SECOND}])
 
+    def test_a_jvms_flags_and_its_waits_for_work_do_not_count(self):
+        queue = "java.util.concurrent.locks.AbstractQueuedSynchronizer$ConditionObject"
+        self.source = self.file(chunk(
+            {"jdk.ThreadPark": [*TIMED, ("parkedClass", "string")], "jdk.LongFlag": []},
+            [("jdk.ThreadPark", START - 99 * SECOND, 100 * SECOND, IDLE, None, queue),
+             ("jdk.ThreadPark", START + 1, 3 * MS, IDLE, None, "java.util.Lock"),
+             *[("jdk.LongFlag", START)] * 9]))
+        self.assertEqual([row["locks_ns"] for row in self.rows("view", "threads", self.source)],
+                         [3 * MS])
+        self.assertIn("From 2023-11-14 22:13:20", self.text("timeline"))
+        self.assertNotIn("LongFlag", self.text("timeline"))
+        self.assertIn("LongFlag", self.text("timeline", "--events=*Flag"))
+
+    def test_summary_has_raw_values_and_tells_losses_beside_them(self):
+        done = self.recctl("summary", self.source, "--format=csv")
+        self.assertRegex(done.stdout, r'^"type","count","bytes","total_ns","max_ns"\n'
+                                      r'"app.Request",120,\d+,680001240,15000015\n')
+        self.assertIn("42 events were lost", done.stderr)
+
+    def test_a_word_from_another_command_leads_to_the_right_one(self):
+        for words, advice in [(["slow"], "'view slow'"), (["view", "wall"], "--profile wall"),
+                              (["summary", "--json"], "'--format json'"),
+                              (["print", "--format=json"], "'--json'")]:
+            self.assertIn(advice, self.recctl(*words, self.source, status=2).stderr)
+
     def test_any_type_is_a_view(self):
         self.assertEqual(self.text("request", "--top=1").splitlines()[1:], [
             "START                       DURATION  THREAD  PATH       SIZE  STACK",
@@ -246,6 +271,11 @@ class Terminal(Case):
             for columns in 40, 80:
                 text = self.on_terminal(*command, self.source, columns=columns)
                 self.assertLessEqual(max(map(width, text.splitlines())), columns, text)
+
+    def test_a_name_that_must_be_cut_loses_its_package_first(self):
+        sql = "SELECT 'java.util.concurrent.HashMap.get < my_db::inner::Table::find' AS f"
+        self.assertEqual(self.on_terminal("query", self.source, sql, columns=40).splitlines()[1],
+                         "…HashMap.get < …Table::find")
 
     def test_results_have_units_where_their_meaning_is_known(self):
         sql = ("SELECT min(start_ns), percentile(r.duration_ns, 0), max(duration_ns) AS worst,"

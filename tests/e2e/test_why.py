@@ -232,7 +232,7 @@ class Diff(MadeCase):
                           for name, measures in self.changes("a.jfr", "b.jfr").items()},
                          {"app.Query": None})
         self.assertRegex(self.recctl("diff", "a.jfr", "b.jfr").stderr,
-                         "about B, .b.jfr.\n.*no CPU samples")
+                         "about B, .b.jfr.:\n.*no CPU samples")
 
 
 if __name__ == "__main__":

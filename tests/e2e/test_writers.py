@@ -163,7 +163,7 @@ class Writers(Case):
     def test_each_sample_can_be_scrubbed(self):
         for path in SAMPLES:
             with self.subTest(path.name):
-                self.recctl("scrub", path, "-o", "out.jfr", "--fields", "Thread.*Name")
+                self.recctl("scrub", path, "-o", "out.jfr", "--drop-fields", "Thread.*Name")
                 self.assert_counts_equal("out.jfr")
                 self.jfr("print", "out.jfr")
                 before, after = self.events(path), self.events("out.jfr")
@@ -197,8 +197,9 @@ class Writers(Case):
 
         self.write(recorded()[1])
         self.assertEqual(len(secrets(self.read("in.jfr"))), 7)
-        self.recctl("scrub", "in.jfr", "-o", "out.jfr", "--events", "Initial*,HiddenLogin",
-                    "--fields", "*Arguments,Kinds.third,CPULoad.*", "--threads", "hidden-*")
+        self.recctl("scrub", "in.jfr", "-o", "out.jfr", "--drop-events", "Initial*,HiddenLogin",
+                    "--drop-fields", "*Arguments,Kinds.third,CPULoad.*",
+                    "--drop-threads", "hidden-*")
         self.assertEqual(secrets(self.read("out.jfr")), set())
         self.assert_values_equal("out.jfr")
         events = self.events("out.jfr")

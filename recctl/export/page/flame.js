@@ -194,6 +194,8 @@ class Flame {
 
         if (room < 18)
             return;
+        if (context.measureText(name).width > room)
+            name = name.replace(/^([a-z0-9_]+(\.|::))+(?=[A-Z])/, '…');
         const needed = context.measureText(name).width;
         const fits = Math.floor(name.length * room / needed) - 2;
 
