@@ -8,6 +8,7 @@ dist_bashcompletion_DATA = %D%/completion/recctl
 # All but main(), so that unit tests can link it.
 noinst_LTLIBRARIES += librecctl.la
 librecctl_la_SOURCES = \
+	%D%/commands/agent.c \
 	%D%/commands/command.c %D%/commands/command.h \
 	%D%/commands/diff.c \
 	%D%/commands/doctor.c \
@@ -61,6 +62,7 @@ librecctl_la_SOURCES = \
 	%D%/source/source.c %D%/source/source.h
 librecctl_la_LIBADD = $(DW_LIBS) $(ZLIB_LIBS) $(PROTOBUF_LIBS) -lm
 
+include %D%/agent/Makefile.inc
 include %D%/net/Makefile.inc
 include %D%/sql/Makefile.inc
 include %D%/profile/Makefile.inc

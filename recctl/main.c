@@ -11,9 +11,10 @@
 #include <time.h>
 
 static const struct command *const commands[] = {
-	&run_command,	  &ps_command,	  &status_command, &set_command,     &dump_command,
-	&summary_command, &print_command, &query_command,  &view_command,    &diff_command,
-	&export_command,  &scrub_command, &index_command,  &recover_command, &doctor_command,
+	&run_command,	&ps_command,	  &status_command, &set_command,
+	&dump_command,	&summary_command, &print_command,  &query_command,
+	&view_command,	&diff_command,	  &export_command, &scrub_command,
+	&index_command, &recover_command, &doctor_command, &agent_command,
 };
 
 static void help(void)

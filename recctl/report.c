@@ -8,6 +8,12 @@
 #include <stdlib.h>
 
 static struct fr_bytes *diverted;
+static bool (*admits)(const struct fr_bytes *line);
+
+void report_only_if(bool (*admit)(const struct fr_bytes *line))
+{
+	admits = admit;
+}
 
 void report_divert(struct fr_bytes *to)
 {
@@ -26,7 +32,7 @@ static void say(const char *prefix, const char *format, va_list arguments)
 	put_char(&line, '\n');
 	if (diverted) {
 		put_bytes(diverted, line.data, line.size);
-	} else {
+	} else if (!admits || admits(&line)) {
 		progress_clear();
 		fflush(stdout); /* Keeps the order where both streams go to one place. */
 		fwrite(line.data, 1, line.size, stderr);

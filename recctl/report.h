@@ -6,6 +6,8 @@
 #ifndef RECCTL_REPORT_H
 #define RECCTL_REPORT_H
 
+#include <stdbool.h>
+
 enum status {
 	STATUS_OK = 0,
 	STATUS_FAILED = 1,
@@ -20,6 +22,9 @@ int hint(int status, const char *format, ...) __attribute__((format(printf, 2, 3
 /* Messages are appended to this, and not written, until it is NULL again. */
 struct fr_bytes;
 void report_divert(struct fr_bytes *to);
+
+/* From now on a line is written only if this lets it through. */
+void report_only_if(bool (*admit)(const struct fr_bytes *line));
 
 /* A SOURCE as a message names it: "-" is standard input. */
 const char *source_title(const char *name);

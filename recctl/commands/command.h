@@ -54,9 +54,9 @@ struct command {
 	int (*run)(const struct call *call); /* returns the exit status */
 };
 
-extern const struct command diff_command, doctor_command, dump_command, export_command,
-	index_command, print_command, ps_command, query_command, recover_command, run_command,
-	scrub_command, set_command, status_command, summary_command, view_command;
+extern const struct command agent_command, diff_command, doctor_command, dump_command,
+	export_command, index_command, print_command, ps_command, query_command, recover_command,
+	run_command, scrub_command, set_command, status_command, summary_command, view_command;
 
 /* Whether `recctl view` has one of that name, an event type's aside. */
 bool is_view(const char *name);

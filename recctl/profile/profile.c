@@ -329,6 +329,15 @@ void profile_report_losses(const struct profile *profile)
 		.lost = totals->lost, .bytes = totals->lost_bytes, .stacks = totals->stackless });
 }
 
+void profile_report_problems(const struct profile *profile)
+{
+	for (size_t i = 0; i < profile->problems.count; i++) {
+		struct fr_jfr_string message = names_text(&profile->problems, i);
+
+		report(0, "the recording says: %.*s", (int)message.length, message.bytes);
+	}
+}
+
 void profile_report_empty(const struct profile *profile, enum profile_kind kind)
 {
 	const struct profile_about *about = &profile_about[kind];
@@ -353,11 +362,7 @@ void profile_report_empty(const struct profile *profile, enum profile_kind kind)
 		return;
 	}
 	report(0, "there are no %s%s", about->samples, was_on ? ", though the setting was on" : "");
-	for (size_t i = 0; i < profile->problems.count; i++) {
-		struct fr_jfr_string message = names_text(&profile->problems, i);
-
-		report(0, "the recording says: %.*s", (int)message.length, message.bytes);
-	}
+	profile_report_problems(profile);
 	if (!was_on && (profile->any_ours || !profile->any_chunk))
 		hint(0, "%s turns them on: 'recctl set PID %s', or 'recctl run -s %s -- COMMAND'",
 		     about->setting, about->setting, about->setting);

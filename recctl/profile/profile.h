@@ -104,4 +104,7 @@ const struct profile_totals *profile_totals(const struct profile *profile);
 void profile_report_losses(const struct profile *profile);
 void profile_report_empty(const struct profile *profile, enum profile_kind kind);
 
+/* The part of that which repeats the trouble that the recorder noted. */
+void profile_report_problems(const struct profile *profile);
+
 #endif

@@ -14,7 +14,7 @@
 
 #define RECOVERY_PATIENCE (3 * FR_SECOND)
 
-static struct fr_found *find_listed(const struct scope *scope, const char *id)
+struct fr_found *scope_find(const struct scope *scope, const char *id)
 {
 	for (size_t i = 0; i < scope->count; i++)
 		if (!strcmp(scope->recordings[i].identity.id, id))
@@ -49,7 +49,7 @@ static void visit_home(void *context, const struct fr_found *found, int parent, 
 static void visit_shadow(void *context, const struct fr_found *found, int parent, int dir)
 {
 	struct scope *scope = context;
-	struct fr_found *listed = find_listed(scope, found->identity.id);
+	struct fr_found *listed = scope_find(scope, found->identity.id);
 
 	(void)parent;
 	if (listed && found->known) {
@@ -69,13 +69,13 @@ static int by_id(const void *a, const void *b)
 		      ((const struct fr_found *)b)->identity.id);
 }
 
-static bool holds_ours(int repository)
+bool scope_is_repository(const struct scope *scope)
 {
 	struct fr_listing listing;
 	const char *name;
 	bool found = false;
 
-	for (fr_listing_open(&listing, repository); (name = fr_listing_next(&listing));)
+	for (fr_listing_open(&listing, scope->repository); (name = fr_listing_next(&listing));)
 		found |= fr_is_id(name) || !strcmp(name, FR_INDEX_FILE) ||
 			 !strcmp(name, FR_WORKERS_DIR);
 	return found;
@@ -132,7 +132,26 @@ static int use_directory(struct scope *scope, const char *path)
 	return 0;
 }
 
-static void use_process(struct scope *scope, const struct process *process, bool only)
+static struct scope empty_scope(const char *name)
+{
+	return (struct scope){ .name = name, .repository = -1, .owner = owner_of(-1) };
+}
+
+int scope_of_directory(struct scope *scope, const char *path, const struct owner *claimant)
+{
+	int err;
+
+	*scope = empty_scope("a repository");
+	if (!claimant)
+		return use_directory(scope, path);
+	owner_become(*claimant);
+	err = use_directory(scope, path);
+	owner_leave();
+	scope->owner = *claimant;
+	return err;
+}
+
+static bool use_process(struct scope *scope, const struct process *process, bool only)
 {
 	const struct fr_identity *identity = &process->found.identity;
 	int home;
@@ -144,11 +163,21 @@ static void use_process(struct scope *scope, const struct process *process, bool
 	scope->owner = home < 0 ? process->owner : owner_of_repository(scope->repository);
 	if (only)
 		memcpy(scope->only, identity->id, sizeof(scope->only));
-	if (home < 0 && only) {
-		fr_close(scope->repository);
-		scope->repository = -1;
-	}
 	fr_close(home);
+	if (home >= 0)
+		return true;
+	/* A process may name any path, so without a home there it gets what its user can reach. */
+	fr_close(scope->repository);
+	owner_become(scope->owner);
+	scope->repository = only ? -1 : open(scope->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	owner_leave();
+	return false;
+}
+
+bool scope_of_process(struct scope *scope, const struct process *process, bool only)
+{
+	*scope = empty_scope("a process");
+	return use_process(scope, process, only);
 }
 
 static int point_to_ps(void)
@@ -208,16 +237,24 @@ static int use_live(struct scope *scope, pid_t pid)
 	return status;
 }
 
+pid_t scope_parse_pid(const char *name)
+{
+	size_t digits;
+
+	name += strspn(name, " ");
+	digits = strspn(name, "0123456789");
+	if (digits > 9 || name[digits + strspn(name + digits, " ")])
+		return 0;
+	return (pid_t)strtol(name, NULL, 10);
+}
+
 /* For what is not an existing path. Returns an exit status, or -1 if it has to be searched for. */
 static int use_other(struct scope *scope)
 {
 	const char *name = scope->name + strspn(scope->name, " ");
-	size_t digits = strspn(name, "0123456789");
-	long pid = digits <= 9 && !name[digits + strspn(name + digits, " ")]
-			   ? strtol(name, NULL, 10)
-			   : 0;
+	pid_t pid = scope_parse_pid(name);
 	char path[PATH_MAX];
-	int status = pid ? use_live(scope, (pid_t)pid) : -1;
+	int status = pid ? use_live(scope, pid) : -1;
 
 	if (status < 0 && !strchr(name, '/'))
 		status = use_live(scope, 0);
@@ -227,7 +264,7 @@ static int use_other(struct scope *scope)
 	    !use_directory(scope, path))
 		return STATUS_OK;
 	if (pid)
-		return explain_pid((pid_t)pid);
+		return explain_pid(pid);
 	use_directory(scope, scope->name);
 	return -1;
 }
@@ -264,6 +301,14 @@ static bool is_program(const char *name, const struct stat *status)
 		fr_read_at(fd, magic, sizeof(magic), 0);
 	fr_close(fd);
 	return !memcmp(magic, "\177ELF", sizeof(magic));
+}
+
+bool scope_names_file(const char *name)
+{
+	struct stat status;
+
+	return !strcmp(name, "-") || is_s3_name(name) ||
+	       (!stat(name, &status) && !S_ISDIR(status.st_mode) && !is_program(name, &status));
 }
 
 /* A dump outlasts the chunks that it was made of. It is not read with them, since its events would
@@ -304,11 +349,10 @@ static int open_scope(const char *name, struct scope *scope, scope_report_fn *re
 	struct stat status;
 	int err = stat(name, &status) ? -errno : 0, result = STATUS_OK;
 
-	*scope = (struct scope){ .name = name, .repository = -1, .owner = owner_of(-1) };
+	*scope = empty_scope(name);
 	if (!err && is_program(name, &status))
 		err = -ENOENT;
-	scope->is_file =
-		!strcmp(name, "-") || is_s3_name(name) || (!err && !S_ISDIR(status.st_mode));
+	scope->is_file = scope_names_file(name);
 	if (scope->is_file)
 		return STATUS_OK;
 	if (!err)
@@ -319,8 +363,8 @@ static int open_scope(const char *name, struct scope *scope, scope_report_fn *re
 		return report(STATUS_FAILED, "cannot open '%s': %s", name, strerror(-err));
 	if (result <= 0) {
 		scope_refresh(scope, report_to, context);
-		result = scope->count || holds_ours(scope->repository) ? STATUS_OK
-								       : explain_nothing(scope);
+		result = scope->count || scope_is_repository(scope) ? STATUS_OK
+								    : explain_nothing(scope);
 		if (for_events && !scope->count)
 			point_to_dumps(scope);
 	}

@@ -37,6 +37,23 @@ int scope_open(const char *name, struct scope *scope, scope_report_fn *report, v
 int scope_open_repository(const char *name, struct scope *scope, scope_report_fn *report,
 			  void *context);
 
+/* What a SOURCE would mean, short of opening it. The pid is 0 if it is none. */
+bool scope_names_file(const char *name);
+pid_t scope_parse_pid(const char *name);
+
+/* These two say nothing, and leave the listing to scope_refresh(). The first enters the directory
+ * as `claimant` unless that is NULL, and returns 0 or a negative errno; the scope serves either
+ * way. The second returns whether the process has a home in the repository that it names. */
+struct process;
+int scope_of_directory(struct scope *scope, const char *path, const struct owner *claimant);
+bool scope_of_process(struct scope *scope, const struct process *process, bool only);
+
+/* Whether its directory holds anything of ours. */
+bool scope_is_repository(const struct scope *scope);
+
+/* NULL if it is not listed. */
+struct fr_found *scope_find(const struct scope *scope, const char *id);
+
 /* Salvages and lists again. */
 void scope_refresh(struct scope *scope, scope_report_fn *report, void *context);
 void scope_close(struct scope *scope);

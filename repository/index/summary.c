@@ -1,10 +1,13 @@
 /* repository/index/summary.c - see summary.h. */
 #include "repository/index/summary.h"
 
+#include "repository/io.h"
+#include "repository/jfr/stream.h"
 #include "storage/memory.h"
 #include "storage/text.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -124,6 +127,34 @@ int fr_summary_read(const void *data, size_t size, struct fr_summary *summary)
 	err = fr_summary_of(&chunk, summary);
 	fr_jfr_close(&chunk);
 	return err;
+}
+
+int fr_summary_of_dump(int fd, const char *name, struct fr_summary *summary)
+{
+	struct fr_jfr_stream *stream;
+	struct fr_summary chunk;
+	struct stat status;
+	const uint8_t *data;
+	size_t size;
+	int result = fr_jfr_stream_open(fd, &stream);
+
+	/* If the event with the reason was lost, the name and the file's time must do. */
+	*summary = (struct fr_summary){ .reason_ns =
+						fstat(fd, &status) ? 0 : fr_modified_ns(&status) };
+	snprintf(summary->reason, sizeof(summary->reason), "%.*s", (int)strcspn(name, "-"), name);
+	if (result)
+		return result;
+	while ((result = fr_jfr_stream_next(stream, &data, &size)) > 0 &&
+	       !(result = fr_summary_read(data, size, &chunk))) {
+		fr_summary_free(&chunk);
+		if (!*chunk.reason) {
+			memcpy(chunk.reason, summary->reason, sizeof(chunk.reason));
+			chunk.reason_ns = summary->reason_ns;
+		}
+		*summary = chunk;
+	}
+	fr_jfr_stream_close(stream);
+	return result;
 }
 
 void fr_summary_free(struct fr_summary *summary)

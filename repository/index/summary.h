@@ -50,4 +50,8 @@ int fr_summary_of(struct fr_jfr_chunk *chunk, struct fr_summary *summary);
 int fr_summary_read(const void *data, size_t size, struct fr_summary *summary);
 void fr_summary_free(struct fr_summary *summary);
 
+/* That of a dump's last chunk, but with the last reason in the file and nothing to free. After a
+ * failure, which is a negative errno, it is that of as much as could be read. */
+int fr_summary_of_dump(int fd, const char *name, struct fr_summary *summary);
+
 #endif

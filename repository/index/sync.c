@@ -2,7 +2,6 @@
 #include "repository/index/index.h"
 
 #include "repository/dump.h"
-#include "repository/jfr/stream.h"
 #include "repository/store.h"
 #include "repository/survey.h"
 #include "storage/error.h"
@@ -148,49 +147,22 @@ static void visit_home(void *context, const struct fr_found *found, int parent, 
 	fr_index_close_recording(index, id);
 }
 
-/* The reason is the last one that the dump holds. */
-static int read_reason(int fd, char reason[FR_REASON_SIZE], int64_t *time)
-{
-	struct fr_jfr_stream *stream;
-	struct fr_summary summary;
-	const uint8_t *data;
-	size_t size;
-	int result = fr_jfr_stream_open(fd, &stream);
-
-	if (result)
-		return result;
-	while ((result = fr_jfr_stream_next(stream, &data, &size)) > 0 &&
-	       !(result = fr_summary_read(data, size, &summary))) {
-		if (*summary.reason) {
-			memcpy(reason, summary.reason, FR_REASON_SIZE);
-			*time = summary.reason_ns;
-		}
-		fr_summary_free(&summary);
-	}
-	fr_jfr_stream_close(stream);
-	return result;
-}
-
 static void sync_dump(struct job *job, int dumps, const char *name, const char *recording)
 {
 	struct path path = join(FR_DUMPS_DIR, name);
-	char id[sizeof(struct fr_name)], reason[FR_REASON_SIZE];
-	int64_t time = 0;
-	struct stat status;
+	char id[sizeof(struct fr_name)];
+	struct fr_summary summary;
 	int fd;
 
 	snprintf(id, sizeof(id), "%.*s", (int)(strlen(name) - strlen(".jfr")), name);
 	fr_database_run(job->index, "INSERT OR IGNORE INTO seen VALUES (?)", "t", id);
 	if (fr_database_run(job->index, "SELECT 1 FROM dumps WHERE id = ?", "t", id))
 		return;
-	/* If the event with the reason was lost, the name and the file's time must do. */
-	snprintf(reason, sizeof(reason), "%.*s", (int)strcspn(name, "-"), name);
 	fd = fr_open_file_at(dumps, name, O_RDONLY);
-	if (fd >= 0 && fstat(fd, &status) == 0)
-		time = fr_modified_ns(&status);
-	if (accept_result(job, fd < 0 ? fd : read_reason(fd, reason, &time), path.text))
+	if (accept_result(job, fd < 0 ? fd : fr_summary_of_dump(fd, name, &summary), path.text) &&
+	    fd >= 0)
 		fr_database_run(job->index, "INSERT INTO dumps VALUES (?, ?, ?, ?, ?)", "tttti", id,
-				recording, path.text, reason, time);
+				recording, path.text, summary.reason, summary.reason_ns);
 	fr_close(fd);
 }
 
