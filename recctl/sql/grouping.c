@@ -51,6 +51,7 @@ struct grouping {
 	struct names keys;
 	struct fr_bytes sizes; /* by key: its rows' bytes, and then where its next row goes */
 	struct fr_bytes rows;  /* each is its key's number and a piece */
+	struct fr_bytes run;   /* the same in order. The last run is read from here. */
 	struct fr_bytes key;
 	struct shortcut shortcuts[SHORTCUTS];
 	struct scratch file;
@@ -96,7 +97,9 @@ void grouping_close(struct grouping *grouping)
 		return;
 	runs = runs_of(grouping, &count);
 	for (size_t i = 0; i < count; i++)
-		free(runs[i].buffer);
+		if (runs[i].buffer != grouping->run.data)
+			free(runs[i].buffer);
+	fr_bytes_free(&grouping->run);
 	names_free(&grouping->keys);
 	fr_bytes_free(&grouping->sizes);
 	fr_bytes_free(&grouping->rows);
@@ -244,7 +247,7 @@ static int end_run(struct grouping *grouping, size_t rows, bool last)
 	size_t size = grouping->rows.size - rows * SIZE_BYTES + grouping->keys.text.size +
 		      grouping->keys.count * 2 * SIZE_BYTES;
 	size_t *places = (size_t *)grouping->sizes.data;
-	uint8_t *bytes = must(malloc(size + sizeof(uint64_t)));
+	uint8_t *bytes = must(fr_bytes_room(&grouping->run, size + sizeof(uint64_t)));
 	struct run run = { .buffer = bytes, .capacity = size, .size = size };
 	int err = 0;
 
@@ -261,7 +264,6 @@ static int end_run(struct grouping *grouping, size_t rows, bool last)
 		run = (struct run){ .offset = grouping->file.size,
 				    .end = grouping->file.size + size };
 		err = scratch_append(&grouping->file, bytes, size);
-		free(bytes);
 	}
 	put_bytes(&grouping->runs, &run, sizeof(run));
 	names_free(&grouping->keys);

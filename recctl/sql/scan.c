@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #define NO_FIELD SIZE_MAX
+#define WINDOW 32 /* of fr_jfr_continuations() */
 
 /* How one of the chunk's types maps to the table. */
 struct binding {
@@ -152,28 +153,41 @@ static inline struct fr_jfr_items field_at(const struct scan *scan, size_t index
 				      false };
 }
 
+/* Steps over the varints within a window, whose ends are all found at once: one by one, each
+ * would wait for the load of the one before. Returns the field that it has come to. */
+static inline size_t skip_varints(struct scan *scan, size_t field, size_t index)
+{
+	const uint8_t *base = scan->starts[field], *end = scan->event.body.end, *at = base;
+	const bool *is_varint = scan->binding->is_varint;
+
+	if (scan->event.body.readable - base < WINDOW)
+		return field;
+	for (uint32_t stops = ~(uint32_t)fr_jfr_continuations(base);
+	     stops && field < index && is_varint[field]; stops &= stops - 1) {
+		const uint8_t *next = base + __builtin_ctz(stops) + 1;
+
+		if (next - at > FR_JFR_VARINT_MAX || next > end)
+			break;
+		scan->starts[++field] = at = next;
+	}
+	return field;
+}
+
 /* Finds where the fields up to `index` start. After damage they start at the event's end. */
 static inline void locate(struct scan *scan, size_t index)
 {
-	const uint8_t *end = scan->event.body.end, *at = scan->starts[scan->located];
-	bool has_room = scan->event.body.readable - end >= FR_JFR_VARINT_MAX;
-	const bool *is_varint = scan->binding->is_varint;
-	size_t located = scan->located;
-
-	for (; located < index; scan->starts[++located] = at) {
+	while (scan->located < index) {
 		struct fr_jfr_value value;
 		struct fr_jfr_items items;
-		uint64_t unused;
 
-		if (is_varint[located] && has_room) {
-			at = fr_jfr_load_varint(at, &unused);
-			at = FR_MIN(at, end);
-		} else {
-			items = field_at(scan, located);
-			at = fr_jfr_next(scan->chunk, &items, &value) ? items.in.at : end;
-		}
+		scan->located = skip_varints(scan, scan->located, index);
+		if (scan->located == index)
+			return;
+		items = field_at(scan, scan->located);
+		scan->starts[++scan->located] = fr_jfr_next(scan->chunk, &items, &value)
+							? items.in.at
+							: scan->event.body.end;
 	}
-	scan->located = located;
 }
 
 /* Null if the type has no such field, or the event is damaged. */
