@@ -5,8 +5,18 @@
 #include "recctl/report.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+
+bool is_among(const char *name, const char *const *patterns)
+{
+	/* The first test is only for speed: this runs for each type of each chunk. */
+	while (*patterns && (strncmp(*patterns, name, strcspn(*patterns, "*?[")) != 0 ||
+			     fnmatch(*patterns, name, 0)))
+		patterns++;
+	return *patterns;
+}
 
 size_t patterns_add(struct patterns *patterns, const char *list, const char *separators)
 {

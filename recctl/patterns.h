@@ -26,6 +26,9 @@ struct patterns {
 	size_t count;
 };
 
+/* For our own lists of patterns, which end with NULL, and in which letter case does matter. */
+bool is_among(const char *name, const char *const *patterns);
+
 /* Adds those in a list, without the spaces around them. Returns how many there were. */
 size_t patterns_add(struct patterns *patterns, const char *list, const char *separators);
 void patterns_free(struct patterns *patterns);

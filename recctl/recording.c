@@ -1,9 +1,8 @@
 /* recctl/recording.c - see recording.h. */
 #include "recctl/recording.h"
 
+#include "recctl/patterns.h"
 #include "storage/memory.h"
-
-#include <fnmatch.h>
 
 struct recording recording_of(struct fr_jfr_chunk *chunk)
 {
@@ -29,13 +28,6 @@ struct recording recording_of(struct fr_jfr_chunk *chunk)
 		}
 	}
 	return (struct recording){ 0 };
-}
-
-static bool is_among(const char *name, const char *const *names)
-{
-	while (*names && fnmatch(*names, name, 0))
-		names++;
-	return *names;
 }
 
 bool describes_chunk(const struct fr_jfr_type *type)

@@ -5,6 +5,7 @@
 #include "recctl/output/human.h"
 #include "recctl/output/terminal.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
@@ -14,6 +15,8 @@
 #define WIDTH_MAX 120
 /* Text cut shorter than this says nothing. */
 #define WIDTH_MIN 10
+/* Rather than cut text shorter than this, spare columns are left out. */
+#define WIDTH_ENOUGH 24
 #define ELLIPSIS "\u2026"
 
 struct column {
@@ -21,6 +24,7 @@ struct column {
 	bool numeric;
 	bool whole; /* never cut */
 	bool hidden;
+	unsigned spare;
 	size_t nulls;
 };
 
@@ -228,7 +232,7 @@ static const char *put_block(struct table *table, const char *cell, struct fr_by
 }
 
 /* Takes from the widest text until the line fits. Returns whether it does. */
-static bool fit(struct table *table)
+static bool cut(struct table *table)
 {
 	struct column *end = table->columns + table->column_count;
 	size_t total = 0;
@@ -247,6 +251,40 @@ static bool fit(struct table *table)
 		widest->width--;
 	}
 	return true;
+}
+
+/* Whether there was a spare column to leave out. */
+static bool hide_spares(struct table *table)
+{
+	unsigned first = UINT_MAX;
+
+	for (size_t i = 0; i < table->column_count; i++)
+		if (table->columns[i].spare && !table->columns[i].hidden)
+			first = FR_MIN(first, table->columns[i].spare);
+	for (size_t i = 0; i < table->column_count; i++)
+		table->columns[i].hidden |= table->columns[i].spare == first;
+	return first != UINT_MAX;
+}
+
+static size_t narrowest_line(const struct table *table)
+{
+	size_t total = 0;
+
+	for (size_t i = 0; i < table->column_count; i++) {
+		const struct column *column = &table->columns[i];
+
+		if (!column->hidden)
+			total += GAP + (column->whole ? column->width
+						      : FR_MIN(column->width, WIDTH_ENOUGH));
+	}
+	return total - GAP;
+}
+
+static bool fit(struct table *table)
+{
+	while (!table->paged && narrowest_line(table) > table->screen && hide_spares(table))
+		continue;
+	return cut(table);
 }
 
 static void send_page(struct table *table)
@@ -339,6 +377,11 @@ struct table *table_open(FILE *stream, enum table_format format, const char *con
 void table_hide_empty_columns(struct table *table)
 {
 	table->hides = true;
+}
+
+void table_spare(struct table *table, size_t column, unsigned turn)
+{
+	table->columns[column].spare = turn;
 }
 
 void table_close(struct table *table)

@@ -43,6 +43,10 @@ void table_close(struct table *table);
 /* When aligned, leaves out the columns that are null in every row, if all rows fit one page. */
 void table_hide_empty_columns(struct table *table);
 
+/* On a narrow terminal the column is left out so that text can be read. Those whose turn is 1 go
+ * first, and with 0 it stays. */
+void table_spare(struct table *table, size_t column, unsigned turn);
+
 void table_null(struct table *table);
 /* Any bytes. In CSV, what a spreadsheet would take for a formula gets a ' in front. */
 void table_text(struct table *table, const char *text, size_t length);

@@ -137,6 +137,8 @@ int results_show(const struct session *session, sqlite3_stmt *statement, enum ta
 			table_open(stdout, format, (const char *const *)names, (size_t)columns);
 		if (is_view)
 			table_hide_empty_columns(shown.table);
+		if (is_view && !strcmp(names[columns - 1], "FUNCTION"))
+			table_spare(shown.table, (size_t)columns - 1, 1);
 		for (; code == SQLITE_ROW; code = sqlite3_step(statement))
 			for (int i = 0; i < columns; i++)
 				add_cell(&shown, forms[i], statement, i);

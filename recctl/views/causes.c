@@ -16,11 +16,11 @@ static const char *const kind_names[CAUSE_KINDS] = {
 };
 
 static const struct heading headings[] = {
-	{ "type", NULL, CELL_TEXT },	      { "start_ns", NULL, CELL_TIME },
-	{ "extra_ns", "EXTRA", CELL_SPAN },   { "share", "%", CELL_SHARE },
-	{ "slow_ns", "SLOW", CELL_SPAN },     { "normal_ns", "NORMAL", CELL_SPAN },
-	{ "slow_count", "TIMES", CELL_REAL }, { "normal_count", "NORMALLY", CELL_REAL },
-	{ "kind", "KIND", CELL_TEXT },	      SITE_HEADINGS,
+	{ "type", NULL, AS_TEXT, 0 },	       { "start_ns", NULL, AS_TIME, 0 },
+	{ "extra_ns", "EXTRA", AS_SPAN, 0 },   { "share", "%", AS_SHARE, 0 },
+	{ "slow_ns", "SLOW", AS_SPAN, 2 },     { "normal_ns", "NORMAL", AS_SPAN, 2 },
+	{ "slow_count", "TIMES", AS_REAL, 1 }, { "normal_count", "NORMALLY", AS_REAL, 1 },
+	{ "kind", "KIND", AS_TEXT, 0 },	       SITE_HEADINGS(3),
 };
 
 static uint32_t number_of(struct causes *causes, struct cause cause)
@@ -166,7 +166,7 @@ static void add_row(struct sheet *sheet, struct causes *causes, const struct con
 		slow.count = normal.count = NAN;
 	if (contrast->normal->count <= 0)
 		normal.count = NAN;
-	sheet_add(sheet, (union cell[]){
+	sheet_add(sheet, (union entry[]){
 				 { .text = contrast->event },
 				 { .time_ns = contrast->start_ns },
 				 { .number = slow.ns - normal.ns },
@@ -184,7 +184,7 @@ static void add_remainder(struct sheet *sheet, const struct contrast *contrast, 
 			  double ns)
 {
 	if (ns > WORTH_A_REMAINDER * contrast->gap_ns)
-		sheet_add(sheet, (union cell[FR_COUNT(headings)]){
+		sheet_add(sheet, (union entry[FR_COUNT(headings)]){
 					 { .text = contrast->event },
 					 { .time_ns = contrast->start_ns },
 					 { .number = ns },
@@ -213,7 +213,7 @@ double contrast_print(const struct view *view, struct causes *causes,
 		add_row(&sheet, causes, contrast, balance.gap, rank_at(&ranks, i));
 	if (count < view->top)
 		add_remainder(&sheet, contrast, "runnable", balance.runnable);
-	if (sheet.cells.size / sizeof(union cell) / sheet.columns < view->top)
+	if (sheet.cells.size / sizeof(union entry) / sheet.columns < view->top)
 		add_remainder(&sheet, contrast, "unexplained", unexplained);
 	if (!sheet.cells.size && view->format == TABLE_ALIGNED)
 		puts("Nothing that was recorded makes the difference.");

@@ -30,8 +30,8 @@ static const struct {
 
 /* CSV and JSON have one table, with a row for each measure. */
 static const struct heading raw_headings[] = {
-	{ "kind", NULL, CELL_TEXT }, { "name", NULL, CELL_TEXT }, { "measure", NULL, CELL_TEXT },
-	{ "a", NULL, CELL_REAL },    { "b", NULL, CELL_REAL },
+	{ "kind", NULL, AS_TEXT, 0 }, { "name", NULL, AS_TEXT, 0 }, { "measure", NULL, AS_TEXT, 0 },
+	{ "a", NULL, AS_REAL, 0 },    { "b", NULL, AS_REAL, 0 },
 };
 
 struct half {
@@ -112,11 +112,11 @@ static int read_half(struct diff *diff, const struct side *side, struct half *ha
 static void add_raw(struct diff *diff, const char *kind, const char *name, const char *measure,
 		    double a, double b)
 {
-	sheet_add(&diff->raw, (union cell[]){ { .text = kind },
-					      { .text = name },
-					      { .text = measure },
-					      { .number = a },
-					      { .number = b } });
+	sheet_add(&diff->raw, (union entry[]){ { .text = kind },
+					       { .text = name },
+					       { .text = measure },
+					       { .number = a },
+					       { .number = b } });
 }
 
 /* A function on both sides. The rate of the live heap is its size. */
@@ -181,14 +181,14 @@ static void add_function(struct diff *diff, struct sheet *sheet, const struct pa
 	else
 		snprintf(change, sizeof(change), "%+.1f total",
 			 100 * (pair->total[1] - pair->total[0]));
-	sheet_add(sheet, (union cell[]){ { .text = change },
-					 { .number = pair->self[0] },
-					 { .number = pair->self[1] },
-					 { .number = pair->total[0] },
-					 { .number = pair->total[1] },
-					 { .number = pair->rate[0] },
-					 { .number = pair->rate[1] },
-					 { .text = pair->frame->label } });
+	sheet_add(sheet, (union entry[]){ { .text = change },
+					  { .number = pair->self[0] },
+					  { .number = pair->self[1] },
+					  { .number = pair->total[0] },
+					  { .number = pair->total[1] },
+					  { .number = pair->rate[0] },
+					  { .number = pair->rate[1] },
+					  { .text = pair->frame->label } });
 }
 
 static void print_section(const struct view *view, const char *title, struct sheet *sheet,
@@ -205,17 +205,17 @@ static void print_section(const struct view *view, const char *title, struct she
 
 static void compare_functions(struct diff *diff)
 {
-	static const enum cell_type types[] = {
-		[UNIT_NANOSECONDS] = CELL_SPAN, [UNIT_BYTES] = CELL_SIZE, [UNIT_COUNT] = CELL_REAL
+	static const enum entry_type types[] = {
+		[UNIT_NANOSECONDS] = AS_SPAN, [UNIT_BYTES] = AS_SIZE, [UNIT_COUNT] = AS_REAL
 	};
 	const struct view *view = diff->view;
-	enum cell_type rate = types[profile_about[view->kind].unit];
+	enum entry_type rate = types[profile_about[view->kind].unit];
 	bool live = view->kind == PROFILE_LIVE;
 	const struct heading headings[] = {
-		{ NULL, "POINTS", CELL_TEXT },	    { NULL, "SELF A", CELL_SHARE },
-		{ NULL, "SELF B", CELL_SHARE },	    { NULL, "TOTAL A", CELL_SHARE },
-		{ NULL, "TOTAL B", CELL_SHARE },    { NULL, live ? "A" : "A/s", rate },
-		{ NULL, live ? "B" : "B/s", rate }, { NULL, "FUNCTION", CELL_TEXT },
+		{ NULL, "POINTS", AS_TEXT, 0 },	       { NULL, "SELF A", AS_SHARE, 0 },
+		{ NULL, "SELF B", AS_SHARE, 0 },       { NULL, "TOTAL A", AS_SHARE, 0 },
+		{ NULL, "TOTAL B", AS_SHARE, 0 },      { NULL, live ? "A" : "A/s", rate, 1 },
+		{ NULL, live ? "B" : "B/s", rate, 1 }, { NULL, "FUNCTION", AS_TEXT, 0 },
 	};
 	struct sheet sheet = { view->format, headings, FR_COUNT(headings), { 0 } };
 	size_t count =
@@ -228,7 +228,7 @@ static void compare_functions(struct diff *diff)
 		double self = urgency(change_of(diff, pair.self));
 		double total = urgency(change_of(diff, pair.total));
 
-		if (self > 0 || (total > 0 && layer_of(pair.frame) == LAYER_PROGRAM))
+		if (self > 0 || (total > 0 && layer_of(pair.frame) < LAYER_RUNTIME))
 			rank_add(&ranks, (struct rank){ self, total, pair.frame->label, i });
 	}
 	count = rank_sort(&ranks);
@@ -291,13 +291,13 @@ static void add_type(struct diff *diff, struct sheet *sheet, size_t type)
 			snprintf(text, sizeof(text), "x%.1f", after / fmax(before, 1));
 		else
 			snprintf(text, sizeof(text), "%+.0f%%", 100 * (after / before - 1));
-		sheet_add(sheet, (union cell[]){ { .text = text },
-						 { .text = quantiles[i].name },
-						 { .number = before },
-						 { .number = after },
-						 { .number = rates[0] },
-						 { .number = rates[1] },
-						 { .text = name } });
+		sheet_add(sheet, (union entry[]){ { .text = text },
+						  { .text = quantiles[i].name },
+						  { .number = before },
+						  { .number = after },
+						  { .number = rates[0] },
+						  { .number = rates[1] },
+						  { .text = name } });
 	}
 	add_raw(diff, "event", name, "per_second", rates[0], rates[1]);
 }
@@ -305,10 +305,10 @@ static void add_type(struct diff *diff, struct sheet *sheet, size_t type)
 static void compare_latencies(struct diff *diff)
 {
 	static const struct heading headings[] = {
-		{ NULL, "CHANGE", CELL_TEXT }, { NULL, "AT", CELL_TEXT },
-		{ NULL, "A", CELL_SPAN },      { NULL, "B", CELL_SPAN },
-		{ NULL, "A/s", CELL_REAL },    { NULL, "B/s", CELL_REAL },
-		{ NULL, "EVENT", CELL_TEXT },
+		{ NULL, "CHANGE", AS_TEXT, 0 }, { NULL, "AT", AS_TEXT, 0 },
+		{ NULL, "A", AS_SPAN, 0 },	{ NULL, "B", AS_SPAN, 0 },
+		{ NULL, "A/s", AS_REAL, 0 },	{ NULL, "B/s", AS_REAL, 0 },
+		{ NULL, "EVENT", AS_TEXT, 0 },
 	};
 	const struct view *view = diff->view;
 	struct sheet sheet = { view->format, headings, FR_COUNT(headings), { 0 } };

@@ -47,9 +47,9 @@ static void add(void *context, const struct sample *sample)
 static void print_tallies(const struct view *view, const struct tallies *tallies, uint64_t all)
 {
 	static const struct heading headings[] = {
-		{ "faults", "FAULTS", CELL_COUNT }, { "share", "%", CELL_SHARE },
-		{ "major", "MAJOR", CELL_COUNT },   { "function", "FUNCTION", CELL_TEXT },
-		{ "file", "FILE", CELL_TEXT },
+		{ "faults", "FAULTS", AS_COUNT, 0 }, { "share", "%", AS_SHARE, 0 },
+		{ "major", "MAJOR", AS_COUNT, 0 },   { "function", "FUNCTION", AS_TEXT, 0 },
+		{ "file", "FILE", AS_TEXT, 0 },
 	};
 	const char *anonymous = view->format == TABLE_ALIGNED ? "[anonymous]" : NULL;
 	const struct tally *list = (const struct tally *)tallies->list.data;
@@ -64,7 +64,7 @@ static void print_tallies(const struct view *view, const struct tallies *tallies
 	for (size_t i = 0; i < FR_MIN(count, view->top); i++) {
 		const struct tally *tally = &list[rank_at(&ranks, i)];
 
-		sheet_add(&sheet, (union cell[]){
+		sheet_add(&sheet, (union entry[]){
 					  { .number = (double)tally->faults },
 					  { .number = (double)tally->faults / (double)all },
 					  { .number = (double)tally->major },

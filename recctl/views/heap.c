@@ -79,10 +79,10 @@ static void print_leaks(const struct view *view, struct heap *heap,
 			const struct profile_totals *totals)
 {
 	static const struct heading headings[] = {
-		{ "live_bytes", "LIVE", CELL_SIZE }, { "share", "%", CELL_SHARE },
-		{ "blocks", "BLOCKS", CELL_COUNT },  { "growth_bytes", "GROWTH", CELL_GROWTH },
-		{ "age_ns", "AGE", CELL_SPAN },	     { "oldest_ns", NULL, CELL_SPAN },
-		{ "samples", NULL, CELL_COUNT },     SITE_HEADINGS,
+		{ "live_bytes", "LIVE", AS_SIZE, 0 }, { "share", "%", AS_SHARE, 0 },
+		{ "blocks", "BLOCKS", AS_COUNT, 1 },  { "growth_bytes", "GROWTH", AS_GROWTH, 0 },
+		{ "age_ns", "AGE", AS_SPAN, 0 },      { "max_age_ns", NULL, AS_SPAN, 0 },
+		{ "samples", NULL, AS_COUNT, 0 },     SITE_HEADINGS(0),
 	};
 	struct sheet sheet = { view->format, headings, FR_COUNT(headings), { 0 } };
 	size_t count = rank_sites(heap);
@@ -94,7 +94,7 @@ static void print_leaks(const struct view *view, struct heap *heap,
 		double growth = usage->bytes - usage->earlier_bytes;
 
 		sheet_add(&sheet,
-			  (union cell[]){
+			  (union entry[]){
 				  { .number = usage->bytes > 0 ? usage->bytes : NAN },
 				  { .number = usage->bytes / (double)totals->weight[PROFILE_LIVE] },
 				  { .number = usage->blocks },
@@ -116,12 +116,12 @@ static void print_allocations(const struct view *view, struct heap *heap,
 			      const struct profile_totals *totals)
 {
 	static const struct heading headings[] = {
-		{ "bytes_per_second", "PER SECOND", CELL_SIZE },
-		{ "share", "%", CELL_SHARE },
-		{ "allocated_bytes", "ALLOCATED", CELL_SIZE },
-		{ "blocks", "BLOCKS", CELL_COUNT },
-		{ "samples", NULL, CELL_COUNT },
-		SITE_HEADINGS,
+		{ "bytes_per_second", "PER SECOND", AS_SIZE, 0 },
+		{ "share", "%", AS_SHARE, 0 },
+		{ "allocated_bytes", "ALLOCATED", AS_SIZE, 2 },
+		{ "blocks", "BLOCKS", AS_COUNT, 1 },
+		{ "samples", NULL, AS_COUNT, 0 },
+		SITE_HEADINGS(0),
 	};
 	struct sheet sheet = { view->format, headings, FR_COUNT(headings), { 0 } };
 	double all = (double)totals->weight[PROFILE_HEAP];
@@ -133,7 +133,7 @@ static void print_allocations(const struct view *view, struct heap *heap,
 		const struct usage *usage = (const struct usage *)heap->usages.data + site;
 		struct site_texts texts = sites_describe(&heap->sites, site);
 
-		sheet_add(&sheet, (union cell[]){
+		sheet_add(&sheet, (union entry[]){
 					  { .number = usage->bytes / seconds },
 					  { .number = usage->bytes / all },
 					  { .number = usage->bytes },

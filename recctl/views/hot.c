@@ -10,17 +10,18 @@ static void print(const struct view *view, const struct functions *functions,
 		  const struct profile_totals *totals)
 {
 	static const struct heading amounts[][2] = {
-		[UNIT_NANOSECONDS] = { { "self_ns", "SELF", CELL_SPAN },
-				       { "total_ns", "TOTAL", CELL_SPAN } },
-		[UNIT_BYTES] = { { "self_bytes", "SELF", CELL_SIZE },
-				 { "total_bytes", "TOTAL", CELL_SIZE } },
-		[UNIT_COUNT] = { { "self", "SELF", CELL_COUNT }, { "total", "TOTAL", CELL_COUNT } },
+		[UNIT_NANOSECONDS] = { { "self_ns", "SELF", AS_SPAN, 0 },
+				       { "total_ns", "TOTAL", AS_SPAN, 0 } },
+		[UNIT_BYTES] = { { "self_bytes", "SELF", AS_SIZE, 0 },
+				 { "total_bytes", "TOTAL", AS_SIZE, 0 } },
+		[UNIT_COUNT] = { { "self", "SELF", AS_COUNT, 0 },
+				 { "total", "TOTAL", AS_COUNT, 0 } },
 	};
 	const struct profile_about *about = &profile_about[view->kind];
 	const struct heading headings[] = {
-		amounts[about->unit][0],	 { "self_share", "%", CELL_SHARE },
-		amounts[about->unit][1],	 { "total_share", "%", CELL_SHARE },
-		{ "samples", NULL, CELL_COUNT }, { "function", "FUNCTION", CELL_TEXT },
+		amounts[about->unit][0],	  { "self_share", "%", AS_SHARE, 0 },
+		amounts[about->unit][1],	  { "total_share", "%", AS_SHARE, 0 },
+		{ "samples", NULL, AS_COUNT, 0 }, { "function", "FUNCTION", AS_TEXT, 0 },
 	};
 	const struct function *list = (const struct function *)functions->list.data;
 	struct sheet sheet = { view->format, headings, FR_COUNT(headings), { 0 } };
@@ -40,7 +41,7 @@ static void print(const struct view *view, const struct functions *functions,
 	for (size_t i = 0; i < FR_MIN(count, view->top); i++) {
 		const struct function *function = &list[rank_at(&ranks, i)];
 
-		sheet_add(&sheet, (union cell[]){
+		sheet_add(&sheet, (union entry[]){
 					  { .number = (double)function->self },
 					  { .number = (double)function->self / all },
 					  { .number = (double)function->total },

@@ -82,9 +82,9 @@ static size_t rank_rows(struct locks *locks, struct fr_bytes *ranks)
 static void print(const struct view *view, struct locks *locks, const struct profile_totals *totals)
 {
 	static const struct heading headings[] = {
-		{ "wait_ns", "WAITED", CELL_SPAN },  { "share", "%", CELL_SHARE },
-		{ "waits", "WAITS", CELL_COUNT },    { "max_ns", "MAX", CELL_SPAN },
-		{ "address", "LOCK", CELL_ADDRESS }, SITE_HEADINGS,
+		{ "wait_ns", "WAITED", AS_SPAN, 0 },  { "share", "%", AS_SHARE, 0 },
+		{ "waits", "WAITS", AS_COUNT, 0 },    { "max_ns", "MAX", AS_SPAN, 1 },
+		{ "address", "LOCK", AS_ADDRESS, 2 }, SITE_HEADINGS(3),
 	};
 	struct sheet sheet = { view->format, headings, FR_COUNT(headings), { 0 } };
 	double all = (double)totals->weight[PROFILE_LOCKS];
@@ -96,7 +96,7 @@ static void print(const struct view *view, struct locks *locks, const struct pro
 		struct site_texts texts = sites_describe(&locks->sites, rank_at(&ranks, i));
 
 		texts.via = waits->class ? waits->class : texts.via;
-		sheet_add(&sheet, (union cell[]){
+		sheet_add(&sheet, (union entry[]){
 					  { .number = waits->total_ns },
 					  { .number = waits->total_ns / all },
 					  { .number = (double)waits->count },

@@ -4,7 +4,10 @@
  */
 #include "recctl/views/runtime.h"
 
-#include <fnmatch.h>
+#include "recctl/patterns.h"
+
+#include <stdio.h>
+#include <string.h>
 
 /* clang-format off */
 static const char *const entry_modules[] = {
@@ -39,24 +42,35 @@ static const char *const runtime[] = {
 	"PyMem_*alloc", "_PyMem_*alloc", "PyObject_*alloc", "_PyObject_*alloc",
 	"CRYPTO_*alloc", "sqlite3_*alloc*", "sqlite3*Malloc*", "sqlite3*Realloc*", NULL,
 };
+
+/* Where distributions put libraries. A program's own modules have a folder of their own. */
+static const char *const library_dirs[] = {
+	"/lib", "/lib64", "/lib/*-linux-gnu", "/usr/lib", "/usr/lib64", "/usr/lib/*-linux-gnu", NULL,
+};
+
+static const char *const java_library[] = { "java.*", "javax.*", "jdk.*", "sun.*", NULL };
 /* clang-format on */
 
-static bool is_among(const char *const *patterns, const char *name)
+static bool is_library(const struct stack_frame *frame)
 {
-	while (*patterns && fnmatch(*patterns, name, 0))
-		patterns++;
-	return *patterns != NULL;
+	const char *path = frame->module ? frame->module->path : "", *slash = strrchr(path, '/');
+	char dir[64];
+
+	if (!slash)
+		return frame->java && is_among(frame->function, java_library);
+	snprintf(dir, sizeof(dir), "%.*s", (int)(slash - path), path);
+	return is_among(dir, library_dirs);
 }
 
 enum layer layer_of(const struct stack_frame *frame)
 {
 	const char *module = frame->module ? frame->module->name : "";
 
-	if (frame->kind == FRAME_TYPE || is_among(entry_modules, module) ||
-	    is_among(entries, frame->function))
+	if (frame->kind == FRAME_TYPE || is_among(module, entry_modules) ||
+	    is_among(frame->function, entries))
 		return LAYER_ENTRY;
-	if (frame->kind == FRAME_KERNEL || is_among(runtime_modules, module) ||
-	    is_among(runtime, frame->function))
+	if (frame->kind == FRAME_KERNEL || is_among(module, runtime_modules) ||
+	    is_among(frame->function, runtime))
 		return LAYER_RUNTIME;
-	return LAYER_PROGRAM;
+	return is_library(frame) ? LAYER_LIBRARY : LAYER_PROGRAM;
 }

@@ -10,6 +10,7 @@
 
 enum layer {
 	LAYER_PROGRAM = 1,
+	LAYER_LIBRARY, /* one that came with the system, or with the JDK */
 	LAYER_RUNTIME, /* the language's own library, or a well-known wrapper of the next */
 	LAYER_ENTRY,   /* an allocator, a lock, or our hook in front of one */
 };

@@ -7,22 +7,22 @@
 
 #define SPELLED_MAX 64
 
-void sheet_add(struct sheet *sheet, const union cell *cells)
+void sheet_add(struct sheet *sheet, const union entry *cells)
 {
 	for (size_t i = 0; i < sheet->columns; i++) {
-		union cell cell = cells[i];
+		union entry cell = cells[i];
 
-		if (sheet->headings[i].type == CELL_TEXT && cell.text)
+		if (sheet->headings[i].type == AS_TEXT && cell.text)
 			cell.text = must(strdup(cell.text));
 		put_bytes(&sheet->cells, &cell, sizeof(cell));
 	}
 }
 
-static bool is_null(enum cell_type type, union cell cell)
+static bool is_null(enum entry_type type, union entry cell)
 {
-	if (type == CELL_TEXT || type == CELL_TIME)
-		return type == CELL_TEXT && !cell.text;
-	return type == CELL_ADDRESS ? !cell.address : !isfinite(cell.number);
+	if (type == AS_TEXT || type == AS_TIME)
+		return type == AS_TEXT && !cell.text;
+	return type == AS_ADDRESS ? !cell.address : !isfinite(cell.number);
 }
 
 static int64_t whole(double number)
@@ -30,27 +30,27 @@ static int64_t whole(double number)
 	return llround(fmax(fmin(number, 0x1p62), -0x1p62));
 }
 
-static void print_cell(struct table *table, bool aligned, enum cell_type type, union cell cell)
+static void print_cell(struct table *table, bool aligned, enum entry_type type, union entry cell)
 {
 	char text[SPELLED_MAX];
 
 	if (is_null(type, cell)) {
 		table_null(table);
-	} else if (type == CELL_TEXT) {
+	} else if (type == AS_TEXT) {
 		table_string(table, cell.text);
-	} else if (type == CELL_ADDRESS) {
+	} else if (type == AS_ADDRESS) {
 		table_address(table, cell.address);
-	} else if (type == CELL_TIME) {
+	} else if (type == AS_TIME) {
 		table_time(table, cell.time_ns);
-	} else if (type == CELL_SHARE) {
+	} else if (type == AS_SHARE) {
 		table_percent(table, cell.number);
-	} else if (type == CELL_REAL) {
+	} else if (type == AS_REAL) {
 		table_real(table, aligned ? round(cell.number * 100) / 100 : cell.number);
-	} else if (type == CELL_SPAN) {
+	} else if (type == AS_SPAN) {
 		table_duration(table, whole(cell.number));
-	} else if (type == CELL_SIZE) {
+	} else if (type == AS_SIZE) {
 		table_size(table, (uint64_t)whole(cell.number));
-	} else if (type == CELL_GROWTH && aligned && whole(cell.number)) {
+	} else if (type == AS_GROWTH && aligned && whole(cell.number)) {
 		snprintf(text, sizeof(text), "%c%s", cell.number < 0 ? '-' : '+',
 			 spell_amount(UNIT_BYTES, fabs(cell.number)));
 		table_string(table, text);
@@ -61,7 +61,7 @@ static void print_cell(struct table *table, bool aligned, enum cell_type type, u
 
 void sheet_print(struct sheet *sheet)
 {
-	const union cell *cells = (const union cell *)sheet->cells.data;
+	const union entry *cells = (const union entry *)sheet->cells.data;
 	size_t count = sheet->cells.size / sizeof(*cells), columns = 0;
 	bool aligned = sheet->format == TABLE_ALIGNED, shown[SHEET_COLUMNS_MAX];
 	const char *names[SHEET_COLUMNS_MAX];
@@ -78,11 +78,14 @@ void sheet_print(struct sheet *sheet)
 		columns += shown[i];
 	}
 	table = columns ? table_open(stdout, sheet->format, names, columns) : NULL;
+	for (size_t i = 0, column = 0; i < sheet->columns; i++)
+		if (shown[i])
+			table_spare(table, column++, sheet->headings[i].spare);
 	for (size_t at = 0; at < count; at += sheet->columns) {
 		for (size_t i = 0; i < sheet->columns; i++) {
 			if (shown[i])
 				print_cell(table, aligned, sheet->headings[i].type, cells[at + i]);
-			if (sheet->headings[i].type == CELL_TEXT)
+			if (sheet->headings[i].type == AS_TEXT)
 				free((void *)cells[at + i].text);
 		}
 	}

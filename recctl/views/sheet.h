@@ -14,26 +14,27 @@
 
 #define SHEET_COLUMNS_MAX 12
 
-enum cell_type {
-	CELL_TEXT,
-	CELL_COUNT,
-	CELL_REAL,
-	CELL_SPAN,
-	CELL_SIZE,
-	CELL_GROWTH, /* a size with a sign */
-	CELL_SHARE,
-	CELL_ADDRESS,
-	CELL_TIME,
+enum entry_type {
+	AS_TEXT,
+	AS_COUNT,
+	AS_REAL,
+	AS_SPAN,
+	AS_SIZE,
+	AS_GROWTH, /* a size with a sign */
+	AS_SHARE,
+	AS_ADDRESS,
+	AS_TIME,
 };
 
 struct heading {
 	const char *name;  /* in CSV and JSON; NULL leaves the column out of them */
 	const char *title; /* when aligned; likewise */
-	enum cell_type type;
+	enum entry_type type;
+	unsigned spare; /* as for table_spare() */
 };
 
 /* A null is a NULL, a NAN or the address 0. */
-union cell {
+union entry {
 	const char *text;
 	double number;
 	uint64_t address;
@@ -49,7 +50,7 @@ struct sheet {
 };
 
 /* A cell for each column. Text is copied. */
-void sheet_add(struct sheet *sheet, const union cell *cells);
+void sheet_add(struct sheet *sheet, const union entry *cells);
 
 /* Writes it to standard output, and frees it. Without rows, an aligned one writes nothing. */
 void sheet_print(struct sheet *sheet);

@@ -38,14 +38,27 @@ static bool is_code(const struct stack_frame *frame)
 	return frame->kind < FRAME_THREAD && strncmp(frame->function, "[truncated", 10) != 0;
 }
 
-/* A stack without any of the program's code has its site just outside the entry point. */
+/* The stack's depth if it has no code of that layer or of one nearer to the program. */
+static size_t innermost(struct sites *sites, const struct stack *stack, enum layer layer)
+{
+	size_t i = 0;
+
+	while (i < stack->depth &&
+	       (!is_code(stack->frames[i]) || layer_at(sites, stack, i) > layer))
+		i++;
+	return i;
+}
+
+/* Where only main() calls a library, as with an interpreter, that library is the program. A stack
+ * without either has its site just outside the entry point. */
 static size_t site_index(struct sites *sites, const struct stack *stack)
 {
-	size_t outside = 0;
+	size_t site = innermost(sites, stack, LAYER_PROGRAM), outside = 0;
 
-	for (size_t i = 0; i < stack->depth; i++)
-		if (is_code(stack->frames[i]) && layer_at(sites, stack, i) == LAYER_PROGRAM)
-			return i;
+	if (site == stack->depth || !strcmp(stack->frames[site]->function, "main"))
+		site = innermost(sites, stack, LAYER_LIBRARY);
+	if (site < stack->depth)
+		return site;
 	while (outside + 1 < stack->depth && layer_at(sites, stack, outside) == LAYER_ENTRY &&
 	       stack->frames[outside + 1]->kind != FRAME_THREAD)
 		outside++;
@@ -76,8 +89,8 @@ struct spot sites_find(struct sites *sites, const struct stack *stack, uint64_t 
 	struct spot spot = { .via = first ? stack->frames[first - 1] : NULL };
 
 	/* What starts every thread tells no callers apart. */
-	while (end > first + 1 && layer_at(sites, stack, first) == LAYER_PROGRAM &&
-	       layer_at(sites, stack, end - 1) != LAYER_PROGRAM)
+	while (end > first + 1 && layer_at(sites, stack, first) < LAYER_RUNTIME &&
+	       layer_at(sites, stack, end - 1) >= LAYER_RUNTIME)
 		end--;
 	if (root->kind == FRAME_THREAD)
 		spot.path = child_of(sites, 0, root, tag);

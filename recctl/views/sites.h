@@ -43,9 +43,9 @@ struct site_texts sites_describe(struct sites *sites, size_t site);
 
 /* clang-format off */
 /* The last columns of a sheet. */
-#define SITE_HEADINGS \
-	{ "site", "SITE", CELL_TEXT }, { "via", "VIA", CELL_TEXT }, \
-	{ "callers", "CALLERS", CELL_TEXT }
+#define SITE_HEADINGS(via_spare) \
+	{ "site", "SITE", AS_TEXT, 0 }, { "via", "VIA", AS_TEXT, (via_spare) }, \
+	{ "callers", "CALLERS", AS_TEXT, 0 }
 #define SITE_CELLS(texts) \
 	{ .text = (texts).name }, { .text = (texts).via }, { .text = (texts).callers }
 /* clang-format on */

@@ -14,6 +14,7 @@ from reading.files import at, sample
 from reading.writer import SECOND, START
 from sql.case import TIMED, Case, chunk
 from support import ENVIRONMENT, PATIENCE, RECCTL, unsanitized
+from test_why import requests
 
 MS = 10**6
 MIB = 1 << 20
@@ -271,6 +272,17 @@ class Terminal(Case):
             for columns in 40, 80:
                 text = self.on_terminal(*command, self.source, columns=columns)
                 self.assertLessEqual(max(map(width, text.splitlines())), columns, text)
+
+    def test_why_gives_up_columns_rather_than_the_name_of_the_cause(self):
+        def slow(made, time):
+            made.add("profiler.NativeLock", time, "pthread_mutex_lock rebuild_the_whole_index "
+                     "handle_one_request serve_connection main", duration=50 * MS)
+
+        self.file(bytes(requests(slow)))
+        narrow, wide = (self.on_terminal("view", "why", self.source, columns=columns)
+                        for columns in (80, 160))
+        self.assertRegex(narrow, r"50.0ms +100.0% +lock +rebuild_the_whole_index +handle_one_req")
+        self.assertRegex(wide, "EXTRA +% +SLOW +NORMAL +TIMES +NORMALLY +KIND +SITE +VIA +CALLERS")
 
     def test_a_name_that_must_be_cut_loses_its_package_first(self):
         sql = "SELECT 'java.util.concurrent.HashMap.get < my_db::inner::Table::find' AS f"

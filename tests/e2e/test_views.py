@@ -99,7 +99,7 @@ class Heap(MadeCase):
             census(Chunk(20 * SECOND), 29 * SECOND, ("leak main", 64, 100 * KIB, 21 * SECOND),
                    ("leak main", KIB, 300 * KIB, SECOND), ("cache main", 64, 100 * KIB, SECOND)))
         self.assertEqual(
-            self.view("leaks", "site live_bytes share blocks growth_bytes age_ns oldest_ns"),
+            self.view("leaks", "site live_bytes share blocks growth_bytes age_ns max_age_ns"),
             [("leak", 400 * KIB, 0.8, 1900, 300 * KIB, 6 * SECOND, 21 * SECOND),
              ("cache", 100 * KIB, 0.2, 1600, -200 * KIB, SECOND, SECOND)])
         self.assertRegex(self.recctl("view", "leaks", "in.jfr").stdout,
@@ -139,6 +139,16 @@ class Heap(MadeCase):
             "a": "malloc", "b": "operator new[]", "c": "alloc::raw_vec::finish_grow",
             "d": "zmalloc", "e": "strdup", "leak_with_malloc": None,
             "g": "std::vector<int>::push_back", "dlopen": "malloc"})
+
+    def test_a_site_is_outside_the_systems_libraries_unless_only_main_calls_them(self):
+        chunk = Chunk()
+        for name, folder in ("libdb.so", "/usr/lib/x86_64-linux-gnu"), ("mod.so", "/usr/lib/app"):
+            chunk.add("flightrec.Module", 0, name=name, path=f"{folder}/{name}", buildId="")
+        self.write(census(chunk, 0, *((f"{stack} main", 8, 8, 0) for stack in [
+            "libdb.so`grow libdb.so`step report", "libdb.so`sort libdb.so`step report",
+            "libdb.so`eval libdb.so`run", "mod.so`hook serve"])))
+        self.assertCountEqual(self.view("leaks", "site via live_bytes"),
+                              [("report", "step", 16), ("eval", None, 8), ("hook", None, 8)])
 
     def test_an_unknown_wrapper_shows_its_callers_and_can_be_split_by_them(self):
         self.write(census(Chunk(), 0, *((f"grab get {user} main libc.so.6`0x2 _start", 8, weight, 0)

@@ -198,9 +198,10 @@ class Flame {
             name = name.replace(/^([a-z0-9_]+(\.|::))+(?=[A-Z])/, '…');
         const needed = context.measureText(name).width;
         const fits = Math.floor(name.length * room / needed) - 2;
+        const beginning = name.replace(/^…/, '').slice(0, fits);
 
         if (needed <= room || fits > 0)
-            context.fillText(needed <= room ? name : `${name.slice(0, fits)}…`, box.x + 4,
+            context.fillText(needed <= room ? name : `${beginning}…`, box.x + 4,
                 (box.row + 0.5) * ROW_HEIGHT, room);
     }
 
