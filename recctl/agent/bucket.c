@@ -45,25 +45,32 @@ static int send_file(struct carrier *carrier, struct parcel *parcel)
 	return err;
 }
 
+/* With a terminator, and without slashes at its end. */
+static const char *put_place(struct fr_bytes *out, const char *before, const char *bucket,
+			     const char *path)
+{
+	put_format(out, "%s%s/%s", before, bucket, path);
+	while (out->data[out->size - 1] == '/')
+		out->size--;
+	put_char(out, '\0');
+	return (const char *)out->data;
+}
+
 int job_s3(struct plan *plan)
 {
-	struct bucket bucket = {
-		.carrier = { .title = plan->s3, .reply = &bucket.s3.reply, .send = send_file }
-	};
-	struct fr_bytes destination = { 0 };
+	struct bucket bucket = { .carrier = { .reply = &bucket.s3.reply, .send = send_file } };
+	struct fr_bytes title = { 0 }, destination = { 0 };
 	int status = STATUS_OK;
 
 	if (s3_open(&bucket.s3, plan->s3)) {
 		status = report(STATUS_USAGE, "--s3: %s", frec_error());
 	} else {
-		put_format(&destination, "%s/%s", bucket.s3.url, bucket.s3.path);
-		while (destination.data[destination.size - 1] == '/')
-			destination.size--;
-		put_char(&destination, '\0');
+		bucket.carrier.title = put_place(&title, "s3://", bucket.s3.bucket, bucket.s3.path);
 		status = ledger_open(&bucket.carrier.ledger, plan->state, "s3",
-				     (const char *)destination.data);
+				     put_place(&destination, "", bucket.s3.url, bucket.s3.path));
 	}
 	status = status ? status : courier_run(plan, &bucket.carrier);
+	fr_bytes_free(&title);
 	fr_bytes_free(&destination);
 	s3_close(&bucket.s3);
 	return status;

@@ -16,7 +16,7 @@
 #define LINE_MAX_BYTES (256 * FR_MIB)
 /* Nanoseconds from here on are a time, in 2001 or later, and no span. */
 #define TIMES_FROM 1000000000000000000
-#define KEEPS_UNIT "@(min|max|sum|avg|any|median*|quantile*)\\(*"
+#define KEEPS_UNIT "@(min|max|sum|avg|any|median*|quantile*)[(]*"
 
 static const char list_tables[] =
 	"SELECT table, arrayStringConcat(groupArray(name), ', ') AS columns FROM system.columns"
@@ -90,7 +90,7 @@ static void show_number(struct answer *answer, const struct column *column, cons
 		table_null(answer->table);
 	else if (is_real)
 		(column->share ? table_percent : table_real)(answer->table, real);
-	else if (column->kind == CELL_SIGNED)
+	else if (column->kind == CELL_SIGNED || whole < INT64_MAX) /* as count() is locally */
 		table_integer(answer->table, whole);
 	else
 		table_unsigned(answer->table, strtoull(cell, NULL, 10));
@@ -122,16 +122,16 @@ static void show_cell(struct answer *answer, const struct column *column, const 
 static struct column column_of(const char *name, const char *type)
 {
 	struct column column = {
-		.nanoseconds = fits("@(*_ns|" KEEPS_UNIT "_ns\\))", name),
-		.bytes = fits("@(bytes|*_bytes|" KEEPS_UNIT "bytes\\))", name),
+		.nanoseconds = fits("@(*_ns|" KEEPS_UNIT "_ns[)])", name),
+		.bytes = fits("@(bytes|*_bytes|" KEEPS_UNIT "bytes[)])", name),
 		.share = fits("*_share", name),
 	};
 
-	if (fits("?(Nullable\\()UInt@(8|16|32|64)?(\\))", type))
+	if (fits("?(Nullable[(])UInt@(8|16|32|64)?([)])", type))
 		column.kind = CELL_UNSIGNED;
-	else if (fits("?(Nullable\\()Int@(8|16|32|64)?(\\))", type))
+	else if (fits("?(Nullable[(])Int@(8|16|32|64)?([)])", type))
 		column.kind = CELL_SIGNED;
-	else if (fits("?(Nullable\\()Float*", type))
+	else if (fits("?(Nullable[(])Float*", type))
 		column.kind = CELL_REAL;
 	else if (!strcmp(type, "Array(String)") && fits("*stack", name))
 		column.kind = CELL_STACK;

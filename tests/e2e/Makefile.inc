@@ -5,7 +5,8 @@ e2e_tests = %D%/test_faults.py %D%/test_kill.py %D%/test_storage.py %D%/test_rep
 	%D%/test_page.py %D%/test_exports.py %D%/test_page_faults.py %D%/test_statistics.py \
 	%D%/test_heap.py %D%/test_why.py %D%/test_views.py %D%/test_sql.py %D%/test_sql_views.py \
 	%D%/test_reading.py %D%/test_writers.py %D%/test_stacks.py %D%/test_later_symbols.py \
-	%D%/test_scrub.py %D%/test_manual.py %D%/test_examples.py \
+	%D%/test_scrub.py %D%/test_agent.py \
+	%D%/test_delivery.py %D%/test_manual.py %D%/test_examples.py \
 	%D%/test_layout.py
 TESTS += $(e2e_tests)
 EXTRA_DIST += $(e2e_tests) %D%/installed.py %D%/running.py %D%/soak.py %D%/support.py \
@@ -54,6 +55,7 @@ CLEANFILES += %D%/judge/Judge.class
 	$(AM_V_GEN)javac -Xlint:all,-path $(WERROR) -cp /usr/share/java/lz4-java.jar -d %D%/judge \
 		$(srcdir)/%D%/judge/Judge.java
 
+include %D%/agent/Makefile.inc
 include %D%/subject/Makefile.inc
 
 # Too long for every change.

@@ -1,0 +1,168 @@
+"""recctl agent's chunks and dumps: what it finds, and what it does when a destination fails."""
+
+import gzip
+import os
+import re
+import signal
+import unittest
+
+from agent.case import OLDER, AgentCase
+from agent.mocks import HANG, Mock, closed_port
+from running import Program
+from support import (HOST, NOBODY, RECCTL, as_nobody, as_root, eventually, unsanitized,
+                     with_namespaces)
+
+SECRET = "hunter2-s3cret"
+
+
+@unsanitized("recctl has one thread", "thread")
+class DeliveryCase(AgentCase):
+    to_s3 = ["--s3", " S3://bucket/fleet/ "]
+
+    def setUp(self):
+        super().setUp()
+        self.server = Mock(self)
+        self.environment = {"AWS_ENDPOINT_URL": self.server.url, "AWS_ACCESS_KEY_ID": "id",
+                            "AWS_SECRET_ACCESS_KEY": SECRET, "AWS_SESSION_TOKEN": SECRET + "-2"}
+
+    def assert_sent_once(self):
+        files = [(f"{path.parent.name}/{path.name}", path.read_bytes())
+                 for path in self.tmp.glob("**/*.jfr*")]
+        self.assertTrue(files)
+        self.assertEqual(sorted((request.path.split("/", 5)[5], request.body)
+                                for request in self.server.accepted), sorted(files))
+
+
+class Finding(DeliveryCase):
+    def test_new_services_workers_and_the_dead_are_found_and_each_file_is_sent_once(self):
+        agent = self.agent(self.tmp / "*/rec", *self.to_s3)
+        agent.await_saying("no repository at")
+        self.repo = self.tmp / "one/rec"
+        host = self.start("service=one", environment={"ASAN_OPTIONS": "detect_leaks=0"})
+        host("here", 1)
+        host("fork")
+        host("here", 1)
+        host("exit", 0)
+        host.kill()
+        self.serve("crash", host="../x", repo=self.tmp / "two/rec", status=-signal.SIGSEGV)
+        agent.await_saying("Salvaged .* of (one .*unclean|app .*crashed)", 2)
+        agent.stop()
+        self.once(self.tmp / "*/rec", *self.to_s3)
+        self.assertEqual(self.once(self.tmp / "*/rec", self.repo, *self.to_s3), "")
+        # The stop may have cut an upload short of its answer.
+        self.server.accepted = list({each.path: each for each in self.server.accepted}.values())
+        self.assert_sent_once()
+        self.assertEqual({request.path.rsplit("/", 2)[0] for request in self.server.accepted},
+                         {f"/bucket/fleet/one/{os.uname().nodename}", "/bucket/fleet/app/_._x"})
+
+    @as_root
+    @with_namespaces("--pid", "--mount", "--fork")
+    def test_without_a_source_it_serves_the_whole_host_with_the_units_capabilities(self):
+        (self.tmp / "theirs").mkdir()
+        os.chown(self.tmp / "theirs", NOBODY, NOBODY)
+        unit = (RECCTL.parent / "agent/flightrec-agent.service").read_text()
+        bounds = ",+".join(["-all", *re.findall(r"\bCAP_(\w+)", unit)]).lower()
+        # A host of its own, so that it finds no other test's processes.
+        script = f"""
+            mount -t tmpfs none /dev/shm; mkfifo ready hold; exec 3<>hold
+            as="setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups"
+            FLIGHTREC=dir=theirs/live,heap=1k $as $0 b scatter=1 ready <hold >ready &
+            read line <ready
+            FLIGHTREC=dir=theirs/dead $as $0 a crash
+            setpriv --no-new-privs --bounding-set={bounds} "$@" """
+        said = self.once(*self.to_s3, "--profiles", "out/", "--types", "heap",
+                         environment={"HOME": str(self.tmp), "XDG_STATE_HOME": ""},
+                         prefix=["unshare", "--pid", "--mount-proc", "--fork", "sh", "-c", script,
+                                 self.public(OLDER)])
+        self.assertRegex(said, "Salvaged .* crashed")
+        self.assertRegex(said, "Wrote out/heap_app_")
+        self.assertEqual(len([each for each in self.server.accepted if "/app/a/" in each.path]), 2)
+        self.assertEqual({path.stat().st_uid for path in self.tmp.glob("theirs/**/*")}, {NOBODY})
+
+    @as_root
+    def test_root_sends_nothing_that_a_repositorys_owner_could_not_read(self):
+        (self.tmp / "theirs").mkdir()
+        os.chown(self.tmp / "theirs", NOBODY, NOBODY)
+        self.repo = self.tmp / "theirs/rec"
+        (self.tmp / "counts").touch()
+        (self.tmp / "counts").chmod(0o666)
+        host = self.start(program=self.public(HOST), **as_nobody)
+        host("here", 1)
+        host.finish()
+        chunk, = self.chunks()
+        os.chown(chunk, 0, 0)
+        self.assertIn("Permission denied", self.once(self.repo, *self.to_s3, status=3))
+        self.assertEqual(self.server.requests, [])
+        os.chown(chunk, NOBODY, NOBODY)
+        self.once(self.repo, *self.to_s3)
+        self.assert_sent_once()
+
+
+class Failing(DeliveryCase):
+    def test_a_refused_connection_or_a_server_error_is_explained_and_loses_nothing(self):
+        self.serve("requests=2000", settings="chunk-size=8KiB")
+        agent = self.agent(self.repo, *self.to_s3, "--clickhouse", closed_port(self),
+                           environment={"AWS_ENDPOINT_URL": closed_port(self)})
+        agent.await_saying("cannot connect: Connection refused; trying again in", 2)
+        agent.stop()
+        self.server.script = [(200, ""), (503, f"<Error><Code>SlowDown</Code><Message>{SECRET}-2 is"
+                                               " too eager</Message></Error>")]
+        said = self.once(self.repo, *self.to_s3)
+        self.assertRegex(said, r"Sent 1 chunk to(?s:.*)Sent \d+ chunks")
+        self.assertIn("is too eager", said)
+        self.assertNotIn(SECRET, said)
+        self.server.accepted.append(self.server.requests[0])
+        self.assert_sent_once()
+
+    def test_a_silent_server_holds_up_neither_retention_nor_another_destination_nor_a_stop(self):
+        silent = Mock(self)
+        silent.always = HANG
+        host = self.start("chunk-size=8KiB,max-size=256KiB")
+        host("here", 1)
+        self.rotate(host)
+        first, = eventually(self.chunks)
+        agent = self.agent(self.repo, *self.to_s3, "--clickhouse", silent.url)
+        eventually(lambda: silent.requests and self.server.accepted)
+        eventually(lambda: host("emit", 1, 2000, "plain", 100) is not None and not first.exists())
+        # Had it waited for the answer, it would have said why none came.
+        self.assertNotIn(silent.url, agent.stop())
+
+    def test_what_retention_took_before_it_was_sent_is_reported_as_a_gap(self):
+        self.serve("requests=100")
+        self.serve("requests=5000", settings="chunk-size=8KiB")
+        self.server.always = 500, ""
+        agent = self.agent(self.repo, *self.to_s3)
+        agent.await_saying("trying again")
+        agent.stop()
+        lone, first, second, *rest = self.chunks()
+        self.assertTrue(rest)
+        for path in *lone.parent.iterdir(), first, second:
+            path.unlink()
+        lone.parent.rmdir()
+        self.server.always = None
+        said = self.once(self.repo, *self.to_s3, status=3)
+        self.assertRegex(said, f"gap at .*chunks 1 to 2 of {first.parent.name}")
+        self.assertRegex(said, f"gap at .*chunk 1 of {lone.parent.name}")
+        self.assert_sent_once()
+        self.assertEqual(self.once(self.repo, *self.to_s3), "")
+
+    def test_a_damaged_chunk_is_a_gap_that_holds_up_no_other(self):
+        self.serve("requests=3000", settings="chunk-size=8KiB")
+        self.chunks()[0].write_bytes(self.chunks()[0].read_bytes()[:-100])
+        said = self.once(self.repo, "--clickhouse", self.server.url, "--events", "request",
+                         status=3)
+        self.assertRegex(said, "gap at .*00000001.jfr.lz4 is damaged")
+        self.assertIn(f"Sent {len(self.chunks()) - 1} chunks", said)
+        events, = (gzip.decompress(request.body) for request in self.server.accepted
+                   if "flightrec.events" in request.query.get("query", ""))
+        self.assertIn(b'{"id":2999,"path":"/pay","status":200}', events)
+
+    def test_if_one_job_is_killed_the_agent_fails_as_a_whole(self):
+        Program(self, [OLDER, "web", "ready"], {"FLIGHTREC": f"dir={self.repo}"}).expect("ready")
+        agent = self.agent(self.repo, *self.to_s3, "--clickhouse", self.server.url)
+        os.kill(eventually(lambda: agent.jobs()[1:])[0], signal.SIGKILL)
+        self.assertIn(f"the process for {self.server.url} has ended: Killed", agent.wait(1))
+
+
+if __name__ == "__main__":
+    unittest.main()
