@@ -256,6 +256,19 @@ static void search_processes(struct search *search, pid_t pid)
 	fr_bytes_free(&list);
 }
 
+/* Where systemd's services record by default. One that crashes at once leaves no other trace. */
+static void try_state_directories(struct places *places, const char *source)
+{
+	static const char *const tops[] = { "/var/lib", "/var/lib/private" };
+	char pattern[PATH_MAX];
+
+	for (size_t i = 0; i < FR_COUNT(tops); i++) {
+		snprintf(pattern, sizeof(pattern), "%s/*/flightrec/%s", tops[i],
+			 *source ? source : "*");
+		try_pattern(places, source, pattern);
+	}
+}
+
 /* Returns whether it means anything. `widely` finds the processes whose arenas lie elsewhere. */
 static bool look_for(struct places *places, const char *source, bool widely)
 {
@@ -272,8 +285,10 @@ static bool look_for(struct places *places, const char *source, bool widely)
 	else if (!fr_default_dir(*source ? source : "*", path))
 		search.any = try_pattern(places, source, path);
 	/* Before the shadows: it knows the paths of a container that shares ours. */
-	if (widely && !is_path(source))
+	if (widely && !is_path(source)) {
 		search_processes(&search, 0);
+		try_state_directories(places, source);
+	}
 	if (!search.any || !is_path(source) || !geteuid())
 		fr_survey_shadows(FR_DEFAULT_ARENAS, visit_shadow, &search);
 	for (const struct place *place = places->first; place; place = place->next)

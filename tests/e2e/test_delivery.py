@@ -64,11 +64,12 @@ class Finding(DeliveryCase):
         bounds = ",+".join(["-all", *re.findall(r"\bCAP_(\w+)", unit)]).lower()
         # A host of its own, so that it finds no other test's processes.
         script = f"""
-            mount -t tmpfs none /dev/shm; mkfifo ready hold; exec 3<>hold
+            set -e; mount -t tmpfs none /dev/shm; mount --bind . /var/lib
+            mkfifo ready hold; exec 3<>hold
             as="setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups"
             FLIGHTREC=dir=theirs/live,heap=1k $as $0 b scatter=1 ready <hold >ready &
             read line <ready
-            FLIGHTREC=dir=theirs/dead $as $0 a crash
+            STATE_DIRECTORY=/var/lib/theirs $as $0 a crash || true
             setpriv --no-new-privs --bounding-set={bounds} "$@" """
         said = self.once(*self.to_s3, "--profiles", "out/", "--types", "heap",
                          environment={"HOME": str(self.tmp), "XDG_STATE_HOME": ""},
