@@ -34,6 +34,16 @@ void fr_constants_new_chunk(struct fr_constants *constants)
 	fr_methods_trim(&constants->methods, constants->chunk);
 }
 
+void fr_constants_new_batch(struct fr_constants *constants, int64_t ticks)
+{
+	constants->ticks = ticks;
+	/* Long before a tag could come round. */
+	if (++constants->batch == 1 << 16) {
+		constants->batch = 1;
+		memset(constants->recent, 0, sizeof(constants->recent));
+	}
+}
+
 uint32_t fr_next_key(struct fr_constants *constants, enum fr_key_space space, uint32_t first)
 {
 	return first + (uint32_t)(constants->keys[space]++ % (FR_JFR_KEY_MAX - first));
@@ -80,7 +90,7 @@ static bool find_key(struct fr_constants *constants, enum fr_pool_kind kind, uin
 	return true;
 }
 
-uint32_t fr_label_key(struct fr_constants *constants, uint64_t generation, uint32_t reference)
+static uint32_t label_key(struct fr_constants *constants, uint64_t generation, uint32_t reference)
 {
 	struct fr_constant label;
 	uint32_t key = 0;
@@ -115,7 +125,7 @@ uint32_t fr_frames_key(struct fr_constants *constants, const struct fr_constant 
 	return key;
 }
 
-uint32_t fr_stack_key(struct fr_constants *constants, uint64_t generation, uint32_t reference)
+static uint32_t stack_key(struct fr_constants *constants, uint64_t generation, uint32_t reference)
 {
 	static const fr_frame marker[] = { FR_OVERFLOW_FRAME, FR_CUT_UNEXPLAINED };
 	struct fr_constant stack = { marker, sizeof(marker), .hash = 2 };
@@ -124,6 +134,12 @@ uint32_t fr_stack_key(struct fr_constants *constants, uint64_t generation, uint3
 	    !fr_pool_read(fr_pool_of(constants->arena, FR_STACKS, generation), reference, &stack))
 		return 0;
 	return fr_frames_key(constants, &stack);
+}
+
+uint32_t fr_find_pooled_key(struct fr_constants *constants, enum fr_pool_kind kind,
+			    uint64_t generation, uint32_t reference)
+{
+	return (kind == FR_LABELS ? label_key : stack_key)(constants, generation, reference);
 }
 
 void fr_constants_free(struct fr_constants *constants)

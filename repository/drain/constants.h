@@ -36,6 +36,15 @@ struct fr_methods {
 	uint32_t statics_chunk;
 };
 
+#define FR_RECENT_KEYS 1024
+
+/* The key that a place in a pool was given. It holds for one batch, during which no pool that the
+ * batch refers to is cleared. */
+struct fr_recent_key {
+	uint64_t tag;
+	uint32_t key;
+};
+
 /* All zero but for the first four members, and then fr_constants_new_chunk(). */
 struct fr_constants {
 	const struct fr_arena *arena;
@@ -52,14 +61,33 @@ struct fr_constants {
 	struct fr_map threads;
 	struct fr_map contents[FR_POOL_KINDS];
 	struct fr_methods methods;
+
+	uint64_t batch; /* only tells one batch from the next */
+	struct fr_recent_key recent[FR_RECENT_KEYS];
 };
 
 void fr_constants_new_chunk(struct fr_constants *constants);
+void fr_constants_new_batch(struct fr_constants *constants, int64_t ticks);
 
 /* Each returns the key to write; 0, which reads as null, for what is damaged. */
 uint32_t fr_thread_key(struct fr_constants *constants, const struct fr_author *author);
-uint32_t fr_label_key(struct fr_constants *constants, uint64_t generation, uint32_t reference);
-uint32_t fr_stack_key(struct fr_constants *constants, uint64_t generation, uint32_t reference);
+uint32_t fr_find_pooled_key(struct fr_constants *constants, enum fr_pool_kind kind,
+			    uint64_t generation, uint32_t reference);
+
+/* The same, at once for a label or a stack that the batch has used before. */
+static inline uint32_t fr_pooled_key(struct fr_constants *constants, enum fr_pool_kind kind,
+				     uint64_t generation, uint32_t reference)
+{
+	struct fr_recent_key *recent =
+		&constants->recent[reference * 0x9e3779b1u / (UINT32_MAX / FR_RECENT_KEYS + 1)];
+	uint64_t tag =
+		((constants->batch * 2 + generation % 2) * FR_POOL_KINDS + kind) << 32 | reference;
+
+	if (recent->tag != tag)
+		*recent = (struct fr_recent_key){ tag, fr_find_pooled_key(constants, kind,
+									  generation, reference) };
+	return recent->key;
+}
 
 /* For frames that are not in a pool, laid out as if they were. */
 uint32_t fr_frames_key(struct fr_constants *constants, const struct fr_constant *stack);

@@ -148,7 +148,6 @@ static void read_clock(struct fr_drain *drain)
 		drain->ticks = FR_MAX(drain->ticks,
 				      fr_drain_ticks(drain, (uint64_t)now.ns | FR_TICKS_ARE_NANOS));
 	}
-	drain->constants.ticks = drain->ticks;
 }
 
 static void add_events(struct fr_drain *drain)
@@ -240,6 +239,7 @@ int fr_drain_next(struct fr_drain *drain, size_t limit)
 	claim_buffers(drain, limit);
 	FR_HOOK("drain.claimed");
 	read_clock(drain);
+	fr_constants_new_batch(&drain->constants, drain->ticks);
 	enough_memory = fr_schema_update(&drain->schema, drain->arena) && !drain->waiting.failed &&
 			!drain->claims.failed;
 	if (enough_memory)

@@ -153,8 +153,8 @@ bool fr_transcode_built_in(struct fr_drain *drain, uint64_t head, uint32_t threa
 		common.thread = fr_thread_key(&drain->constants, &author);
 	}
 	if (fr_record_stack(head))
-		common.stack =
-			fr_stack_key(&drain->constants, source.generation, fr_record_stack(head));
+		common.stack = fr_pooled_key(&drain->constants, FR_STACKS, source.generation,
+					     fr_record_stack(head));
 	if (type <= FR_ID_ALLOCATION)
 		add_statics(drain);
 	if (type == FR_ID_CPU_SAMPLE || type == FR_ID_WALL_SAMPLE)

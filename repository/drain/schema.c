@@ -3,8 +3,12 @@
 
 #include "repository/jfr/format.h"
 #include "repository/jfr/metadata.h"
+#include "repository/jfr/writer.h"
+#include "storage/record.h"
 
 #include <string.h>
+
+_Static_assert(FR_ID_FIRST_DEFINED + FR_TYPES_MAX < 1 << 14, "an id is packed into two bytes");
 
 static void write_annotation(struct fr_jfr_metadata *metadata, enum fr_type_id id,
 			     const char *value)
@@ -88,15 +92,29 @@ void fr_schema_write(const struct fr_schema *schema, struct fr_bytes *out, int64
 	fr_jfr_add_metadata(out, &metadata, ticks);
 }
 
-static void describe_fields(struct fr_layout *layout, const struct fr_type *type)
+static struct fr_layout layout_of(const struct fr_type *type, uint32_t index, size_t offset)
 {
-	layout->integers_only = true;
-	for (int i = 0; i < type->field_count; i++) {
-		enum fr_kind kind = layout->kinds[i] = type->kinds[i];
+	unsigned id = FR_ID_FIRST_DEFINED + index;
+	struct fr_layout layout = {
+		.offset = (uint32_t)offset,
+		.id = (uint16_t)(id + (id >= FR_JFR_UNUSABLE_ID)),
+		.timed = (type->flags & FREC_TIMED) != 0,
+		.field_count = type->field_count,
+	};
+	struct fr_jfr_packed packed = fr_jfr_pack(layout.id);
 
-		layout->narrow |= (uint16_t)((kind == FR_I32 || kind == FR_U32) << i);
-		layout->integers_only &= kind != FR_BOOL && kind != FR_F64 && kind < FR_STR;
+	memcpy(layout.packed_id, &packed.bytes, sizeof(layout.packed_id));
+	layout.id_size = (uint8_t)packed.size;
+	layout.plain_head =
+		(uint32_t)fr_record_head(index, 2u + layout.timed + type->field_count, FR_NO_STACK);
+	for (int i = 0; i < type->field_count; i++) {
+		enum fr_kind kind = layout.kinds[i] = type->kinds[i];
+
+		layout.narrow |= (uint16_t)((kind == FR_I32 || kind == FR_U32) << i);
+		if (kind == FR_BOOL || kind == FR_F64 || kind >= FR_STR)
+			layout.plain_head = 0;
 	}
+	return layout;
 }
 
 bool fr_schema_update(struct fr_schema *schema, const struct fr_arena *arena)
@@ -112,7 +130,6 @@ bool fr_schema_update(struct fr_schema *schema, const struct fr_arena *arena)
 		struct fr_type *type = (void *)fr_bytes_room(&schema->types, room);
 		struct fr_layout *layout = (void *)fr_bytes_room(&schema->layouts, sizeof(*layout));
 		const size_t counter = sizeof(type->throttled); /* which emitters are changing */
-		unsigned id = FR_ID_FIRST_DEFINED + schema->count;
 
 		if (!type || !layout)
 			return false;
@@ -124,13 +141,7 @@ bool fr_schema_update(struct fr_schema *schema, const struct fr_arena *arena)
 		       room - sizeof(*type));
 		if (!fr_type_is_sound(type, room))
 			break;
-		*layout = (struct fr_layout){
-			.offset = (uint32_t)offset,
-			.id = (uint16_t)(id + (id >= FR_JFR_UNUSABLE_ID)),
-			.timed = (type->flags & FREC_TIMED) != 0,
-			.field_count = type->field_count,
-		};
-		describe_fields(layout, type);
+		*layout = layout_of(type, schema->count, offset);
 		schema->types.size += type->size;
 		schema->layouts.size += sizeof(*layout);
 		schema->count++;

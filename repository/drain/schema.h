@@ -12,11 +12,13 @@
 
 /* What transcoding needs of a type, in one place. */
 struct fr_layout {
+	uint32_t plain_head; /* of a record without a stack, if all fields are integers; else 0 */
+	uint8_t packed_id[2];
+	uint8_t id_size;
+	bool timed;
 	uint32_t offset; /* in the arena's types, and in the copy */
 	uint16_t id;
 	uint16_t narrow; /* a bit for each field of 32 bits */
-	bool timed;
-	bool integers_only;
 	uint8_t field_count;
 	uint8_t kinds[FR_FIELDS_MAX];
 };

@@ -10,14 +10,17 @@
 /* The smallest record grows most: 16 bytes become a size, a type, a time and two keys. */
 #define GROWTH 2
 #define SLACK 64
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-uint8_t *fr_transcode_string(uint8_t *out, uint64_t word, struct fr_record_source *source)
+ALWAYS_INLINE uint8_t *put_string(uint8_t *out, uint64_t word, struct fr_record_source *source)
 {
 	uint32_t length = (uint32_t)word, words = fr_words_for(length);
 	size_t mark = word & FR_STRING_CUT ? sizeof(CUT_MARK) - 1 : 0;
 
 	if (word & FR_STRING_POOLED) {
-		uint32_t key = fr_label_key(source->constants, source->generation, length);
+		uint32_t key =
+			fr_pooled_key(source->constants, FR_LABELS, source->generation, length);
 
 		*out++ = key ? FR_JFR_POOLED : FR_JFR_NULL;
 		return key ? fr_jfr_put_varint(out, key) : out;
@@ -36,10 +39,23 @@ uint8_t *fr_transcode_string(uint8_t *out, uint64_t word, struct fr_record_sourc
 	return out + length + mark;
 }
 
-static uint8_t *put_fields(uint8_t *out, const struct fr_layout *layout,
-			   struct fr_record_source *source)
+uint8_t *fr_transcode_string(uint8_t *out, uint64_t word, struct fr_record_source *source)
 {
-	for (int i = 0; i < layout->field_count && out; i++) {
+	return put_string(out, word, source);
+}
+
+ALWAYS_INLINE uint8_t *put_integer(uint8_t *out, uint64_t word, const struct fr_layout *layout,
+				   size_t field)
+{
+	if (!UNLIKELY(word >> FR_JFR_MODEST_BITS))
+		return fr_jfr_put_modest(out, (uint32_t)word);
+	return fr_jfr_put_varint(out, layout->narrow >> field & 1 ? (uint32_t)word : word);
+}
+
+ALWAYS_INLINE uint8_t *put_fields(uint8_t *out, const struct fr_layout *layout,
+				  struct fr_record_source *source)
+{
+	for (size_t i = 0; i < layout->field_count && out; i++) {
 		enum fr_kind kind = layout->kinds[i];
 		uint64_t word;
 
@@ -47,31 +63,138 @@ static uint8_t *put_fields(uint8_t *out, const struct fr_layout *layout,
 			return NULL;
 		word = *source->at++;
 		if (kind >= FR_STR)
-			out = fr_transcode_string(out, word, source);
+			out = put_string(out, word, source);
 		else if (kind == FR_F64)
 			out = fr_jfr_put_double(out, word);
 		else if (kind == FR_BOOL)
 			*out++ = word != 0;
 		else
-			out = fr_jfr_put_varint(out,
-						layout->narrow >> i & 1 ? (uint32_t)word : word);
+			out = put_integer(out, word, layout, i);
 	}
 	return source->at == source->end ? out : NULL;
 }
 
-/* The newest segment of the calibration, which nearly every event falls in. */
-struct recent {
+/* One buffer's records, and how far they are done. */
+struct work {
+	const uint64_t *at, *end;
+	uint8_t *out;
 	uint64_t count;
-	uint64_t rate;
-	uint64_t ticks;
+
+	const struct fr_layout *layouts;
+	uint32_t types;
+	uint32_t thread;
+	struct fr_jfr_packed packed_thread;
+	uint64_t generation;
+	/* The newest segment of the calibration, which nearly every event falls in. */
+	uint64_t since, rate, ticks;
 };
 
-static inline int64_t ticks_of(const struct fr_drain *drain, struct recent recent, uint64_t raw)
+ALWAYS_INLINE uint64_t recent_ticks(const struct work *work, uint64_t raw)
 {
-	if (__builtin_expect((int64_t)raw < (int64_t)recent.count, 0))
-		return fr_drain_ticks(drain, raw);
-	return (int64_t)(recent.ticks +
-			 (uint64_t)((unsigned __int128)(raw - recent.count) * recent.rate >> 32));
+	return work->ticks + (uint64_t)((unsigned __int128)(raw - work->since) * work->rate >> 32);
+}
+
+ALWAYS_INLINE bool is_recent(const struct work *work, uint64_t raw)
+{
+	return (int64_t)raw >= (int64_t)work->since;
+}
+
+ALWAYS_INLINE int64_t ticks_of(const struct fr_drain *drain, const struct work *work, uint64_t raw)
+{
+	return UNLIKELY(!is_recent(work, raw)) ? fr_drain_ticks(drain, raw)
+					       : (int64_t)recent_ticks(work, raw);
+}
+
+/* Leaves a byte for the size. */
+ALWAYS_INLINE uint8_t *put_id(uint8_t *start, const struct fr_layout *layout)
+{
+	memcpy(start + 1, layout->packed_id, sizeof(layout->packed_id));
+	return start + 1 + layout->id_size;
+}
+
+ALWAYS_INLINE bool is_plain(const struct work *work, uint64_t head)
+{
+	return fr_record_type(head) < work->types && head &&
+	       head == work->layouts[fr_record_type(head)].plain_head;
+}
+
+/* Takes the records up to the first that has more than integers, or anything else unusual. With no
+ * call in it, the loop stays in registers. */
+static __attribute__((noinline)) void put_plain_events(struct work *work)
+{
+	const uint64_t *at = work->at;
+	uint8_t *start = work->out;
+
+	while (at < work->end) {
+		uint64_t head = *at, began;
+		const uint64_t *next = at + fr_record_words(head), *fields = at + 2;
+		const struct fr_layout *layout;
+		uint8_t *out;
+
+		if (UNLIKELY(!is_plain(work, head) || next > work->end))
+			break;
+		layout = &work->layouts[fr_record_type(head)];
+		/* Another core wrote these lines last. */
+		__builtin_prefetch(at + 128);
+		began = at[1];
+		if (UNLIKELY(!is_recent(work, began)))
+			break;
+		out = fr_jfr_put_varint(put_id(start, layout), recent_ticks(work, began));
+		if (layout->timed) {
+			uint64_t ended = *fields++;
+
+			if (UNLIKELY((int64_t)ended < (int64_t)began))
+				break;
+			out = fr_jfr_put_varint(out, recent_ticks(work, ended) -
+							     recent_ticks(work, began));
+		}
+		out = fr_jfr_put_packed(out, work->packed_thread);
+		*out++ = FR_NO_STACK;
+		for (const uint64_t *field = fields; field < next; field++)
+			out = put_integer(out, *field, layout, (size_t)(field - fields));
+		if (UNLIKELY(out - start >= 0x80))
+			break;
+		*start = (uint8_t)(out - start);
+		start = out;
+		at = next;
+		work->count++;
+	}
+	work->at = at;
+	work->out = start;
+}
+
+/* Returns where the next event goes; NULL if this one makes no sense. */
+static uint8_t *put_defined(struct fr_drain *drain, const struct work *work, uint64_t head)
+{
+	const struct fr_layout *layout = &work->layouts[fr_record_type(head)];
+	const uint64_t *at = work->at;
+	struct fr_record_source source = { &drain->constants, work->generation,
+					   at + 2 + layout->timed, at + fr_record_words(head) };
+	uint32_t stack = fr_record_stack(head);
+	int64_t began, ended;
+	uint8_t *out;
+
+	if (source.at > source.end)
+		return NULL;
+	__builtin_prefetch(at + 128);
+	began = ended = ticks_of(drain, work, at[1]);
+	out = fr_jfr_put_varint(put_id(work->out, layout), (uint64_t)began);
+	if (layout->timed) {
+		ended = ticks_of(drain, work, at[2]);
+		/* It may have ended on a processor whose counter is slightly behind. */
+		ended = FR_MAX(ended, began);
+		out = fr_jfr_put_varint(out, (uint64_t)ended - (uint64_t)began);
+	}
+	out = fr_jfr_put_packed(out, work->packed_thread);
+	if (stack)
+		out = fr_jfr_put_varint(
+			out, fr_pooled_key(&drain->constants, FR_STACKS, work->generation, stack));
+	else
+		*out++ = FR_NO_STACK;
+	out = put_fields(out, layout, &source);
+	if (out && drain->mode == FR_DRAIN_SALVAGE_LATER)
+		drain->ticks = FR_MAX(drain->ticks, ended);
+	return out ? fr_jfr_put_size(work->out, out) : NULL;
 }
 
 static uint8_t *room_for(struct fr_drain *drain, const uint64_t *at, const uint64_t *end)
@@ -79,95 +202,68 @@ static uint8_t *room_for(struct fr_drain *drain, const uint64_t *at, const uint6
 	return fr_bytes_room(&drain->out, GROWTH * 8 * (size_t)(end - at) + SLACK);
 }
 
-/* Takes and returns where the next event goes; NULL if this one makes no sense. */
-static __attribute__((noinline)) uint8_t *put_built_in(struct fr_drain *drain, const uint8_t *start,
-						       uint64_t head, uint32_t thread,
-						       uint64_t generation, const uint64_t *at,
-						       const uint64_t *end)
+/* The same for a sample, which appends to the batch by itself. */
+static uint8_t *put_built_in(struct fr_drain *drain, struct work *work, uint64_t head)
 {
-	struct fr_record_source source = { &drain->constants, generation, at + 1,
-					   at + fr_record_words(head) };
+	struct fr_record_source source = { &drain->constants, work->generation, work->at + 1,
+					   work->at + fr_record_words(head) };
 
-	drain->out.size = (size_t)(start - drain->out.data);
-	return fr_transcode_built_in(drain, head, thread, source) ? room_for(drain, source.end, end)
-								  : NULL;
+	drain->out.size = (size_t)(work->out - drain->out.data);
+	work->out = NULL; /* The batch may move. */
+	return fr_transcode_built_in(drain, head, work->thread, source)
+		       ? room_for(drain, source.end, work->end)
+		       : NULL;
 }
 
-/* Returns how many events were written. What the loop needs is in locals, since to the compiler
- * any byte that it writes could be anything else. */
+static bool put_event(struct fr_drain *drain, struct work *work)
+{
+	uint64_t head = *work->at;
+	uint8_t *out = NULL;
+
+	if (fr_record_words(head) > work->end - work->at)
+		return false;
+	if (fr_record_type(head) < work->types)
+		out = put_defined(drain, work, head);
+	else if (fr_record_type(head) & FR_RECORD_BUILT_IN)
+		out = put_built_in(drain, work, head);
+	if (!out)
+		return false;
+	work->at += fr_record_words(head);
+	work->out = out;
+	work->count++;
+	return true;
+}
+
+/* Returns how many events were written. */
 static uint64_t put_events(struct fr_drain *drain, const struct fr_buffer *buffer,
 			   const uint64_t *at, const uint64_t *end)
 {
-	const struct fr_layout *layouts = fr_schema_layouts(&drain->schema);
 	const struct fr_segment *segment = drain->commit.calibration.segments;
-	const struct recent recent = { segment->start.count, segment->rate,
-				       (uint64_t)fr_drain_ticks(drain, segment->start.count) };
-	const uint64_t generation = buffer->generation;
-	const uint32_t types = drain->schema.count;
 	const uint32_t thread = fr_thread_key(&drain->constants, &buffer->author);
-	uint8_t *start = room_for(drain, at, end);
-	int64_t latest = drain->ticks;
-	uint64_t count = 0;
+	struct work work = {
+		.at = at,
+		.end = end,
+		.out = room_for(drain, at, end),
+		.layouts = fr_schema_layouts(&drain->schema),
+		.types = drain->schema.count,
+		.thread = thread,
+		.packed_thread = fr_jfr_pack(thread),
+		.generation = buffer->generation,
+		.since = segment->start.count,
+		.rate = segment->rate,
+		.ticks = (uint64_t)fr_drain_ticks(drain, segment->start.count),
+	};
 
-	if (!start)
-		return 0;
-	for (const uint64_t *next; at < end; at = next, count++) {
-		uint64_t head = *at;
-		uint32_t stack = fr_record_stack(head), words = fr_record_words(head);
-		const struct fr_layout *layout;
-		uint32_t narrow, id;
-		uint8_t *out = start + 1;
-		int64_t began, ended;
-		bool timed, plain;
-
-		if (words > end - at)
+	while (work.out && work.at < end) {
+		/* Long after, a chunk ends with its latest event, which that loop ignores. */
+		if (is_plain(&work, *work.at) && drain->mode != FR_DRAIN_SALVAGE_LATER)
+			put_plain_events(&work);
+		if (work.at < end && !put_event(drain, &work))
 			break;
-		next = at + words;
-		if (__builtin_expect(fr_record_type(head) >= types, 0)) {
-			if (!(fr_record_type(head) & FR_RECORD_BUILT_IN))
-				break;
-			start = put_built_in(drain, start, head, thread, generation, at, end);
-			if (!start)
-				return count;
-			continue;
-		}
-		layout = &layouts[fr_record_type(head)];
-		id = layout->id;
-		timed = layout->timed;
-		narrow = layout->narrow;
-		plain = layout->integers_only && words == 2u + timed + layout->field_count;
-		if (words < 2u + timed)
-			break;
-		/* Another core wrote these lines last. */
-		__builtin_prefetch(at + 128);
-		began = ticks_of(drain, recent, at[1]);
-		ended = timed ? ticks_of(drain, recent, at[2]) : began;
-		/* It may have ended on a processor whose counter is slightly behind. */
-		ended = FR_MAX(ended, began);
-		at += 2 + timed;
-		out = fr_jfr_put_varint(out, id);
-		out = fr_jfr_put_varint(out, (uint64_t)began);
-		if (timed)
-			out = fr_jfr_put_varint(out, (uint64_t)ended - (uint64_t)began);
-		out = fr_jfr_put_varint(out, thread);
-		out = fr_jfr_put_varint(
-			out, stack ? fr_stack_key(&drain->constants, generation, stack) : 0);
-		if (plain)
-			for (; at < next; at++, narrow >>= 1)
-				out = fr_jfr_put_varint(out, narrow & 1 ? (uint32_t)*at : *at);
-		else
-			out = put_fields(out, layout,
-					 &(struct fr_record_source){ &drain->constants, generation,
-								     at, next });
-		if (!out)
-			break;
-		start = fr_jfr_put_size(start, out);
-		latest = FR_MAX(latest, ended);
 	}
-	drain->out.size = (size_t)(start - drain->out.data);
-	if (drain->mode == FR_DRAIN_SALVAGE_LATER)
-		drain->ticks = FR_MAX(drain->ticks, latest);
-	return count;
+	if (work.out)
+		drain->out.size = (size_t)(work.out - drain->out.data);
+	return work.count;
 }
 
 void fr_drain_transcode(struct fr_drain *drain, const struct fr_buffer *buffer, uint32_t capacity,

@@ -15,40 +15,70 @@
 #include <endian.h>
 #include <string.h>
 
+#define FR_JFR_MODEST_BITS 28
+
+/* Gives each seven of a modest value's bits a byte. Adding a multiple of some bits moves them up.
+ */
+static inline uint32_t fr_jfr_spread(uint32_t value)
+{
+	value += (value & 0xfffc000) * 3;
+	return value + (value & 0x3f803f80);
+}
+
+/* For a modest value. Has no branch, which the processor would keep guessing wrong. */
+static inline uint8_t *fr_jfr_put_modest(uint8_t *at, uint32_t value)
+{
+	static const uint32_t marks[] = { 0, 0x80, 0x8080, 0x808080 };
+	size_t last = (size_t)(value >= 1 << 7) + (value >= 1 << 14) + (value >= 1 << 21);
+
+	value = htole32(fr_jfr_spread(value) | marks[last]);
+	memcpy(at, &value, 4);
+	return at + last + 1;
+}
+
+/* The first four bytes of a value that goes on. */
+static inline uint8_t *fr_jfr_put_low(uint8_t *at, uint64_t value)
+{
+	uint32_t low = htole32(fr_jfr_spread(value % (1 << FR_JFR_MODEST_BITS)) | 0x80808080);
+
+	memcpy(at, &low, 4);
+	return at + 4;
+}
+
 /* Seven bits a byte, low bits first; a ninth byte carries eight. An int is given as uint32_t.
  * Needs FR_JFR_VARINT_MAX bytes of room whatever the value. */
 static inline uint8_t *fr_jfr_put_varint(uint8_t *at, uint64_t value)
 {
-	uint64_t spread;
-	unsigned extra;
+	if (value >> FR_JFR_MODEST_BITS) {
+		at = fr_jfr_put_low(at, value);
+		value >>= FR_JFR_MODEST_BITS;
+	}
+	if (__builtin_expect(!(value >> FR_JFR_MODEST_BITS), 1))
+		return fr_jfr_put_modest(at, (uint32_t)value);
+	at = fr_jfr_put_low(at, value);
+	*at = (uint8_t)(value >> FR_JFR_MODEST_BITS);
+	return at + 1;
+}
 
-	if (value < 0x80) {
-		*at = (uint8_t)value;
-		return at + 1;
-	}
-	if (value < 1 << 21) {
-		uint32_t low = (uint32_t)value, third = low >= 1 << 14;
+/* A value below 2^56 that is written many times. */
+struct fr_jfr_packed {
+	uint64_t bytes;
+	size_t size;
+};
 
-		low = (low & 0x7f) | (low << 1 & 0x7f00) | (low << 2 & 0x7f0000) | 0x80 |
-		      third << 15;
-		low = htole32(low);
-		memcpy(at, &low, 4);
-		return at + 2 + third;
-	}
-	/* Without a loop, whose length the processor would keep guessing wrong. */
-	spread = (value & 0xfffffff) | (value & 0xfffffff0000000) << 4;
-	spread = (spread & 0x3fff00003fff) | (spread & 0xfffc0000fffc000) << 2;
-	spread = (spread & 0x7f007f007f007f) | (spread & 0x3f803f803f803f80) << 1;
-	extra = (unsigned)(63 - __builtin_clzll(value)) * 37 >> 8; /* divides by 7 */
-	if (extra >= 8) {
-		spread = htole64(spread | 0x8080808080808080u);
-		memcpy(at, &spread, 8);
-		at[8] = (uint8_t)(value >> 56);
-		return at + 9;
-	}
-	spread = htole64(spread | 0x8080808080808080u >> (64 - 8 * extra));
-	memcpy(at, &spread, 8);
-	return at + extra + 1;
+static inline struct fr_jfr_packed fr_jfr_pack(uint64_t value)
+{
+	uint8_t bytes[FR_JFR_VARINT_MAX] = { 0 };
+	struct fr_jfr_packed packed = { .size = (size_t)(fr_jfr_put_varint(bytes, value) - bytes) };
+
+	memcpy(&packed.bytes, bytes, 8);
+	return packed;
+}
+
+static inline uint8_t *fr_jfr_put_packed(uint8_t *at, struct fr_jfr_packed packed)
+{
+	memcpy(at, &packed.bytes, 8);
+	return at + packed.size;
 }
 
 /* Takes the double's bits. */
