@@ -40,11 +40,7 @@ ALWAYS_INLINE bool reserve(struct place *place, uint64_t step)
 	atomic_signal_fence(memory_order_seq_cst); /* Reading again takes fewer registers. */
 	*place = (struct place){ lane, step, fr_lane_end(lane) };
 	/* The drain, on another core, read these lines last. */
-#if defined(__x86_64__)
-	__asm__("prefetchw %0" : : "m"(place->at[128]));
-#else
-	__builtin_prefetch(place->at + 128, 1);
-#endif
+	fr_prefetch_to_write(place->at + 128);
 	return true;
 }
 

@@ -21,6 +21,10 @@
 #define CLOCK_SOURCE_EVERY (10 * FR_SECOND)
 #define RETRY_AFTER (100 * FR_MILLISECOND)
 #define EMITS_END_WITHIN (200 * FR_MILLISECOND)
+/* Under a steady load the drain comes when this much of an emitter's call for it is due. */
+#define PACE_PERCENT 75
+#define PACE_MIN (4 * FR_MILLISECOND)
+#define PACE_MAX (250 * FR_MILLISECOND)
 #define NEVER INT64_MAX
 
 struct loop {
@@ -31,6 +35,8 @@ struct loop {
 	bool failing;
 	int64_t next_flush;
 	int64_t last_flush;
+	int64_t next_drain; /* NEVER without a steady load */
+	int64_t last_drain;
 	int64_t next_clock_check;
 	int64_t dump_at; /* NEVER without a trigger */
 	int64_t rearm_at;
@@ -197,6 +203,18 @@ static void hand_over_chunks(struct loop *loop)
 	}
 }
 
+/* Waking the drain costs an emitter microseconds, so the drain tries to come just before. At the
+ * highest rates timers are too coarse for that. */
+static void pace(struct loop *loop, int64_t now, bool called)
+{
+	int64_t due = fr_buffers_percent_due(&loop->recorder->site.arena);
+	int64_t wait = due > 0 ? (now - loop->last_drain) / due * PACE_PERCENT : NEVER;
+	bool steady = (called || loop->next_drain != NEVER) && wait >= PACE_MIN && wait <= PACE_MAX;
+
+	loop->next_drain = steady ? now + wait : NEVER;
+	loop->last_drain = now;
+}
+
 static void work(struct loop *loop, uint32_t requests)
 {
 	struct fr_recorder *recorder = loop->recorder;
@@ -205,8 +223,11 @@ static void work(struct loop *loop, uint32_t requests)
 	int64_t now = fr_now();
 	bool flush_due = now >= FR_MIN(loop->next_flush,
 				       loop->last_flush + fr_limit(recorder, FR_KEY_FLUSH));
+	bool drain_due = flush_due || (requests & FR_POST_DRAIN) || now >= loop->next_drain;
 	int err = 0;
 
+	if (drain_due)
+		pace(loop, now, requests & FR_POST_DRAIN);
 	if (requests & FR_POST_THREADS)
 		fr_threads_sweep();
 	loop->shift_wanted |= (requests & FR_POST_SHIFT) != 0;
@@ -220,7 +241,7 @@ static void work(struct loop *loop, uint32_t requests)
 		ensure_a_chunk(loop);
 	if (sealing || now >= rotation_due(loop))
 		err = rotate(loop, wall_offset(loop));
-	else if (flush_due || (requests & FR_POST_DRAIN))
+	else if (drain_due)
 		flush(loop, flush_due);
 	fr_errand_finish(&recorder->seal, ticket, err);
 	follow_triggers(loop, now);
@@ -233,6 +254,7 @@ static int64_t next_deadline(struct loop *loop)
 	int64_t now = fr_now(), next = loop->last_flush + fr_limit(loop->recorder, FR_KEY_FLUSH);
 
 	next = FR_MIN(FR_MIN(next, loop->next_flush), rotation_due(loop));
+	next = FR_MIN(next, loop->next_drain);
 	next = FR_MIN(next, loop->dump_at == NEVER ? loop->rearm_at : loop->dump_at);
 	/* A thread that was inside an event will soon have left it, or else not for long. */
 	if (loop->shift.old)
@@ -292,6 +314,8 @@ const char *fr_loop_run(struct fr_recorder *recorder, void (*before_the_rest)(vo
 		.spool = &recorder->spool,
 		.last_flush = fr_now(),
 		.next_flush = fr_now() + FIRST_FLUSH,
+		.next_drain = NEVER,
+		.last_drain = fr_now(),
 		.dump_at = NEVER,
 		.rearm_at = NEVER,
 	};

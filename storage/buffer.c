@@ -137,6 +137,8 @@ static bool take_free(const struct fr_arena *arena, unsigned order, bool to_spli
 			continue;
 		atomic_store_explicit(cursor, round.next, memory_order_relaxed);
 		*handle = round.at;
+		/* The next one's word was last written by the drain, on another core. */
+		fr_prefetch_to_write(&arena->states[round.next < arena->units ? round.next : 0]);
 		return true;
 	}
 	return false;
@@ -247,6 +249,17 @@ bool fr_buffer_acquire(const struct fr_arena *arena, unsigned wanted, unsigned l
 	return true;
 }
 
+static int32_t wake_units(const struct fr_arena *arena)
+{
+	return (int32_t)FR_MIN(WAKE_UNITS, arena->units / 8);
+}
+
+int64_t fr_buffers_percent_due(const struct fr_arena *arena)
+{
+	return (int64_t)atomic_load_explicit(&arena->header->full_units, memory_order_relaxed) *
+	       100 / wake_units(arena);
+}
+
 void fr_buffer_retire(const struct fr_arena *arena, struct fr_handle handle)
 {
 	uint64_t owned = handle.word & ~CLAIMED;
@@ -255,8 +268,7 @@ void fr_buffer_retire(const struct fr_arena *arena, struct fr_handle handle)
 		if ((handle.word & ~CLAIMED) != owned)
 			return;
 	add(&arena->header->owned_units, -units_of(owned));
-	if (add(&arena->header->full_units, units_of(owned)) >=
-	    (int32_t)FR_MIN(WAKE_UNITS, arena->units / 8))
+	if (add(&arena->header->full_units, units_of(owned)) >= wake_units(arena))
 		fr_post(&fr_recorder_postbox, FR_POST_DRAIN);
 }
 

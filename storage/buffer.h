@@ -95,6 +95,9 @@ bool fr_buffer_acquire(const struct fr_arena *arena, unsigned wanted, unsigned l
 /* For anyone. Makes the buffer FULL, unless that use of it is already over. */
 void fr_buffer_retire(const struct fr_arena *arena, struct fr_handle handle);
 
+/* How much is full, in hundredths of the amount at which an emitter wakes the drain. */
+int64_t fr_buffers_percent_due(const struct fr_arena *arena);
+
 /* Whether threads own so much of the arena that buffers should not grow. */
 bool fr_buffers_scarce(const struct fr_arena *arena);
 
