@@ -20,6 +20,8 @@
 #define RETRY_AFTER FR_SECOND
 #define TIDY_EVERY (60 * FR_SECOND)
 #define KEEP_MEMORY_FOR FR_SECOND
+/* A larger backlog of sealed chunks is packed loosely, or it would grow until some are dropped. */
+#define HURRY_ABOVE ((int64_t)(32 * FR_MIB))
 #define POPULATE_SLICE (256 * FR_KIB)
 #define PROBE_SIZE (256 * FR_KIB)
 #define PROBE_FILE "probe.tmp"
@@ -87,12 +89,14 @@ static int store(struct keeper *keeper, uint64_t number, const struct fr_chunk_f
 		 bool homeward)
 {
 	mode_t mode = fr_site_file_mode(keeper->site);
+	bool hurry = atomic_load(&keeper->spool->backlog) > HURRY_ABOVE;
 	int err = fr_chunk_load(file, false, &keeper->chunk);
 	int64_t size = err;
 
 	keeper->chunk_used = fr_now();
 	if (!err && (homeward || file->place == FR_HOME))
-		size = fr_chunk_store(&keeper->folder, number, file, &keeper->chunk, FR_HOME, mode);
+		size = fr_chunk_store(&keeper->folder, number, file, &keeper->chunk, FR_HOME, mode,
+				      hurry);
 	if (size > 0) {
 		note_at_home(keeper, number, size);
 	} else if (file->place == FR_HOME) {
@@ -100,7 +104,8 @@ static int store(struct keeper *keeper, uint64_t number, const struct fr_chunk_f
 		fr_retention_forget(&keeper->retention);
 		keeper->indexer.current = false;
 	} else if (!err && file->stage != FR_STORED) {
-		fr_chunk_store(&keeper->folder, number, file, &keeper->chunk, FR_SHADOW, mode);
+		fr_chunk_store(&keeper->folder, number, file, &keeper->chunk, FR_SHADOW, mode,
+			       hurry);
 	}
 	return size > 0 || err == -EBADMSG ? 0 : size ? (int)size : -EAGAIN;
 }

@@ -14,6 +14,7 @@ core_sources += \
 	%D%/index/outline.c %D%/index/outline.h \
 	%D%/index/summary.c %D%/index/summary.h \
 	%D%/io.c %D%/io.h \
+	%D%/lz4_frame.c %D%/lz4_frame.h \
 	%D%/recover.c %D%/recover.h \
 	%D%/repair.c %D%/repair.h \
 	%D%/retention.c %D%/retention.h \

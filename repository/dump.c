@@ -1,7 +1,7 @@
 /* repository/dump.c - see dump.h. */
 #include "repository/dump.h"
 
-#include "repository/store.h"
+#include "repository/lz4_frame.h"
 #include "storage/hook.h"
 #include "storage/text.h"
 
@@ -12,10 +12,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define FRAME_MAGIC 0x184d2204u
-#define FRAME_HAS_SIZE 0x08
-#define FRAME_HAS_BLOCK_SUMS 0x10
-#define BLOCK_IS_RAW 0x80000000u
 /* Retention removes the oldest first, so this many missing in a row is the beginning. */
 #define GAP_MAX 64
 
@@ -25,8 +21,8 @@ struct blocks {
 	uint64_t offset;
 	uint8_t flags;
 	int err; /* something other than a chunk that is gone or damaged */
-	char packed[FR_BLOCK_SIZE];
-	uint8_t data[FR_BLOCK_SIZE];
+	char packed[FR_LZ4_BLOCK_SIZE];
+	uint8_t data[FR_LZ4_BLOCK_SIZE];
 };
 
 static bool read_exactly(struct blocks *blocks, void *data, size_t size)
@@ -39,10 +35,10 @@ static bool skip_frame_header(struct blocks *blocks)
 {
 	uint32_t magic;
 
-	if (!read_exactly(blocks, &magic, sizeof(magic)) || le32toh(magic) != FRAME_MAGIC ||
+	if (!read_exactly(blocks, &magic, sizeof(magic)) || le32toh(magic) != FR_LZ4_MAGIC ||
 	    !read_exactly(blocks, &blocks->flags, 1))
 		return false;
-	blocks->offset += blocks->flags & FRAME_HAS_SIZE ? 10 : 2;
+	blocks->offset += blocks->flags & FR_LZ4_HAS_SIZE ? 10 : 2;
 	return true;
 }
 
@@ -57,16 +53,16 @@ static ssize_t next_block(struct blocks *blocks, size_t wanted)
 	    !read_exactly(blocks, &word, sizeof(word)))
 		return 0;
 	word = le32toh(word);
-	size = word & ~BLOCK_IS_RAW;
-	if (size > FR_BLOCK_SIZE ||
-	    !read_exactly(blocks, word & BLOCK_IS_RAW ? (void *)blocks->data : blocks->packed,
-			  size))
+	size = word & ~FR_LZ4_BLOCK_IS_RAW;
+	if (size > FR_LZ4_BLOCK_SIZE ||
+	    !read_exactly(blocks,
+			  word & FR_LZ4_BLOCK_IS_RAW ? (void *)blocks->data : blocks->packed, size))
 		return 0;
-	blocks->offset += blocks->flags & FRAME_HAS_BLOCK_SUMS ? 4 : 0;
-	if (word & BLOCK_IS_RAW)
+	blocks->offset += blocks->flags & FR_LZ4_HAS_BLOCK_SUMS ? 4 : 0;
+	if (word & FR_LZ4_BLOCK_IS_RAW)
 		return size;
 	return LZ4_decompress_safe_partial(blocks->packed, (char *)blocks->data, (int)size,
-					   (int)wanted, FR_BLOCK_SIZE);
+					   (int)wanted, FR_LZ4_BLOCK_SIZE);
 }
 
 /* On success the caller closes the file. */
@@ -115,7 +111,7 @@ static int append_chunk(struct blocks *blocks, struct fr_jfr_header *header, int
 {
 	header->state = 0;
 	for (uint64_t done = 0; done < header->size;) {
-		ssize_t got = next_block(blocks, FR_MIN(header->size - done, FR_BLOCK_SIZE));
+		ssize_t got = next_block(blocks, FR_MIN(header->size - done, FR_LZ4_BLOCK_SIZE));
 		int err;
 
 		if (got <= 0 || (uint64_t)got > header->size - done)

@@ -68,7 +68,7 @@ static int store(const struct fr_folder *folder, uint64_t number, struct fr_byte
 
 		result = spare ? 0 : fr_chunk_load(&file, true, chunk);
 		if (!spare && !result)
-			result = fr_chunk_store(folder, number, &file, chunk, FR_HOME, 0600);
+			result = fr_chunk_store(folder, number, &file, chunk, FR_HOME, 0600, false);
 		close(file.fd);
 		if (done)
 			return 1;

@@ -4,6 +4,7 @@
 #include "repository/jfr/stream.h"
 #include "recctl/gzip.h"
 #include "repository/dump.h"
+#include "repository/lz4_frame.h"
 #include "repository/store.h"
 #include "storage/hash.h"
 #include "tests/fuzz/fuzz.h"
@@ -84,7 +85,7 @@ static void seed_as_stored(const struct fr_bytes *chunk)
 	struct fr_chunk_file from = { plain, FR_HOME, FR_STORED };
 	struct fr_bytes packed = { 0 };
 
-	REQUIRE(fr_chunk_store(&folder, STORED, &from, chunk, FR_HOME, 0600) > 0);
+	REQUIRE(fr_chunk_store(&folder, STORED, &from, chunk, FR_HOME, 0600, false) > 0);
 	stored = fr_open_file_at(fuzz_dir(), fr_chunk_name(STORED, FR_STORED).text, O_RDWR);
 	read_stream(stored);
 	REQUIRE(first.size == chunk->size && dump_chunk(STORED));
@@ -145,13 +146,13 @@ static void seed_large_blocks(struct fr_bytes *chunk)
 	LZ4F_frameInfo_t frame = { .blockSizeID = LZ4F_max1MB, .blockMode = LZ4F_blockIndependent };
 	size_t start = chunk->size;
 
-	resize(chunk, FR_BLOCK_SIZE + 1);
+	resize(chunk, FR_LZ4_BLOCK_SIZE + 1);
 	memset(chunk->data + start, 0, chunk->size - start);
-	seed_as_frame(chunk, FR_BLOCK_SIZE, frame);
+	seed_as_frame(chunk, FR_LZ4_BLOCK_SIZE, frame);
 	for (size_t i = start; i < chunk->size; i++)
 		chunk->data[i] = (uint8_t)fr_hash_mix(fr_hash_mix(0, i), 0);
-	seed_as_frame(chunk, FR_BLOCK_SIZE, frame);
-	seed_as_frame(chunk, FR_BLOCK_SIZE + 1, frame);
+	seed_as_frame(chunk, FR_LZ4_BLOCK_SIZE, frame);
+	seed_as_frame(chunk, FR_LZ4_BLOCK_SIZE + 1, frame);
 }
 
 /* A header and a few bytes: a file in which most mutations hit the framing. */
