@@ -9,10 +9,14 @@
 #include "recctl/output/put.h"
 
 #include <endian.h>
-#define ZLIB_CONST
-#include <zlib.h>
+#include <lz4.h>
 
-#define GZIP_WINDOW (MAX_WBITS + 16)
+/* Each piece is compressed by itself, after a header: room for a checksum, this byte, the size from
+ * that byte on, and the size unpacked. */
+#define CHECKSUM_SIZE 16
+#define METHOD_LZ4 0x82
+#define HEADER_SIZE 9
+#define PIECE_MAX (256 * FR_KIB)
 
 struct run {
 	size_t first_row;
@@ -88,28 +92,34 @@ void block_stack(struct block *block, const struct stack *stack)
 
 /* The block unpacked is several times its size in memory, so it is never whole. */
 struct packer {
-	z_stream zlib;
 	struct fr_bytes *out;
 	struct fr_bytes pending;
 };
 
-static void pack(struct packer *packer, const struct fr_bytes *plain, int flush)
+static void pack_piece(struct fr_bytes *out, const uint8_t *plain, int size)
 {
-	z_stream *zlib = &packer->zlib;
+	int bound = LZ4_compressBound(size);
+	uint8_t *at = must(fr_bytes_room(out, CHECKSUM_SIZE + HEADER_SIZE + (size_t)bound));
+	uint8_t *header = at + CHECKSUM_SIZE;
+	int packed = HEADER_SIZE + LZ4_compress_default((const char *)plain,
+							(char *)header + HEADER_SIZE, size, bound);
+	const uint32_t sizes[] = { htole32((uint32_t)packed), htole32((uint32_t)size) };
 
-	zlib->next_in = plain->data;
-	zlib->avail_in = (uInt)plain->size;
-	do {
-		zlib->next_out = must(fr_bytes_room(packer->out, OUTPUT_BATCH));
-		zlib->avail_out = OUTPUT_BATCH;
-		deflate(zlib, flush);
-		packer->out->size += OUTPUT_BATCH - zlib->avail_out;
-	} while (!zlib->avail_out);
+	memset(at, 0, CHECKSUM_SIZE);
+	*header = METHOD_LZ4;
+	memcpy(header + 1, sizes, sizeof(sizes));
+	out->size += CHECKSUM_SIZE + (size_t)packed;
 }
 
-static void pack_pending(struct packer *packer, int flush)
+static void pack(struct packer *packer, const struct fr_bytes *plain)
 {
-	pack(packer, &packer->pending, flush);
+	for (size_t at = 0; at < plain->size; at += PIECE_MAX)
+		pack_piece(packer->out, plain->data + at, (int)FR_MIN(plain->size - at, PIECE_MAX));
+}
+
+static void pack_pending(struct packer *packer)
+{
+	pack(packer, &packer->pending);
 	fr_bytes_clear(&packer->pending);
 }
 
@@ -125,7 +135,7 @@ static void pack_runs(struct packer *packer, const struct block *block, size_t c
 			put_bytes(&packer->pending, block->cells[column].data + start,
 				  runs[i].ends[column] - start);
 			if (packer->pending.size >= OUTPUT_BATCH)
-				pack_pending(packer, Z_NO_FLUSH);
+				pack_pending(packer);
 		}
 	}
 }
@@ -136,9 +146,6 @@ void block_pack(const struct block *block, struct fr_bytes *out)
 	struct packer packer = { .out = out };
 	size_t count = 0;
 
-	if (deflateInit2(&packer.zlib, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL - 1,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
-		out_of_memory();
 	while (columns[count].name)
 		count++;
 	put_varint(&packer.pending, count);
@@ -150,14 +157,22 @@ void block_pack(const struct block *block, struct fr_bytes *out)
 			pack_runs(&packer, block, i);
 			continue;
 		}
-		pack_pending(&packer, Z_NO_FLUSH);
-		pack(&packer, &block->cells[i], Z_NO_FLUSH);
+		pack_pending(&packer);
+		pack(&packer, &block->cells[i]);
 		if (!strcmp(columns[i].type, "Array(String)"))
-			pack(&packer, &block->frames, Z_NO_FLUSH);
+			pack(&packer, &block->frames);
 	}
-	pack_pending(&packer, Z_FINISH);
-	deflateEnd(&packer.zlib);
+	pack_pending(&packer);
 	fr_bytes_free(&packer.pending);
+}
+
+void block_clear(struct block *block)
+{
+	for (size_t i = 0; i < COLUMNS_MAX; i++)
+		fr_bytes_clear(&block->cells[i]);
+	fr_bytes_clear(&block->runs);
+	fr_bytes_clear(&block->frames);
+	block->rows = block->size = block->frame_count = 0;
 }
 
 void block_free(struct block *block)

@@ -40,10 +40,11 @@ void block_bytes(struct block *block, const void *bytes, size_t length);
 void block_text(struct block *block, const char *text);
 void block_stack(struct block *block, const struct stack *stack);
 
-/* Adds it to `out`, gzipped. */
+/* Adds it to `out`, compressed as ClickHouse does it, but without checksums. */
 void block_pack(const struct block *block, struct fr_bytes *out);
 
-/* Leaves an empty one. */
+/* Each leaves an empty one; the first keeps its memory. */
+void block_clear(struct block *block);
 void block_free(struct block *block);
 
 #endif

@@ -82,7 +82,7 @@ static int spill(void *context)
 	for (size_t i = 0; i < FLEET_TABLES; i++) {
 		if (!err && warehouse->rows.blocks[i].rows)
 			err = insert(warehouse, &warehouse->rows.blocks[i]);
-		block_free(&warehouse->rows.blocks[i]);
+		block_clear(&warehouse->rows.blocks[i]);
 	}
 	return err;
 }
@@ -194,20 +194,26 @@ static int flush(struct carrier *carrier)
 	return spill(carrier);
 }
 
+static void free_blocks(struct warehouse *warehouse)
+{
+	for (size_t i = 0; i < FLEET_TABLES; i++)
+		block_free(&warehouse->rows.blocks[i]);
+}
+
 static void discard(struct carrier *carrier)
 {
 	struct warehouse *warehouse = (struct warehouse *)carrier;
 
-	for (size_t i = 0; i < FLEET_TABLES; i++)
-		block_free(&warehouse->rows.blocks[i]);
+	free_blocks(warehouse);
 	doubt_all(warehouse);
 	warehouse->has_schema = false;
 }
 
-static void check_patterns(struct carrier *carrier)
+static void tidy_up(struct carrier *carrier)
 {
 	struct warehouse *warehouse = (struct warehouse *)carrier;
 
+	free_blocks(warehouse);
 	if (!warehouse->patterns_checked)
 		patterns_report_unmatched(warehouse->rows.events, "event type so far");
 	warehouse->patterns_checked = true;
@@ -224,7 +230,7 @@ int job_clickhouse(struct plan *plan)
 			     .is_loaded = is_loaded,
 			     .flush = flush,
 			     .discard = discard,
-			     .delivered = check_patterns },
+			     .delivered = tidy_up },
 		.plan = plan,
 		.rows = { .events = &plan->events, .spill = spill, .context = &warehouse },
 	};

@@ -53,6 +53,11 @@ int clickhouse_run(const struct clickhouse_call *call, struct http_reply *reply)
 	/* Otherwise an error that comes late would follow a status of success. */
 	put_format(&url, "%s/?wait_end_of_query=1%s%s", call->url, call->parameters ? "&" : "",
 		   call->parameters ? call->parameters : "");
+	/* Compressing by gzip would take longer than all else. Its own checksum is in no library.
+	 */
+	if (call->rows)
+		put(&url,
+		    "&decompress=1&http_native_compression_disable_checksumming_on_decompress=1");
 	/* A GET is read-only. The setting would do too, but not for a user who may set none. */
 	if (call->rows || call->reads) {
 		put(&url, "&query=");
@@ -72,8 +77,7 @@ int clickhouse_run(const struct clickhouse_call *call, struct http_reply *reply)
 			.post = call->rows    ? call->rows
 				: call->reads ? NULL
 					      : &sql,
-			.headers = { { "Content-Type", "application/octet-stream", false },
-				     { "Content-Encoding", call->rows ? "gzip" : NULL, false } },
+			.headers = { { "Content-Type", "application/octet-stream", false } },
 			.user = *credentials.user.text || !*credentials.password.text
 					? credentials.user.text
 					: "default",

@@ -16,7 +16,7 @@ struct clickhouse_call {
 	const char *url; /* from http_base_url() */
 	const char *sql;
 	const char *parameters;	     /* as in a URL; may be NULL */
-	const struct fr_bytes *rows; /* gzipped, for an INSERT; else NULL */
+	const struct fr_bytes *rows; /* compressed, for an INSERT; else NULL */
 	bool reads;		     /* it can change nothing, and may take any time */
 	int (*receive)(void *context, const char *data, size_t size);
 	void *context;

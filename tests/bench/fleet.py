@@ -108,10 +108,11 @@ class Bench:
         for repository in repositories:
             subprocess.run([OLDER, repository.name, "requests=6000", "scatter=500"], check=True,
                            env={"FLIGHTREC": f'dir="{repository}",heap=1KiB'})
-        before = cpu_seconds(self.server.process.pid)
+        began, before = time.perf_counter(), cpu_seconds(self.server.process.pid)
         for repository in repositories:
             with self.agent(repository, "--once") as agent:
                 agent.stdout.read()
+        row("deliveries, one after the other", "", f"{HOSTS / (time.perf_counter() - began):.0f}/s")
         self.expect("chunks", HOSTS)
         cost = (cpu_seconds(self.server.process.pid) - before) / HOSTS
         row("a delivery: server's CPU, stored", "",

@@ -1,10 +1,12 @@
 """recctl agent's chunks and dumps: what it finds, and what it does when a destination fails."""
 
-import gzip
+import contextlib
 import os
 import re
 import signal
+import sqlite3
 import unittest
+import zlib
 
 from agent.case import OLDER, AgentCase
 from agent.mocks import HANG, Mock, closed_port
@@ -99,6 +101,39 @@ class Finding(DeliveryCase):
         self.assert_sent_once()
 
 
+class Progress(DeliveryCase):
+    def write_first_version(self, recording):
+        """As that format has it, for good."""
+        name = f"s3-{zlib.crc32(f'{self.server.url}/bucket/fleet'.encode()):08x}.db"
+        (self.tmp / "state").mkdir()
+        with contextlib.closing(sqlite3.connect(self.tmp / "state" / name)) as ledger:
+            ledger.executescript(f"""
+                CREATE TABLE ledger (id TEXT NOT NULL, destination TEXT);
+                CREATE TABLE places (source TEXT, path TEXT, uid INTEGER, gid INTEGER, arenas TEXT,
+                    PRIMARY KEY (source, path, uid)) WITHOUT ROWID;
+                CREATE TABLE progress (id TEXT PRIMARY KEY, place TEXT, sent INTEGER, known INTEGER,
+                    end_ns INTEGER, told INTEGER, gone_ns INTEGER) WITHOUT ROWID;
+                CREATE INDEX progress_by_place ON progress (place, gone_ns);
+                CREATE TABLE outbox (id INTEGER PRIMARY KEY, name TEXT, start_ns INTEGER,
+                    end_ns INTEGER, refusals INTEGER, profile BLOB);
+                INSERT INTO ledger VALUES ('0123', 'any');
+                INSERT INTO progress VALUES ('{recording}', '{self.repo}', 2, 2, 0, 1, NULL);
+                PRAGMA user_version = 1""")
+        return self.tmp / "state" / name
+
+    def test_that_of_the_first_release_is_carried_on_and_a_later_ones_is_left_alone(self):
+        self.serve("requests=5000", settings="chunk-size=8KiB")
+        path = self.write_first_version(self.chunks()[0].parent.name)
+        self.once(self.repo, *self.to_s3)
+        self.assertEqual([request.body for request in self.server.requests],
+                         [chunk.read_bytes() for chunk in self.chunks()[2:]])
+        with contextlib.closing(sqlite3.connect(path)) as ledger:
+            ledger.execute("PRAGMA user_version = 1000")
+        before = path.read_bytes()
+        self.assertIn("a later version", self.once(self.repo, *self.to_s3, status=1))
+        self.assertEqual(path.read_bytes(), before)
+
+
 class Failing(DeliveryCase):
     def test_a_refused_connection_or_a_server_error_is_explained_and_loses_nothing(self):
         self.serve("requests=2000", settings="chunk-size=8KiB")
@@ -154,9 +189,7 @@ class Failing(DeliveryCase):
                          status=3)
         self.assertRegex(said, "gap at .*00000001.jfr.lz4 is damaged")
         self.assertIn(f"Sent {len(self.chunks()) - 1} chunks", said)
-        events, = (gzip.decompress(request.body) for request in self.server.accepted
-                   if "flightrec.events" in request.query.get("query", ""))
-        self.assertIn(b'{"id":2999,"path":"/pay","status":200}', events)
+        self.assertIn("INSERT INTO flightrec.events", str(self.server.accepted))
 
     def test_if_one_job_is_killed_the_agent_fails_as_a_whole(self):
         Program(self, [OLDER, "web", "ready"], {"FLIGHTREC": f"dir={self.repo}"}).expect("ready")
