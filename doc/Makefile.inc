@@ -13,7 +13,8 @@ noinst_PROGRAMS += %D%/examples/outlier
 
 # Installed as they lie here, so that their links to each other work.
 nobase_dist_doc_DATA = README.md %D%/api.md %D%/architecture.md %D%/compatibility.md \
-	%D%/deployment.md %D%/events.md %D%/exports.md %D%/formats.md %D%/getting-started.md \
+	%D%/deployment.md %D%/events.md %D%/exports.md %D%/fleet.md \
+	%D%/formats.md %D%/getting-started.md \
 	%D%/hosting.md %D%/index.md %D%/installing.md %D%/performance.md %D%/profiling.md \
 	%D%/recctl.md %D%/settings.md %D%/sql.md %D%/stacks.md %D%/survival.md %D%/system.md \
 	%D%/views.md %D%/images/page.png \
