@@ -4,6 +4,7 @@ import base64
 import contextlib
 import os
 import re
+import shutil
 import signal
 import sqlite3
 import unittest
@@ -304,6 +305,7 @@ class ToPyroscope(BusyCase):
         agent.stop()
         self.assertEqual(self.outbox("SELECT sum(length(profile)) FROM outbox"), [(32 << 20,)])
 
+    @unittest.skipUnless(shutil.which("openssl"), "needs openssl")
     def test_a_certificate_is_verified(self):
         host, server = self.busy(), Pyroscope(self, tls=True)
         agent = self.agent(host.pid, "--pyroscope", server.url, *OFTEN)
