@@ -61,7 +61,7 @@ static const char *put_unescaped(struct fr_bytes *out, const char *at, char end)
 	for (; *at && *at != end; at++) {
 		const char *letter = *at == '\\' && at[1] ? strchr(letters, *++at) : NULL;
 
-		put_char(out, letter ? meanings[letter - letters] : *at);
+		put_char(out, *(letter ? meanings + (letter - letters) : at));
 	}
 	return at;
 }

@@ -10,7 +10,11 @@
 #include <sys/utsname.h>
 #include <time.h>
 
-#define KEEP static __attribute__((noinline, noclone))
+#ifndef NEWER
+#define NEWER 0
+#endif
+
+#define KEEP static __attribute__((noinline, used))
 #define NO_TAIL_CALL(name) __asm__ volatile("" : : "r"(name) : "memory")
 #define SLOW_MS 1100
 #define SCATTER_DEPTH 15
