@@ -6,6 +6,7 @@
 
 #include "checkpoint/stack.h"
 #include "checkpoint/trigger.h"
+#include "storage/compiler.h"
 #include "storage/hook.h"
 #include "storage/lane.h"
 #include "storage/text.h"
@@ -70,9 +71,8 @@ static uint32_t inline_length(uint64_t word)
 	return word & FR_STRING_POOLED ? 0 : (uint32_t)word;
 }
 
-static inline __attribute__((always_inline)) void
-write_record(struct fr_lane *lane, const frec_event *event, uint64_t began, uint64_t now,
-	     const frec_value *values, uint32_t stack)
+FR_INLINE void write_record(struct fr_lane *lane, const frec_event *event, uint64_t began,
+			    uint64_t now, const frec_value *values, uint32_t stack)
 {
 	const struct fr_type *type = event->type;
 	uint32_t words = 2u + event->timed + type->field_count;

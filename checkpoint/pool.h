@@ -13,8 +13,10 @@
 #define FR_POOL_H
 
 #include "storage/arena.h"
+#include "storage/compiler.h"
 
 #define FR_POOL_ALIGNMENT 32u
+#define FR_POOL_GLANCES 8
 
 struct fr_pool {
 	_Atomic uint64_t used;
@@ -49,15 +51,20 @@ static inline size_t fr_pool_home(const struct fr_region *pool, uint64_t hash)
 static inline uint32_t fr_pool_glance(const struct fr_region *pool, uint64_t hash)
 {
 	const uint8_t *start = pool->start;
-	/* Acquire [slot], pairs with fr_pool_add(): the entry is complete. */
-	uint32_t reference = atomic_load_explicit(
-		&((struct fr_pool *)start)->slots[fr_pool_home(pool, hash)], memory_order_acquire);
+	size_t at = fr_pool_home(pool, hash), tries = FR_POOL_GLANCES;
 
-	reference &= ~(FR_POOL_ALIGNMENT - 1);
-	return reference && reference < pool->size &&
-			       ((const struct fr_pool_entry *)(start + reference))->hash == hash
-		       ? reference
-		       : 0;
+	do {
+		/* Acquire [slot], pairs with fr_pool_add(): the entry is complete. */
+		uint32_t reference = atomic_load_explicit(&((struct fr_pool *)start)->slots[at],
+							  memory_order_acquire) &
+				     ~(FR_POOL_ALIGNMENT - 1);
+
+		if (!reference || reference >= pool->size)
+			break;
+		if (FR_LIKELY(((const struct fr_pool_entry *)(start + reference))->hash == hash))
+			return reference;
+	} while (--tries && ++at < fr_pool_slots(pool));
+	return 0;
 }
 
 /* Both return a reference, or 0: not there; no room. Adding asks for a shift in good time. */

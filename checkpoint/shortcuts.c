@@ -6,12 +6,11 @@
 #include "checkpoint/emit.h"
 
 #include "checkpoint/pool.h"
+#include "storage/compiler.h"
 #include "storage/hash.h"
 #include "storage/hook.h"
 #include "storage/lane.h"
 
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define FEW 4
 /* A step that no buffer has room for. */
 #define NO_STEP (UINT64_C(1) << 31)
@@ -26,14 +25,14 @@ struct place {
 };
 
 /* `step` is one event and its size. On failure the lane is not entered. */
-ALWAYS_INLINE bool reserve(struct place *place, uint64_t step)
+FR_INLINE bool reserve(struct place *place, uint64_t step)
 {
 	struct fr_lane *lane = (struct fr_lane *)fr_self; /* the first */
 
-	if (UNLIKELY(!lane || fr_lane_busy(lane)))
+	if (FR_UNLIKELY(!lane || fr_lane_busy(lane)))
 		return false;
-	if (UNLIKELY(!fr_lane_try_enter(lane) ||
-		     (uint32_t)(step += lane->written) > lane->capacity)) {
+	if (FR_UNLIKELY(!fr_lane_try_enter(lane) ||
+			(uint32_t)(step += lane->written) > lane->capacity)) {
 		fr_lane_leave(lane);
 		return false;
 	}
@@ -44,7 +43,7 @@ ALWAYS_INLINE bool reserve(struct place *place, uint64_t step)
 	return true;
 }
 
-ALWAYS_INLINE void commit(const struct place *place)
+FR_INLINE void commit(const struct place *place)
 {
 	FR_HOOK("emit.writing");
 	fr_lane_publish(place->lane, place->lane->buffer, place->written);
@@ -52,7 +51,7 @@ ALWAYS_INLINE void commit(const struct place *place)
 }
 
 /* Returns where the fields go. */
-ALWAYS_INLINE uint64_t *put_head(uint64_t *at, uint64_t head, uint64_t began, bool timed)
+FR_INLINE uint64_t *put_head(uint64_t *at, uint64_t head, uint64_t began, bool timed)
 {
 	at[0] = head;
 	if (timed) {
@@ -65,7 +64,7 @@ ALWAYS_INLINE uint64_t *put_head(uint64_t *at, uint64_t head, uint64_t began, bo
 }
 
 /* Word by word: a wider read of what the caller has just written would stall. */
-ALWAYS_INLINE uint64_t value_at(const frec_value *values, size_t index)
+FR_INLINE uint64_t value_at(const frec_value *values, size_t index)
 {
 	return ((const volatile frec_value *)values)[index].u;
 }
@@ -98,8 +97,8 @@ __attribute__((aligned(64))) void frec_emit_few_(frec_event *event, uint64_t a, 
 	commit(&place);
 }
 
-ALWAYS_INLINE void emit_numbers(frec_event *event, const frec_value *values, uint64_t began,
-				const void *caller, bool timed, uint32_t fields)
+FR_INLINE void emit_numbers(frec_event *event, const frec_value *values, uint64_t began,
+			    const void *caller, bool timed, uint32_t fields)
 {
 	struct place place;
 	uint64_t *at;
@@ -116,11 +115,11 @@ ALWAYS_INLINE void emit_numbers(frec_event *event, const frec_value *values, uin
 }
 
 /* With no call, around which registers would have to be saved. */
-ALWAYS_INLINE void copy_text(char *to, const char *from, size_t length)
+FR_INLINE void copy_text(char *to, const char *from, size_t length)
 {
 	if (length >= 16) {
 		memcpy(to, from, 16);
-		for (size_t done = 16; UNLIKELY(done + 16 < length); done += 16) {
+		for (size_t done = 16; FR_UNLIKELY(done + 16 < length); done += 16) {
 			memcpy(to + done, from + done, 16);
 			__asm__(""); /* or the loop becomes a call after all */
 		}
@@ -139,23 +138,24 @@ ALWAYS_INLINE void copy_text(char *to, const char *from, size_t length)
 }
 
 /* Numbers and one string of that kind. False if it has done nothing. */
-ALWAYS_INLINE bool try_text(const frec_event *event, const frec_value *values, uint64_t began,
-			    bool timed, enum fr_kind kind)
+FR_INLINE bool try_text(const frec_event *event, const frec_value *values, uint64_t began,
+			bool timed, enum fr_kind kind)
 {
 	const frec_value *text = values + event->before_text;
 	size_t length, words;
 	struct place place;
 	uint64_t word, *at;
 
-	if (UNLIKELY(!text->s))
+	if (FR_UNLIKELY(!text->s))
 		return false;
 	word = length = kind == FR_STRN ? text[1].u : strnlen(text->s, FR_STRING_MAX + 1);
 	words = kind == FR_LABEL ? 0 : (length + 7) / 8;
-	if (UNLIKELY(length - 1 >= FR_STRING_MAX) || !reserve(&place, event->bare_step + 8 * words))
+	if (FR_UNLIKELY(length - 1 >= FR_STRING_MAX) ||
+	    !reserve(&place, event->bare_step + 8 * words))
 		return false;
 	if (kind == FR_LABEL) {
 		word = fr_pool_glance(place.lane->labels, fr_hash(text->s, length));
-		if (UNLIKELY(!word)) {
+		if (FR_UNLIKELY(!word)) {
 			fr_lane_leave(place.lane);
 			return false;
 		}
@@ -168,7 +168,7 @@ ALWAYS_INLINE bool try_text(const frec_event *event, const frec_value *values, u
 	*at = word;
 	if (kind != FR_LABEL)
 		copy_text((char *)(at + 1), text->s, length);
-	for (size_t i = event->after_text; UNLIKELY(i); i--)
+	for (size_t i = event->after_text; FR_UNLIKELY(i); i--)
 		at[words + i] = value_at(text, (kind == FR_STRN) + i);
 	commit(&place);
 	return true;
@@ -180,7 +180,7 @@ static void emit_if_slow(frec_event *event, const frec_value *values, uint64_t b
 {
 	uint64_t now = fr_counter();
 
-	if (UNLIKELY(fr_ticks_between(began, now) >= FR_SETTING(event->brief)))
+	if (FR_UNLIKELY(fr_ticks_between(began, now) >= FR_SETTING(event->brief)))
 		fr_emit_at(event, values, began, caller, now);
 }
 

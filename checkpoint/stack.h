@@ -10,6 +10,7 @@
 
 #include "checkpoint/pool.h"
 #include "checkpoint/unwind/trail.h"
+#include "storage/compiler.h"
 #include "storage/hash.h"
 #include "storage/lane.h"
 #include "storage/record.h"
@@ -33,8 +34,8 @@ static inline struct fr_constant fr_stack_of(const fr_frame *frames, uint32_t co
 
 /* From a signal's `context`, or if that is NULL from the return address `caller`. The result lies
  * in the scratch space; without any, it is empty. */
-static inline __attribute__((always_inline)) struct fr_constant
-fr_stack_take(struct fr_scratch *scratch, const void *caller, const void *context)
+FR_INLINE struct fr_constant fr_stack_take(struct fr_scratch *scratch, const void *caller,
+					   const void *context)
 {
 	struct fr_walk walk = { .max = FR_FRAMES_MAX };
 

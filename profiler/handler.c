@@ -169,7 +169,7 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 	enum fr_clock_kind kind;
 	int saved = errno;
 
-	if (!fr_timer_identify(info, &member, &kind)) {
+	if (!fr_timers_identify(info, &member, &kind)) {
 		pass_on(signal, info, context);
 		return;
 	}

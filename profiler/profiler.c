@@ -118,6 +118,11 @@ void fr_profiler_expect_hooks(void)
 	atomic_store(&hooked, true);
 }
 
+bool fr_profiler_has_hooks(void)
+{
+	return atomic_load(&hooked);
+}
+
 static void follow(struct fr_member *member, void *unused)
 {
 	(void)unused;
@@ -184,40 +189,65 @@ static void follow_sampling(void)
 		rounds.last.time = 0;
 }
 
+/* Without the hooks, threads come and go unannounced. */
+static bool must_look_often(void)
+{
+	return rounds.in_doubt || !atomic_load(&hooked);
+}
+
+/* Whether a look is due, and finds the roster out of date. */
+static bool look_finds_change(int64_t now)
+{
+	bool in_doubt = rounds.in_doubt;
+
+	if (now < rounds.next_look)
+		return false;
+	rounds.next_look = now + LOOK_EVERY;
+	rounds.in_doubt = false;
+	return in_doubt || fr_roster_differs();
+}
+
+static void follow_roster(void)
+{
+	fr_roster_scan(remove_member);
+	fr_wall_stretch();
+	fr_roster_each(follow, NULL);
+}
+
 /* Returns when the roster is next to be looked at. */
 static int64_t follow_threads(int64_t now, bool settle)
 {
-	bool timers = wants_timers(), check = now >= rounds.next_check;
-	bool looks = timers && (rounds.in_doubt || !atomic_load(&hooked)),
-	     changed = settle || check;
+	bool check = now >= rounds.next_check, changed = settle || check || !rounds.had_timers;
 
-	if (!timers && !rounds.had_timers)
-		return INT64_MAX;
 	fr_proc_open();
-	if (looks && now >= rounds.next_look) {
-		rounds.next_look = now + LOOK_EVERY;
-		changed = changed || rounds.in_doubt || fr_roster_differs();
-		rounds.in_doubt = false;
-	}
 	/* A host may set its own handler, or the default, at any time. */
-	if (timers && (looks || check))
+	if (check || must_look_often())
 		fr_handler_install((int)fr_knob(FR_KNOB_SIGNAL));
-	if (changed || timers != rounds.had_timers) {
-		if (timers || fr_roster_differs() || !atomic_load(&hooked))
-			fr_roster_scan(remove_member);
-		fr_wall_stretch();
-		fr_roster_each(follow, NULL);
-	}
+	if (must_look_often())
+		changed |= look_finds_change(now);
+	if (changed)
+		follow_roster();
 	if (settle || check)
 		follow_sampling();
-	if (check && timers)
+	if (check) {
 		fr_timers_check();
-	if (check)
 		rounds.next_check = (now / CHECK_EVERY + 1) * CHECK_EVERY;
-	rounds.had_timers = timers;
+	}
+	rounds.had_timers = true;
 	rounds.in_doubt |= fr_timers_take_doubt();
-	return looks || (timers && rounds.in_doubt) ? FR_MIN(rounds.next_look, rounds.next_check)
-						    : rounds.next_check;
+	return must_look_often() ? FR_MIN(rounds.next_look, rounds.next_check) : rounds.next_check;
+}
+
+/* The first round without timers takes them away; the others have nothing to do. */
+static int64_t release_threads(void)
+{
+	if (rounds.had_timers) {
+		fr_proc_open();
+		follow_roster();
+		follow_sampling();
+	}
+	rounds.had_timers = false;
+	return INT64_MAX;
 }
 
 static const char locks_unseen[] = "no lock can be seen: preload or link libflightrec-preload.so";
@@ -241,7 +271,7 @@ int64_t fr_profiler_round(bool settle)
 	fr_backlog_replay();
 	fr_heap_check();
 	check_locks();
-	next = follow_threads(now, settle);
+	next = wants_timers() ? follow_threads(now, settle) : release_threads();
 	wall = fr_wall_round(now);
 	system = fr_system_round(now, settle);
 	return FR_MIN(next, FR_MIN(wall, system));

@@ -25,6 +25,8 @@ void fr_profiler_enter(bool own);
 
 /* From now on every thread enters by itself, so /proc is read less often; and locks are hooked. */
 void fr_profiler_expect_hooks(void);
+/* Whether that was called: the preload library is there. Safe. */
+bool fr_profiler_has_hooks(void);
 
 /* The profiler thread. With `settle`, the knobs are in force on return, and all that has been
  * sampled is emitted. Returns when the next round is due, on CLOCK_MONOTONIC. */

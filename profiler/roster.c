@@ -166,10 +166,7 @@ clockid_t fr_thread_clock(pid_t tid)
 
 int64_t fr_thread_cpu(pid_t tid)
 {
-	struct timespec used;
-
-	return clock_gettime(fr_thread_clock(tid), &used) ? -1
-							  : used.tv_sec * FR_SECOND + used.tv_nsec;
+	return fr_clock_read(fr_thread_clock(tid));
 }
 
 void fr_author_rename(struct fr_author *author, pid_t tid, const char *name)

@@ -1,8 +1,4 @@
-/* profiler/timers.c - see timers.h.
- *
- * Through the system calls, since glibc's timer_create() may allocate. The atomics are
- * sequentially consistent.
- */
+/* profiler/timers.c - see timers.h. The atomics are sequentially consistent. */
 #include "profiler/timers.h"
 
 #include "profiler/knobs.h"
@@ -11,10 +7,10 @@
 #include "profiler/wall.h"
 #include "storage/hook.h"
 #include "storage/random.h"
+#include "storage/timer.h"
 
 #include <errno.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* A signal's value: the salt, the member's place, and the kind. */
@@ -36,7 +32,7 @@ static _Atomic int64_t held, held_by_others;
 static bool told_of_quota;
 static atomic_bool any_in_doubt;
 
-bool fr_timer_identify(const siginfo_t *info, struct fr_member **member, enum fr_clock_kind *kind)
+bool fr_timers_identify(const siginfo_t *info, struct fr_member **member, enum fr_clock_kind *kind)
 {
 	uint64_t tag = (uintptr_t)info->si_value.sival_ptr;
 
@@ -48,26 +44,11 @@ bool fr_timer_identify(const siginfo_t *info, struct fr_member **member, enum fr
 	return true;
 }
 
-static struct timespec span_of(int64_t ns)
+int64_t fr_timers_set(const struct fr_member *member, enum fr_clock_kind kind, int flags,
+		      int64_t first)
 {
-	return (struct timespec){ ns / FR_SECOND, ns % FR_SECOND };
-}
-
-int64_t fr_timer_set(const struct fr_member *member, enum fr_clock_kind kind, int64_t first)
-{
-	struct itimerspec when = { span_of(atomic_load(&member->periods[kind])), span_of(first) },
-			  before = { 0 };
-
-	syscall(SYS_timer_settime, atomic_load(&member->timers[kind]), 0, &when, &before);
-	return before.it_value.tv_sec * FR_SECOND + before.it_value.tv_nsec;
-}
-
-void fr_timer_resume(const struct fr_member *member, int64_t due)
-{
-	struct itimerspec when = { span_of(atomic_load(&member->periods[FR_WALL])), span_of(due) };
-
-	syscall(SYS_timer_settime, atomic_load(&member->timers[FR_WALL]), TIMER_ABSTIME, &when,
-		NULL);
+	return fr_timer_arm(atomic_load(&member->timers[kind]), flags, first,
+			    atomic_load(&member->periods[kind]));
 }
 
 static bool has_quota(void)
@@ -81,22 +62,19 @@ static bool has_quota(void)
 /* A thread that has ended meanwhile gets none, and that is no trouble. */
 static bool create(struct fr_member *member, enum fr_clock_kind kind)
 {
-	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
-				  .sigev_signo = (int)fr_knob(FR_KNOB_SIGNAL) };
 	pid_t tid = atomic_load(&member->tid);
-	int timer;
+	uintptr_t tag;
+	int timer = -1;
 
 	if (!atomic_load(&salt))
 		atomic_store(&salt, fr_random() >> TAG_BITS | 1);
-	event.sigev_value.sival_ptr =
-		(void *)(uintptr_t)(atomic_load(&salt) << TAG_BITS |
-				    (fr_member_place(member) * FR_CLOCK_KINDS + kind));
-	event._sigev_un._tid = tid;
+	tag = atomic_load(&salt) << TAG_BITS | (fr_member_place(member) * FR_CLOCK_KINDS + kind);
 	FR_HOOK("timer.creating");
 	errno = EAGAIN;
-	if (!has_quota() ||
-	    syscall(SYS_timer_create, kind == FR_CPU ? fr_thread_clock(tid) : CLOCK_MONOTONIC,
-		    &event, &timer) != 0) {
+	if (has_quota())
+		timer = fr_timer_create(kind == FR_CPU ? fr_thread_clock(tid) : CLOCK_MONOTONIC,
+					(int)fr_knob(FR_KNOB_SIGNAL), tid, tag);
+	if (timer < 0) {
 		if (errno != EINVAL)
 			member->trouble = FR_TROUBLE_QUOTA;
 		return false;
@@ -114,11 +92,11 @@ static void set_period(struct fr_member *member, enum fr_clock_kind kind, int64_
 		return;
 	atomic_store(&member->periods[kind], period);
 	if (!period) {
-		syscall(SYS_timer_delete, atomic_load(&member->timers[kind]));
+		fr_timer_delete(atomic_load(&member->timers[kind]));
 		atomic_fetch_sub(&held, 1);
 	} else if (kind == FR_CPU || fr_wall_may_arm(member, !before)) {
 		/* At a random phase, or short threads and loops in step with it would be missed. */
-		fr_timer_set(member, kind, 1 + (int64_t)(fr_random() % (uint64_t)period));
+		fr_timers_set(member, kind, 0, 1 + (int64_t)(fr_random() % (uint64_t)period));
 	}
 }
 

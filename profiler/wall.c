@@ -120,7 +120,7 @@ void fr_wall_sampled(struct fr_member *member, const ucontext_t *context,
 		return;
 	memcpy(sleeper->frames, stack->bytes, stack->size);
 	sleeper->author = *author;
-	sleeper->due = fr_timer_set(member, FR_WALL, 0);
+	sleeper->due = fr_timers_set(member, FR_WALL, 0, 0);
 	sleeper->due += fr_now();
 	sleeper->cpu = fr_clock_read(CLOCK_THREAD_CPUTIME_ID);
 	atomic_store(&sleeper->state, DOZING);
@@ -202,7 +202,7 @@ static void look_after(struct fr_member *member, int64_t now)
 	due = sleeper->due;
 	atomic_store(&sleeper->heard, fr_now());
 	atomic_store(&sleeper->state, AWAKE);
-	fr_timer_resume(member, due);
+	fr_timers_set(member, FR_WALL, TIMER_ABSTIME, due);
 }
 
 int64_t fr_wall_round(int64_t now)

@@ -8,6 +8,7 @@
 #include "storage/epoch.h"
 #include "storage/hook.h"
 #include "storage/signals.h"
+#include "storage/timer.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -131,18 +132,12 @@ void fr_crash_after_fork(void)
 	atomic_store(&writer, 0);
 }
 
-/* Through the system calls, since glibc's timer_create() may allocate. */
 static int start_timer(int signal, int64_t after)
 {
-	struct sigevent event = { .sigev_notify =
-					  signal == SIGKILL ? SIGEV_SIGNAL : SIGEV_THREAD_ID,
-				  .sigev_signo = signal };
-	struct itimerspec when = { .it_value = { after / FR_SECOND, after % FR_SECOND } };
-	int timer = -1;
+	int timer = fr_timer_create(CLOCK_MONOTONIC, signal, signal == SIGKILL ? 0 : gettid(), 0);
 
-	event._sigev_un._tid = gettid();
-	if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0)
-		syscall(SYS_timer_settime, timer, 0, &when, NULL);
+	if (timer >= 0)
+		fr_timer_arm(timer, 0, after, 0);
 	return timer;
 }
 
@@ -203,7 +198,7 @@ static void dump(struct fr_arena *arena, const struct fr_crash *crash, bool dyin
 	mask_faults(SIG_BLOCK);
 	/* They would cut a core dump short. */
 	for (size_t i = 0; i < FR_COUNT(timers); i++)
-		syscall(SYS_timer_delete, timers[i]);
+		fr_timer_delete(timers[i]);
 	atomic_store(&dump_done, true);
 }
 

@@ -88,10 +88,10 @@ static void in_child_later(void)
 	int saved = errno;
 
 	if (fr_service.recorder &&
-	    (fr_service.hooked || fr_profiler_is_sampling() || fr_service.loans.count)) {
+	    (fr_profiler_has_hooks() || fr_profiler_is_sampling() || fr_service.loans.count)) {
 		/* A child may go on to reset every signal, which only a hook would notice in time.
 		 */
-		if (fr_service.hooked)
+		if (fr_profiler_has_hooks())
 			fr_profiler_enter(false);
 		fr_service_set_alarm();
 	}

@@ -32,7 +32,6 @@ int fr_shared_load(const struct fr_unhooked *unhooked, bool start, bool is_desce
 		return err;
 	fr_sigaction = unhooked->sigaction;
 	fr_pthread_create = unhooked->pthread_create;
-	fr_service.hooked = true;
 	fr_service.is_descendant = is_descendant;
 	fr_profiler_expect_hooks();
 	if (start && !fr_service.recorder)
@@ -63,7 +62,7 @@ bool fr_shared_is_sampling_signal(int signal, const siginfo_t *info)
 	enum fr_clock_kind kind;
 
 	return signal == fr_knob(FR_KNOB_SIGNAL) &&
-	       (!info || fr_timer_identify(info, &member, &kind));
+	       (!info || fr_timers_identify(info, &member, &kind));
 }
 
 pid_t fr_shared_own_thread(void)

@@ -297,7 +297,8 @@ static int start(struct fr_settings *settings, const char *text)
 			fr_service_unmake_repository(inherited);
 		fr_service_stop(inherited);
 	}
-	if (!fr_service.hooked && !fr_service.is_descendant && secure_getenv(FR_FIRST_PID_VARIABLE))
+	if (!fr_profiler_has_hooks() && !fr_service.is_descendant &&
+	    secure_getenv(FR_FIRST_PID_VARIABLE))
 		stop_other_copy();
 	fr_service.by_preload = false;
 	err = reap_straggler();

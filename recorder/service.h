@@ -21,8 +21,7 @@ struct fr_service {
 	struct fr_recorder *straggler;
 	pid_t pid; /* whose they are */
 	bool exiting;
-	bool hooked;	 /* the preload library is there */
-	bool by_preload; /* it began the recording, which frec_start() may therefore replace */
+	bool by_preload; /* the preload library began it, so frec_start() may replace it */
 	bool is_descendant;
 	bool made_repository;
 	/* The thread that is in fork(), where another library's handler may emit while we hold

@@ -29,7 +29,7 @@ void fr_service_set_alarm(void)
 {
 	if (fr_service.is_descendant)
 		fr_dormant_set_alarm(fr_service.recorder, BUSY_CHILD_WAKES_AFTER,
-				     fr_service.hooked && !fr_knob(FR_KNOB_FAULTS)
+				     fr_profiler_has_hooks() && !fr_knob(FR_KNOB_FAULTS)
 					     ? IDLE_CHILD_WAKES_AFTER
 					     : BUSY_CHILD_WAKES_AFTER);
 	else

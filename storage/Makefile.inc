@@ -3,6 +3,7 @@ core_sources += \
 	%D%/buffer.c %D%/buffer.h \
 	%D%/calibration.c %D%/calibration.h \
 	%D%/clock.c %D%/clock.h \
+	%D%/compiler.h \
 	%D%/distance.c %D%/distance.h \
 	%D%/epoch.c %D%/epoch.h \
 	%D%/error.c %D%/error.h \
@@ -22,4 +23,5 @@ core_sources += \
 	%D%/tally.h \
 	%D%/text.c %D%/text.h \
 	%D%/thread.c %D%/thread.h \
+	%D%/timer.c %D%/timer.h \
 	%D%/units.c %D%/units.h

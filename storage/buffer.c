@@ -7,6 +7,7 @@
  */
 #include "storage/buffer.h"
 
+#include "storage/compiler.h"
 #include "storage/hook.h"
 #include "storage/postbox.h"
 

@@ -17,8 +17,7 @@ int64_t fr_clock_read(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(clock, &now);
-	return now.tv_sec * FR_SECOND + now.tv_nsec;
+	return clock_gettime(clock, &now) ? -1 : now.tv_sec * FR_SECOND + now.tv_nsec;
 }
 
 void fr_clock_source(char name[FR_CLOCK_SOURCE_MAX])
@@ -69,7 +68,7 @@ int64_t fr_clock_wall_offset(void)
 
 void fr_sleep(int64_t ns)
 {
-	struct timespec span = { ns / FR_SECOND, ns % FR_SECOND };
+	struct timespec span = fr_timespec(ns);
 
 	/* Not through libc, where it is a cancellation point. */
 	syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &span, NULL);

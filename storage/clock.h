@@ -29,7 +29,13 @@
 /* Relaxed everywhere: either answer gives a valid tick value. */
 extern __attribute__((visibility("hidden"))) atomic_bool fr_clock_uses_counter;
 
+/* In nanoseconds; -1 for the clock of a thread that has ended. */
 int64_t fr_clock_read(clockid_t clock);
+
+static inline struct timespec fr_timespec(int64_t ns)
+{
+	return (struct timespec){ ns / FR_SECOND, ns % FR_SECOND };
+}
 
 static inline int64_t fr_now(void)
 {

@@ -1,4 +1,5 @@
-/* storage/hash.h - a fast hash of bytes, for tables that compare the bytes as well.
+/* storage/hash.h - a fast hash of bytes. Where it stands for the bytes themselves, as for labels
+ * and stacks, two that were made to collide are taken for one.
  *
  * Threads: any.
  * Signals: safe.

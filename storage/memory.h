@@ -16,16 +16,6 @@
 #define FR_KIB ((size_t)1024)
 #define FR_MIB (1024 * FR_KIB)
 
-/* Any address will do. For the baseline x86-64, compilers prefetch only to read. */
-static inline void fr_prefetch_to_write(const void *address)
-{
-#if defined(__x86_64__)
-	__asm__("prefetchw %a0" : : "p"(address));
-#else
-	__builtin_prefetch(address, 1);
-#endif
-}
-
 /* Zeroed whole pages, or NULL. */
 void *fr_pages_alloc(size_t size);
 void fr_pages_free(void *pages, size_t size);

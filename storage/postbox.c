@@ -15,7 +15,7 @@ struct fr_postbox fr_recorder_postbox;
 
 void fr_futex_wait(_Atomic uint32_t *word, uint32_t value, int64_t deadline)
 {
-	struct timespec until = { deadline / FR_SECOND, deadline % FR_SECOND };
+	struct timespec until = fr_timespec(deadline);
 	int saved = errno;
 
 	syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value, &until, NULL,

@@ -8,6 +8,7 @@
 
 #include "checkpoint/unwind/step.h"
 #include "checkpoint/unwind/trail.h"
+#include "storage/compiler.h"
 #include "storage/memory.h"
 
 /* How many frames fr_unwind_caller() goes through in search of the first one to keep. */
@@ -18,9 +19,6 @@
 #define RESCUE_WORDS 64
 /* The registers that a function must keep for its caller. */
 #define PUSHED_MAX 6
-
-#define ALWAYS_INLINE __attribute__((always_inline)) static inline
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 /* What the tight loop keeps in registers. */
 struct position {
@@ -36,7 +34,7 @@ struct tracer {
 	uintptr_t fp_from; /* where the frame pointer was read; 0 once that is noted */
 };
 
-ALWAYS_INLINE void trace(struct tracer *tracer, uintptr_t address)
+FR_INLINE void trace(struct tracer *tracer, uintptr_t address)
 {
 	if (tracer->next < tracer->end && address - tracer->sp <= UINT32_MAX)
 		*tracer->next++ = (struct fr_trail_word){ fr_peek(address),
@@ -46,23 +44,23 @@ ALWAYS_INLINE void trace(struct tracer *tracer, uintptr_t address)
 }
 
 /* Finds the rule for a return address, if that takes no more than the caches. */
-ALWAYS_INLINE fr_rule cached_rule(struct position *at)
+FR_INLINE fr_rule cached_rule(struct position *at)
 {
 	uintptr_t address = at->pc - 1;
 
-	if (UNLIKELY(address - at->image.start >= at->image.size) &&
+	if (FR_UNLIKELY(address - at->image.start >= at->image.size) &&
 	    !fr_image_by_hint(address, &at->image))
 		return FR_RULE_MISSING;
 	return fr_rules_find(&at->image, address);
 }
 
 /* Moves to the caller, unless anything is unusual. `tracer` may be NULL. */
-ALWAYS_INLINE bool follow(struct position *at, fr_rule rule, struct fr_window window,
-			  struct tracer *tracer)
+FR_INLINE bool follow(struct position *at, fr_rule rule, struct fr_window window,
+		      struct tracer *tracer)
 {
 	uintptr_t cfa = fr_rule_cfa(rule, at->sp), return_at;
 
-	if (UNLIKELY(fr_rule_kind(rule) != FR_RULE_FROM_SP)) {
+	if (FR_UNLIKELY(fr_rule_kind(rule) != FR_RULE_FROM_SP)) {
 		if (fr_rule_kind(rule) != FR_RULE_FROM_FP)
 			return false;
 		cfa = fr_rule_cfa(rule, at->fp);
@@ -73,10 +71,10 @@ ALWAYS_INLINE bool follow(struct position *at, fr_rule rule, struct fr_window wi
 		}
 	}
 	return_at = cfa - fr_rule_return_slot(rule);
-	if (UNLIKELY(cfa == at->sp || return_at == cfa || !fr_window_holds(window, return_at)))
+	if (FR_UNLIKELY(cfa == at->sp || return_at == cfa || !fr_window_holds(window, return_at)))
 		return false;
 	if (rule & FR_RULE_SAVES_FP) {
-		if (UNLIKELY(!fr_window_holds(window, cfa - fr_rule_fp_slot(rule))))
+		if (FR_UNLIKELY(!fr_window_holds(window, cfa - fr_rule_fp_slot(rule))))
 			return false;
 		at->fp = fr_peek(cfa - fr_rule_fp_slot(rule));
 		if (tracer)
@@ -91,8 +89,8 @@ ALWAYS_INLINE bool follow(struct position *at, fr_rule rule, struct fr_window wi
 
 /* Stores frames until it has stored the outermost, which it reports, or stands at one that it
  * cannot take. */
-ALWAYS_INLINE bool take_cached(struct position *at, struct fr_window window, struct fr_walk *walk,
-			       struct tracer *tracer)
+FR_INLINE bool take_cached(struct position *at, struct fr_window window, struct fr_walk *walk,
+			   struct tracer *tracer)
 {
 	fr_frame *next = walk->frames + walk->count;
 	const fr_frame *end = walk->frames + walk->max;
@@ -108,7 +106,7 @@ ALWAYS_INLINE bool take_cached(struct position *at, struct fr_window window, str
 	return rule == FR_RULE_OUTERMOST;
 }
 
-ALWAYS_INLINE bool leave_walker(const struct fr_walker *walker, struct position *at)
+FR_INLINE bool leave_walker(const struct fr_walker *walker, struct position *at)
 {
 	const struct fr_registers *registers = &walker->registers;
 
@@ -120,7 +118,7 @@ ALWAYS_INLINE bool leave_walker(const struct fr_walker *walker, struct position 
 	       (registers->known & FR_REG_BIT(FR_REG_FP));
 }
 
-ALWAYS_INLINE void return_to_walker(struct fr_walker *walker, const struct position *at)
+FR_INLINE void return_to_walker(struct fr_walker *walker, const struct position *at)
 {
 	struct fr_registers *registers = &walker->registers;
 
@@ -181,7 +179,7 @@ static enum fr_step skip_frames(struct fr_walker *walker, uintptr_t first)
 }
 
 /* Field by field, since clearing the registers would be a good part of a short walk's time. */
-ALWAYS_INLINE void begin(struct fr_walker *walker, struct fr_unwinder *unwinder, bool thorough)
+FR_INLINE void begin(struct fr_walker *walker, struct fr_unwinder *unwinder, bool thorough)
 {
 	walker->unwinder = unwinder;
 	walker->thorough = thorough;
@@ -229,8 +227,8 @@ static enum fr_step finish(struct fr_walker *walker, uintptr_t first, struct fr_
 
 /* The walker holds the registers of the function that this is inlined into. True if the tight loop
  * took every frame. */
-ALWAYS_INLINE bool walk_from_here(struct fr_walker *walker, struct fr_unwinder *unwinder,
-				  uintptr_t first, struct fr_walk *walk, struct tracer *tracer)
+FR_INLINE bool walk_from_here(struct fr_walker *walker, struct fr_unwinder *unwinder,
+			      uintptr_t first, struct fr_walk *walk, struct tracer *tracer)
 {
 	struct position at;
 	enum fr_step step;

@@ -165,11 +165,10 @@ int64_t fr_faults_round(int64_t now, bool settle)
 
 bool fr_faults_wait(int64_t deadline)
 {
-	int64_t left = FR_MAX(deadline - fr_now(), 0);
+	struct timespec left = fr_timespec(FR_MAX(deadline - fr_now(), 0));
 
 	if (state.running)
-		ppoll((void *)state.polled.data, state.attachment.rings.count,
-		      &(struct timespec){ left / FR_SECOND, left % FR_SECOND }, NULL);
+		ppoll((void *)state.polled.data, state.attachment.rings.count, &left, NULL);
 	return state.running;
 }
 

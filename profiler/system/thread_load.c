@@ -43,10 +43,11 @@ struct pass {
 static int64_t ticked_since(struct track *track, enum ticked_clock clock)
 {
 	int64_t before = track->ticked[clock];
-	struct timespec used;
+	int64_t used =
+		fr_clock_read((fr_thread_clock(track->tid) & ~CLOCK_BITS) | (clockid_t)clock);
 
-	if (!clock_gettime((fr_thread_clock(track->tid) & ~CLOCK_BITS) | (clockid_t)clock, &used))
-		track->ticked[clock] = used.tv_sec * FR_SECOND + used.tv_nsec;
+	if (used >= 0)
+		track->ticked[clock] = used;
 	return track->ticked[clock] - before;
 }
 

@@ -5,15 +5,15 @@
  */
 #include "repository/drain/drain.h"
 
+#include "storage/compiler.h"
+
 #define CUT_MARK "\u2026[cut]"
 #define SMALLEST_RECORD 16
 /* The smallest record grows most: 16 bytes become a size, a type, a time and two keys. */
 #define GROWTH 2
 #define SLACK 64
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-ALWAYS_INLINE uint8_t *put_string(uint8_t *out, uint64_t word, struct fr_record_source *source)
+FR_INLINE uint8_t *put_string(uint8_t *out, uint64_t word, struct fr_record_source *source)
 {
 	uint32_t length = (uint32_t)word, words = fr_words_for(length);
 	size_t mark = word & FR_STRING_CUT ? sizeof(CUT_MARK) - 1 : 0;
@@ -44,16 +44,16 @@ uint8_t *fr_transcode_string(uint8_t *out, uint64_t word, struct fr_record_sourc
 	return put_string(out, word, source);
 }
 
-ALWAYS_INLINE uint8_t *put_integer(uint8_t *out, uint64_t word, const struct fr_layout *layout,
-				   size_t field)
+FR_INLINE uint8_t *put_integer(uint8_t *out, uint64_t word, const struct fr_layout *layout,
+			       size_t field)
 {
-	if (!UNLIKELY(word >> FR_JFR_MODEST_BITS))
+	if (FR_LIKELY(!(word >> FR_JFR_MODEST_BITS)))
 		return fr_jfr_put_modest(out, (uint32_t)word);
 	return fr_jfr_put_varint(out, layout->narrow >> field & 1 ? (uint32_t)word : word);
 }
 
-ALWAYS_INLINE uint8_t *put_fields(uint8_t *out, const struct fr_layout *layout,
-				  struct fr_record_source *source)
+FR_INLINE uint8_t *put_fields(uint8_t *out, const struct fr_layout *layout,
+			      struct fr_record_source *source)
 {
 	for (size_t i = 0; i < layout->field_count && out; i++) {
 		enum fr_kind kind = layout->kinds[i];
@@ -89,30 +89,30 @@ struct work {
 	uint64_t since, rate, ticks;
 };
 
-ALWAYS_INLINE uint64_t recent_ticks(const struct work *work, uint64_t raw)
+FR_INLINE uint64_t recent_ticks(const struct work *work, uint64_t raw)
 {
 	return work->ticks + (uint64_t)((unsigned __int128)(raw - work->since) * work->rate >> 32);
 }
 
-ALWAYS_INLINE bool is_recent(const struct work *work, uint64_t raw)
+FR_INLINE bool is_recent(const struct work *work, uint64_t raw)
 {
 	return (int64_t)raw >= (int64_t)work->since;
 }
 
-ALWAYS_INLINE int64_t ticks_of(const struct fr_drain *drain, const struct work *work, uint64_t raw)
+FR_INLINE int64_t ticks_of(const struct fr_drain *drain, const struct work *work, uint64_t raw)
 {
-	return UNLIKELY(!is_recent(work, raw)) ? fr_drain_ticks(drain, raw)
-					       : (int64_t)recent_ticks(work, raw);
+	return FR_UNLIKELY(!is_recent(work, raw)) ? fr_drain_ticks(drain, raw)
+						  : (int64_t)recent_ticks(work, raw);
 }
 
 /* Leaves a byte for the size. */
-ALWAYS_INLINE uint8_t *put_id(uint8_t *start, const struct fr_layout *layout)
+FR_INLINE uint8_t *put_id(uint8_t *start, const struct fr_layout *layout)
 {
 	memcpy(start + 1, layout->packed_id, sizeof(layout->packed_id));
 	return start + 1 + layout->id_size;
 }
 
-ALWAYS_INLINE bool is_plain(const struct work *work, uint64_t head)
+FR_INLINE bool is_plain(const struct work *work, uint64_t head)
 {
 	return fr_record_type(head) < work->types && head &&
 	       head == work->layouts[fr_record_type(head)].plain_head;
@@ -131,19 +131,19 @@ static __attribute__((noinline)) void put_plain_events(struct work *work)
 		const struct fr_layout *layout;
 		uint8_t *out;
 
-		if (UNLIKELY(!is_plain(work, head) || next > work->end))
+		if (FR_UNLIKELY(!is_plain(work, head) || next > work->end))
 			break;
 		layout = &work->layouts[fr_record_type(head)];
 		/* Another core wrote these lines last. */
 		__builtin_prefetch(at + 128);
 		began = at[1];
-		if (UNLIKELY(!is_recent(work, began)))
+		if (FR_UNLIKELY(!is_recent(work, began)))
 			break;
 		out = fr_jfr_put_varint(put_id(start, layout), recent_ticks(work, began));
 		if (layout->timed) {
 			uint64_t ended = *fields++;
 
-			if (UNLIKELY((int64_t)ended < (int64_t)began))
+			if (FR_UNLIKELY((int64_t)ended < (int64_t)began))
 				break;
 			out = fr_jfr_put_varint(out, recent_ticks(work, ended) -
 							     recent_ticks(work, began));
@@ -152,7 +152,7 @@ static __attribute__((noinline)) void put_plain_events(struct work *work)
 		*out++ = FR_NO_STACK;
 		for (const uint64_t *field = fields; field < next; field++)
 			out = put_integer(out, *field, layout, (size_t)(field - fields));
-		if (UNLIKELY(out - start >= 0x80))
+		if (FR_UNLIKELY(out - start >= 0x80))
 			break;
 		*start = (uint8_t)(out - start);
 		start = out;
