@@ -1,6 +1,7 @@
 """What is emitted comes back from the JDK: values, threads, stacks and times."""
 
 import errno
+import itertools
 import json
 import math
 import subprocess
@@ -73,6 +74,20 @@ class EndToEnd(Case):
                          [[7] * count for count in range(17) for _ in range(4)])
         self.assertEqual({event["duration"] for event in events}, {0})
 
+    def test_numbers_of_every_length_keep_their_values(self):
+        def signed(value, bits):
+            return (value + 2**(bits - 1)) % 2**bits - 2**(bits - 1)
+
+        host = self.start()
+        host("powers", ",".join(f"u64 f{i}" for i in range(16)))
+        verdict = self.dump()
+        values = [2**power - less for power in range(64) for less in (0, 1)]
+        self.assertEqual([list(event["fields"].values()) for event in verdict.of("test.Numbers")],
+                         [[signed(value, 64), value % 2**32, signed(-value, 64), signed(-value, 32)]
+                          for value in values])
+        self.assertEqual([list(event["fields"].values()) for event in verdict.of("test.Wide")],
+                         [[signed(value, 64)] * 16 for value in values])
+
     def test_a_timed_event_has_its_duration_and_may_end_on_another_thread(self):
         host = self.start()
         most = [int(host("span", 3000)), int(host("span", 1)), int(host("span", 3000, "there"))]
@@ -108,6 +123,20 @@ class EndToEnd(Case):
 
 
 class Strings(Case):
+    def test_one_string_of_any_kind_length_and_place_takes_the_tuned_path_intact(self):
+        host = self.start()
+        shapes = list(itertools.product(("str", "strn", "label"), (0, 1), (0, 2), (0, 2)))
+        for number, (kind, timed, before, after) in enumerate(shapes):
+            host("sweep", f"shape.N{number}", timed, ",".join(
+                f"{kind if i == before else 'u64'} f{i}" for i in range(before + 1 + after)))
+        verdict = self.dump()
+        for number, (_, _, before, after) in enumerate(shapes):
+            self.assertEqual(
+                [list(event["fields"].values()) for event in verdict.of(f"shape.N{number}")],
+                [["".join(chr(48 + (k + length) % 75) for k in range(length))
+                  if i == before else length + i for i in range(before + 1 + after)]
+                 for length in range(71) for _ in range(2)], shapes[number])
+
     def test_a_string_over_the_limit_is_cut_at_a_character_and_marked(self):
         host = self.start()
         cases = [("x", 4096, "x" * 4096), ("x", 4097, "x" * 4096 + CUT),

@@ -245,6 +245,16 @@ class Linked(RunCase):
         self.assertNotIn("no timer", self.status(host.pid).get("unsampled", ""))
         self.assertEqual(self.dump().of("flightrec.Problem"), [])
 
+    def test_two_signals_in_a_row_do_not_tie_a_thread_to_the_sleep_that_they_ended(self):
+        host = self.start()
+        stat = host.proc(f"task/{host('mover')}/stat")
+        eventually(lambda: ") S " in stat.read_text())
+        host("configure", "wall=20ms")
+        eventually(lambda: self.value(
+            f"SELECT count(*) FROM \"{WALL}\" WHERE event_thread = 'mover'") > 10)
+        last = max(within(self.dump().of(WALL), "move_when_woken"), key=lambda event: event["start"])
+        self.assertIn("second_bed", functions(last))
+
     def test_samples_that_were_never_flushed_outlive_a_kill(self):
         host = self.start("cpu=1ms,flush=1h")
         host("hook", "recorder.woken", "pause")

@@ -11,6 +11,8 @@
 FREC_EVENT(kinds, "test.Kinds", FREC_INSTANT, FREC_BOOL(yes), FREC_I32(i32), FREC_I64(i64),
 	   FREC_U32(u32), FREC_U64(u64), FREC_F64(f64), FREC_SIZE(size), FREC_NANOS(nanos),
 	   FREC_ADDR(address), FREC_STR(str), FREC_STRN(strn), FREC_LABEL(label));
+FREC_EVENT(numbers, "test.Numbers", FREC_INSTANT, FREC_U64(u64), FREC_U32(u32), FREC_I64(i64),
+	   FREC_I32(i32));
 FREC_EVENT(empty, "test.Empty", FREC_INSTANT);
 FREC_EVENT(text, "test.Text", FREC_INSTANT, FREC_STR(str), FREC_LABEL(label));
 FREC_EVENT(span, "test.Span", FREC_TIMED, FREC_I64(least));
@@ -51,6 +53,60 @@ static long repeated_text(char **words)
 	FREC_EMIT(text, all, all);
 	free(all);
 	return 0;
+}
+
+#define SWEEP_LENGTH_MAX 70
+
+/* sweep NAME FLAGS FIELDS: for each length, twice, a text of that length in the one field that is a
+ * string, and the length plus the field's place in each number. */
+static long sweep_texts(char **words)
+{
+	frec_event *event;
+	int err = frec_define(words[0], (unsigned)number(words[1]), words[2], &event);
+
+	for (size_t round = 0; round < 2 * (size_t)(SWEEP_LENGTH_MAX + 1) && !err; round++) {
+		size_t length = round / 2, place = 0, count = 0;
+		/* No larger than it must be, for the sanitizer's sake. */
+		char *text = malloc(length + 1);
+		frec_value values[17];
+
+		if (!text)
+			return -ENOMEM;
+		for (size_t i = 0; i <= length; i++)
+			text[i] = (char)(i < length ? '0' + (i + length) % 75 : 0);
+		for (const char *field = words[2]; field; field = strchr(field + 1, ','), place++) {
+			const char *kind = field + (*field == ',');
+
+			if (*kind != 'u')
+				values[count++].s = text;
+			if (*kind == 'u' || !strncmp(kind, "strn", 4))
+				values[count++].u = length + (*kind == 'u' ? place : 0);
+		}
+		if (number(words[1]))
+			frec_end(event, frec_begin(event), values);
+		else
+			frec_emit(event, values);
+		free(text);
+	}
+	return err;
+}
+
+/* Each power of two and the number below it, in a short event and in one of over 127 bytes. */
+static long sweep_numbers(char **words)
+{
+	frec_event *wide;
+	int err = frec_define("test.Wide", 0, words[0], &wide);
+
+	for (unsigned i = 0; i < 128 && !err; i++) {
+		uint64_t value = (UINT64_C(1) << i / 2) - i % 2;
+		frec_value values[16];
+
+		FREC_EMIT(numbers, value, (uint32_t)value, (int64_t)-value, (int32_t)-value);
+		for (size_t k = 0; k < 16; k++)
+			values[k].u = value;
+		frec_emit(wide, values);
+	}
+	return err;
 }
 
 static void *end_span(void *began)
@@ -182,6 +238,8 @@ static long signalled_trigger(char **words)
 const struct command event_commands[] = {
 	{ "kinds", all_kinds },
 	{ "text", repeated_text },
+	{ "sweep", sweep_texts },
+	{ "powers", sweep_numbers },
 	{ "span", timed },
 	{ "stamp", stamped },
 	{ "evaluations", evaluations },

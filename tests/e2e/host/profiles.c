@@ -1,8 +1,11 @@
 /* tests/e2e/host/profiles.c - see host.h. Work for the samplers that need no preloading. */
 #include "host.h"
 
+#include <linux/futex.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #define BLOCK_SIZE 4096
 #define CHURNERS 3
@@ -80,6 +83,49 @@ static long control_idler(char **words)
 	return pthread_join(idler, NULL);
 }
 
+static _Thread_local bool holds_its_handler;
+static _Atomic pid_t mover;
+
+/* Keeps the mover in its first handler until the next signal is waiting. */
+static void await_next_signal(void)
+{
+	sigset_t pending;
+
+	while (holds_its_handler && !sigpending(&pending) && !sigismember(&pending, SIGPROF))
+		nap_us(500);
+	holds_its_handler = false;
+}
+
+static __attribute__((noinline)) void second_bed(void)
+{
+	static _Atomic uint32_t never;
+
+	for (;;)
+		syscall(SYS_futex, &never, FUTEX_WAIT_PRIVATE, 0, NULL);
+}
+
+static void *move_when_woken(void *unused)
+{
+	pthread_setname_np(pthread_self(), "mover");
+	holds_its_handler = true;
+	atomic_store(&mover, gettid());
+	syscall(SYS_ppoll, NULL, 0, NULL, NULL, 0);
+	second_bed();
+	return unused;
+}
+
+/* Starts a thread that gets two signals before it can leave its first sleep, and says its id. */
+static long start_mover(char **words)
+{
+	(void)words;
+	hook_call("sample.taking", await_next_signal);
+	pthread_detach(spawn(move_when_woken, NULL));
+	while (!atomic_load(&mover))
+		nap_us(500);
+	say("%d", atomic_load(&mover));
+	return 0;
+}
+
 /* An allocator of our own, whose blocks are only numbers. */
 static void *block_at(long index)
 {
@@ -134,11 +180,8 @@ static long churn(char **words)
 }
 
 const struct command profile_commands[] = {
-	{ "work", work },
-	{ "worker", worker },
-	{ "idler", control_idler },
-	{ "keep", keep },
-	{ "let-go", let_go },
-	{ "churn-blocks", churn },
-	{ 0 },
+	{ "work", work },	    { "worker", worker },
+	{ "idler", control_idler }, { "mover", start_mover },
+	{ "keep", keep },	    { "let-go", let_go },
+	{ "churn-blocks", churn },  { 0 },
 };

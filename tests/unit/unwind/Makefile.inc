@@ -1,5 +1,5 @@
 unwind_tests = %D%/test_walk %D%/test_walk_no_pie %D%/test_signal %D%/test_modules \
-	%D%/test_symbols %D%/test_perf_map %D%/test_functions %D%/test_steps
+	%D%/test_symbols %D%/test_perf_map %D%/test_functions %D%/test_steps %D%/test_trails
 check_PROGRAMS += $(unwind_tests)
 TESTS += $(unwind_tests)
 
@@ -31,6 +31,11 @@ EXTRA_%C%_test_signal_DEPENDENCIES = $(unwind_plugins)
 %C%_test_steps_LDFLAGS = $(unwind_ldflags)
 %C%_test_steps_LDADD = $(unit_libs)
 EXTRA_%C%_test_steps_DEPENDENCIES = $(unwind_plugins) %D%/plugin_thrower.so
+
+%C%_test_trails_SOURCES = %D%/test_trails.c $(unwind_support)
+%C%_test_trails_CFLAGS = $(unwind_cflags)
+%C%_test_trails_LDFLAGS = $(unwind_ldflags)
+%C%_test_trails_LDADD = $(unit_libs)
 
 %C%_test_modules_SOURCES = %D%/test_modules.c $(unwind_support)
 %C%_test_modules_CFLAGS = $(unwind_cflags)
