@@ -4,9 +4,12 @@ librecctl_la_SOURCES += \
 	%D%/buckets.c %D%/buckets.h \
 	%D%/catalog.c %D%/catalog.h \
 	%D%/cell.h \
+	%D%/clauses.c %D%/clauses.h \
+	%D%/formulas.c %D%/formulas.h \
 	%D%/frames.c \
 	%D%/grouping.c %D%/grouping.h \
 	%D%/largest.c \
+	%D%/listing.c \
 	%D%/lookup.c %D%/lookup.h \
 	%D%/module.c %D%/module.h \
 	%D%/percentile.c \
@@ -17,6 +20,7 @@ librecctl_la_SOURCES += \
 	%D%/session.c %D%/session.h \
 	%D%/suggest.c %D%/suggest.h \
 	%D%/tables.c %D%/tables.h \
+	%D%/time_bucket.c \
 	%D%/units.c %D%/units.h \
 	%D%/values.c %D%/values.h \
 	%D%/view_crash.c %D%/view_slow.c %D%/view_threads.c %D%/view_timeline.c \

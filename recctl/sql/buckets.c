@@ -10,23 +10,20 @@
 /* With quotes in it, it cannot be part of a string. */
 #define CALL "\\<time_bucket *\\( *'([0-9a-z. ]+)' *, *start_ns *\\)"
 
-/* A table's columns are fixed when it is made. A failure shows when the statement is prepared. */
 static void add_columns(struct session *session, const char *sql, const char *call, int64_t width)
 {
 	const struct catalog *catalog = &session->tables.catalog;
 
 	for (size_t i = 0; i < catalog->table_count; i++) {
 		struct event_table *table = catalog->tables[i];
-		char *script;
+		struct column *column = strcasestr(sql, table->name)
+						? catalog_add_hidden(table, call, FR_FORM_TIME)
+						: NULL;
 
-		if (!strcasestr(sql, table->name) || !catalog_add_bucket(table, call, width))
-			continue;
-		script = must(sqlite3_mprintf("PRAGMA query_only = OFF; DROP TABLE \"%w\";"
-					      "CREATE VIRTUAL TABLE \"%w\" USING flightrec (%d)",
-					      table->name, table->name, (int)i));
-		sqlite3_exec(session->db, script, NULL, NULL, NULL);
-		sqlite3_exec(session->db, "PRAGMA query_only = ON", NULL, NULL, NULL);
-		sqlite3_free(script);
+		if (column) {
+			column->bucket_ns = width;
+			session_renew_table(session, i);
+		}
 	}
 }
 

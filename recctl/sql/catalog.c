@@ -14,14 +14,14 @@
 #define COUNT_MAX INT32_MAX
 
 static const struct column common[] = {
-	[COLUMN_START] = { "start_ns", NULL, FR_FORM_TIME, 0 },
-	[COLUMN_DURATION] = { "duration_ns", NULL, FR_FORM_SPAN, 0 },
-	[COLUMN_PID] = { "event_pid", NULL, FR_FORM_INTEGER, 0 },
-	[COLUMN_THREAD] = { "event_thread", NULL, FR_FORM_THREAD, 0 },
-	[COLUMN_STACK] = { "event_stack", NULL, FR_FORM_STACK, 0 },
-	[COLUMN_TID] = { "event_tid", NULL, FR_FORM_INTEGER, 0 },
-	[COLUMN_TYPE] = { "type", NULL, FR_FORM_TEXT, 0 },
-	[COLUMN_FIELDS] = { "fields", NULL, FR_FORM_TEXT, 0 },
+	[COLUMN_START] = { .name = "start_ns", .form = FR_FORM_TIME },
+	[COLUMN_DURATION] = { .name = "duration_ns", .form = FR_FORM_SPAN },
+	[COLUMN_PID] = { .name = "event_pid", .form = FR_FORM_INTEGER },
+	[COLUMN_THREAD] = { .name = "event_thread", .form = FR_FORM_THREAD },
+	[COLUMN_STACK] = { .name = "event_stack", .form = FR_FORM_STACK },
+	[COLUMN_TID] = { .name = "event_tid", .form = FR_FORM_INTEGER },
+	[COLUMN_TYPE] = { .name = "type", .form = FR_FORM_TEXT },
+	[COLUMN_FIELDS] = { .name = "fields", .form = FR_FORM_TEXT },
 };
 
 static const struct {
@@ -99,17 +99,17 @@ static void add_column(struct event_table *table, const char *name, const char *
 		unique = variant(name, number);
 	}
 	table->columns = grown(table->columns, table->column_count, sizeof(*table->columns));
-	table->columns[table->column_count++] =
-		(struct column){ unique, field ? must(strdup(field)) : NULL, form, 0 };
+	table->columns[table->column_count++] = (struct column){
+		.name = unique, .field = field ? must(strdup(field)) : NULL, .form = form
+	};
 }
 
-bool catalog_add_bucket(struct event_table *table, const char *name, int64_t width_ns)
+struct column *catalog_add_hidden(struct event_table *table, const char *name, enum fr_form form)
 {
 	if (catalog_column(table, name) || table->column_count >= COLUMNS_MAX)
-		return false;
-	add_column(table, name, NULL, FR_FORM_TIME);
-	table->columns[table->column_count - 1].bucket_ns = width_ns;
-	return true;
+		return NULL;
+	add_column(table, name, NULL, form);
+	return &table->columns[table->column_count - 1];
 }
 
 static struct event_table *add_table(struct catalog *catalog, const char *type)

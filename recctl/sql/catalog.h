@@ -30,11 +30,20 @@ enum {
 /* The form of a column whose field has been both text and a number, or had several units. */
 #define FORM_MIXED ((enum fr_form)'*')
 
+/* An expression that rows are grouped by. See formulas.h. */
+struct formula {
+	struct sqlite3_stmt *statement; /* selects it from the table */
+	int source;			/* the one column that it depends on, or -1 */
+	bool failed;
+};
+
 struct column {
 	char *name;
 	char *field; /* NULL for the columns above */
 	enum fr_form form;
-	int64_t bucket_ns; /* if not 0, it is hidden and holds the start, rounded down to this */
+	/* A column with either of these is hidden. */
+	int64_t bucket_ns; /* it holds the start, rounded down to this */
+	struct formula *formula;
 };
 
 /* Thirty years: no width, but any recorded time. */
@@ -87,6 +96,7 @@ struct catalog {
 	bool progress;		      /* scans call progress_show() with these */
 	uint64_t done;
 	uint64_t total;
+	struct scan *mirrored; /* while a formula is worked out: the scan whose row it is for */
 
 	struct names types; /* numbered as the tables, less one */
 	struct names taken; /* tables' names, in lower case */
@@ -99,8 +109,8 @@ void catalog_close(struct catalog *catalog);
 
 void catalog_add_outline(struct catalog *catalog, const char *bytes, size_t size);
 
-/* After all outlines. Returns false if the table has that name already. */
-bool catalog_add_bucket(struct event_table *table, const char *name, int64_t width_ns);
+/* After all outlines. NULL if the table has that name already. */
+struct column *catalog_add_hidden(struct event_table *table, const char *name, enum fr_form form);
 
 /* Describes the chunk that was last put on the shelf; then come its types, once each. */
 void catalog_add_chunk(struct catalog *catalog, int64_t start_ns, int64_t end_ns, int64_t events,

@@ -33,12 +33,19 @@ struct cursor {
 	struct grouping *grouping;
 	const struct cell *row; /* the grouping's */
 	struct found found;
+	struct scan *mirrored; /* a formula's cursor has no end, and shows that scan's row */
 	bool at_end;
 };
 
 static struct virtual_table *table_of(const struct cursor *cursor)
 {
 	return (struct virtual_table *)cursor->base.pVtab;
+}
+
+static bool is_hidden(const struct event_table *table, size_t column)
+{
+	return column == COLUMN_TID || table->columns[column].bucket_ns ||
+	       table->columns[column].formula;
 }
 
 static int declare(sqlite3 *db, const struct event_table *table)
@@ -50,8 +57,7 @@ static int declare(sqlite3 *db, const struct event_table *table)
 	for (size_t i = 0; i < table->column_count; i++)
 		sqlite3_str_appendf(sql, "%s\"%w\" %s%s", i ? ", " : "CREATE TABLE x (",
 				    table->columns[i].name, declared_type(table->columns[i].form),
-				    i == COLUMN_TID || table->columns[i].bucket_ns ? " HIDDEN"
-										   : "");
+				    is_hidden(table, i) ? " HIDDEN" : "");
 	sqlite3_str_appendall(sql, ")");
 	text = must(sqlite3_str_finish(sql));
 	code = sqlite3_declare_vtab(db, text);
@@ -164,6 +170,8 @@ static int next_row(sqlite3_vtab_cursor *base)
 	struct cursor *cursor = (struct cursor *)base;
 	int result;
 
+	if (cursor->mirrored)
+		return SQLITE_OK;
 	if (cursor->grouping) {
 		result = grouping_next(cursor->grouping);
 		cursor->at_end = result <= 0;
@@ -203,6 +211,9 @@ static int filter(sqlite3_vtab_cursor *base, int number, const char *text, int c
 
 	(void)text;
 	(void)count;
+	cursor->mirrored = table_of(cursor)->catalog->mirrored;
+	if (cursor->mirrored)
+		return SQLITE_OK;
 	end_rows(cursor);
 	cursor->plan = known;
 	sqlite3_free(base->pVtab->zErrMsg);
@@ -229,6 +240,11 @@ static int at_end(sqlite3_vtab_cursor *base)
 	return ((struct cursor *)base)->at_end;
 }
 
+static struct scan *scan_of(const struct cursor *cursor)
+{
+	return cursor->mirrored ? cursor->mirrored : cursor->scan;
+}
+
 static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column)
 {
 	struct cursor *cursor = (struct cursor *)base;
@@ -239,7 +255,7 @@ static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int 
 				     sqlite3_column_value(cursor->found.statement, column));
 		return SQLITE_OK;
 	}
-	cell = cursor->row ? cursor->row[column] : scan_cell(cursor->scan, (size_t)column);
+	cell = cursor->row ? cursor->row[column] : scan_cell(scan_of(cursor), (size_t)column);
 	if (cell.kind == CELL_INTEGER)
 		sqlite3_result_int64(context, cell.integer);
 	else if (cell.kind == CELL_TEXT)
@@ -257,7 +273,7 @@ static int give_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
 	if (cursor->found.statement)
 		*rowid = sqlite3_column_int64(cursor->found.statement, (int)last);
 	else
-		*rowid = cursor->row ? cursor->row[last].integer : scan_rowid(cursor->scan);
+		*rowid = cursor->row ? cursor->row[last].integer : scan_rowid(scan_of(cursor));
 	return SQLITE_OK;
 }
 

@@ -16,6 +16,7 @@ void percentile_step(sqlite3_context *context, int count, sqlite3_value **argume
 void percentile_final(sqlite3_context *context);
 void nth_largest_step(sqlite3_context *context, int count, sqlite3_value **arguments);
 void nth_largest_final(sqlite3_context *context);
+void time_bucket_function(sqlite3_context *context, int count, sqlite3_value **arguments);
 void frame_function(sqlite3_context *context, int count, sqlite3_value **arguments);
 
 #endif

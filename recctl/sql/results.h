@@ -11,7 +11,7 @@
 
 /* Finalizes the statement, and returns an exit status. A view's table has whole nanoseconds; when
  * aligned, it has headings in capitals and no empty columns. */
-int results_show(const struct session *session, sqlite3_stmt *statement, enum table_format format,
+int results_show(struct session *session, sqlite3_stmt *statement, enum table_format format,
 		 bool is_view);
 
 /* Every table's name, size and columns. Returns an exit status. */

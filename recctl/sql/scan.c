@@ -4,6 +4,7 @@
 #include "recctl/output/terminal.h"
 #include "recctl/recording.h"
 #include "recctl/report.h"
+#include "recctl/sql/api.h"
 
 #include <stdlib.h>
 
@@ -251,6 +252,31 @@ static struct cell id_cell(int64_t id)
 	return id ? integer_cell(id) : NULL_CELL;
 }
 
+static struct cell formula_cell(struct scan *scan, struct formula *formula)
+{
+	sqlite3_stmt *row = formula->statement;
+	const char *text;
+
+	scan->catalog->mirrored = scan;
+	formula->failed = formula->failed || sqlite3_step(row) != SQLITE_ROW;
+	scan->catalog->mirrored = NULL;
+	if (formula->failed)
+		return NULL_CELL;
+	switch (sqlite3_column_type(row, 0)) {
+	case SQLITE_INTEGER:
+		return integer_cell(sqlite3_column_int64(row, 0));
+	case SQLITE_FLOAT:
+		return (struct cell){ CELL_REAL, .real = sqlite3_column_double(row, 0) };
+	case SQLITE_TEXT:
+		text = (const char *)sqlite3_column_text(row, 0);
+		return text_cell(text, (size_t)sqlite3_column_bytes(row, 0));
+	default:
+		formula->failed =
+			sqlite3_column_type(row, 0) == SQLITE_BLOB; /* No cell holds one. */
+		return NULL_CELL;
+	}
+}
+
 struct cell scan_cell(struct scan *scan, size_t column)
 {
 	const struct fr_jfr_event *event = &scan->event;
@@ -258,6 +284,8 @@ struct cell scan_cell(struct scan *scan, size_t column)
 	struct who who;
 	bool chosen;
 
+	if (scan->table->columns[column].formula)
+		return formula_cell(scan, scan->table->columns[column].formula);
 	if (scan->table->columns[column].bucket_ns)
 		return bucket_of(scan->table->columns[column].bucket_ns, event->start_ns);
 	if (column >= COMMON_COLUMNS && scan->table->type) {
@@ -290,8 +318,11 @@ bool scan_token(struct scan *scan, size_t column, uint64_t *token)
 	const struct fr_jfr_type *type = scan->event.type;
 	bool of_thread = column == COLUMN_PID || column == COLUMN_TID;
 	size_t index = scan->binding->fields[of_thread ? COLUMN_THREAD : column];
+	const struct formula *formula = scan->table->columns[column].formula;
 	struct fr_jfr_cursor in;
 
+	if (formula)
+		return formula->source >= 0 && scan_token(scan, (size_t)formula->source, token);
 	if (scan->table->columns[column].bucket_ns) {
 		*token = (uint64_t)(scan->event.start_ns / scan->table->columns[column].bucket_ns);
 		return scan->event.start_ns >= 0;

@@ -73,6 +73,18 @@ int session_close(struct session *session, int status)
 	return status ? status : earned;
 }
 
+void session_renew_table(struct session *session, size_t number)
+{
+	const char *name = session->tables.catalog.tables[number]->name;
+	char *script = must(sqlite3_mprintf("PRAGMA query_only = OFF; DROP TABLE \"%w\";"
+					    "CREATE VIRTUAL TABLE \"%w\" USING flightrec (%d)",
+					    name, name, (int)number));
+
+	sqlite3_exec(session->db, script, NULL, NULL, NULL);
+	sqlite3_exec(session->db, "PRAGMA query_only = ON", NULL, NULL, NULL);
+	sqlite3_free(script);
+}
+
 static int refuse(struct session *session, const char *sql)
 {
 	const char *why = sqlite3_errmsg(session->db);

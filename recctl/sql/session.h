@@ -20,6 +20,9 @@ int session_open(struct session *session, const char *source, const struct range
 /* Returns `status`, unless that is 0 and the input was damaged. */
 int session_close(struct session *session, int status);
 
+/* After the catalog's table has got a column. A failure shows when a statement is prepared. */
+void session_renew_table(struct session *session, size_t number);
+
 /* One statement that only reads. For a name that is not known it suggests the nearest. */
 int session_prepare(struct session *session, const char *sql, sqlite3_stmt **statement);
 

@@ -1,20 +1,9 @@
 /* recctl/sql/units.c - see units.h. */
 #include "recctl/sql/units.h"
 
-#include <ctype.h>
+#include "recctl/sql/clauses.h"
 
 #define NESTING_MAX 8
-
-/* Part of the statement. */
-struct piece {
-	const char *start;
-	const char *end;
-};
-
-static bool is_word(char c)
-{
-	return isalnum((unsigned char)c) || c == '_' || (c & 0x80);
-}
 
 static struct piece trimmed(struct piece piece, const char *unwanted)
 {
@@ -35,16 +24,11 @@ static bool ends_with(struct piece piece, const char *text)
 	       !strncasecmp(piece.end - length, text, length);
 }
 
-static bool is(struct piece piece, const char *text)
-{
-	return (size_t)(piece.end - piece.start) == strlen(text) && ends_with(piece, text);
-}
-
 static enum fr_form form_by_ending(struct piece name)
 {
 	if (ends_with(name, "_ns"))
 		return FORM_NANOSECONDS;
-	if (ends_with(name, "_bytes") || is(name, "bytes"))
+	if (ends_with(name, "_bytes") || piece_is(name, "bytes"))
 		return FR_FORM_BYTES;
 	return ends_with(name, "_share") ? FR_FORM_FRACTION : FORM_MIXED;
 }
@@ -60,7 +44,7 @@ static enum fr_form form_of_column(const struct catalog *catalog, const char *sq
 		size_t count = strcasestr(sql, table->name) ? table->column_count : 0;
 
 		for (const struct column *column = table->columns; count; count--, column++)
-			if (is(name, column->name))
+			if (piece_is(name, column->name))
 				found = !found || found == column->form ? column->form : FORM_MIXED;
 	}
 	return found && found != FR_FORM_INTEGER ? found : form_by_ending(name);
@@ -84,11 +68,11 @@ static bool unwrap(struct piece *expression)
 		memchr(expression->start, '(', (size_t)(expression->end - expression->start));
 	struct piece name = trimmed(
 		(struct piece){ expression->start, open ? open : expression->start }, SPACES);
-	size_t wanted = is(name, "time_bucket") ? 1 : SIZE_MAX;
+	size_t wanted = piece_is(name, "time_bucket") ? 1 : SIZE_MAX;
 	const char *at = open, *end = expression->end;
 
 	for (size_t i = 0; i < FR_COUNT(keepers); i++)
-		wanted = is(name, keepers[i]) ? 0 : wanted;
+		wanted = piece_is(name, keepers[i]) ? 0 : wanted;
 	if (!open || wanted == SIZE_MAX)
 		return false;
 	for (size_t i = 0; at < end && *at != ')'; i++) {
@@ -111,7 +95,7 @@ static enum fr_form form_of_expression(const struct catalog *catalog, const char
 			return FORM_MIXED;
 	name = expression.start;
 	for (const char *at = name; at < expression.end; at++) {
-		if (!is_word(*at) && *at != '.' && *at != '"')
+		if (!is_word_character(*at) && *at != '.' && *at != '"')
 			return FORM_MIXED;
 		name = *at == '.' ? at + 1 : name;
 	}
@@ -130,7 +114,7 @@ static bool last_call(struct piece before, struct piece *call)
 		call->start--;
 		depth += (size_t)((*call->start == ')') - (*call->start == '('));
 	} while (depth && call->start > before.start);
-	while (call->start > before.start && is_word(call->start[-1]))
+	while (call->start > before.start && is_word_character(call->start[-1]))
 		call->start--;
 	before = trimmed((struct piece){ before.start, call->start }, SPACES);
 	return ends_with(before, ",") || ends_with(before, "SELECT");
@@ -143,10 +127,10 @@ static enum fr_form form_of_alias(const struct catalog *catalog, const char *sql
 
 	for (const char *at = strstr(sql, alias); at && *alias; at = strstr(at + 1, alias)) {
 		struct piece before = trimmed((struct piece){ sql, at }, SPACES "\"'"), call;
-		bool with_as =
-			ends_with(before, "AS") && before.end - sql > 2 && !is_word(before.end[-3]);
+		bool with_as = ends_with(before, "AS") && before.end - sql > 2 &&
+			       !is_word_character(before.end[-3]);
 
-		if (at == sql || is_word(at[-1]) || is_word(at[strlen(alias)]))
+		if (at == sql || is_word_character(at[-1]) || is_word_character(at[strlen(alias)]))
 			continue;
 		if (with_as)
 			before = trimmed((struct piece){ sql, before.end - 2 }, SPACES);
@@ -171,7 +155,7 @@ enum fr_form form_of_result(const struct session *session, sqlite3_stmt *stateme
 	if (form != FORM_MIXED && form != FR_FORM_INTEGER)
 		return form;
 	for (const char *at = name; *at; at++)
-		plain &= is_word(*at);
+		plain &= is_word_character(*at);
 	form = form_of_alias(catalog, sql, name);
 	if (form == FORM_MIXED && !plain)
 		form = form_of_expression(catalog, sql, whole);

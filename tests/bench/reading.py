@@ -21,6 +21,7 @@ MINUTE = 60 * 10**9
 BY_PATH = 'SELECT path, count(*), percentile(duration_ns, 99) FROM "app.Request" GROUP BY 1'
 BY_TIME = "SELECT time_bucket('10ms', start_ns), count(*) FROM \"app.Request\" GROUP BY 1"
 BY_CLASS = 'SELECT status / 100, count(*) FROM "app.Request" GROUP BY 1'
+BY_LATENCY = 'SELECT duration_ns / 100000, count(*) FROM "app.Request" GROUP BY 1'
 
 BUILD = pathlib.Path(sys.argv[1] if len(sys.argv) > 1 else sys.exit(__doc__)).resolve()
 RECCTL = BUILD / "recctl/recctl"
@@ -96,7 +97,8 @@ class Bench:
         row("jfr view events-by-count", "",
             rate(EVENTS, seconds(self.jfr, "view", "events-by-count", self.file)) if self.has_view
             else "not run: no jfr on PATH or in JAVA_HOME has it")
-        for what, sql in ("time_bucket()", BY_TIME), ("another expression", BY_CLASS):
+        for what, sql in [("time_bucket()", BY_TIME), ("status / 100", BY_CLASS),
+                          ("duration_ns / 100000", BY_LATENCY)]:
             row(f"GROUP BY {what}", ">= 4 million events/s",
                 rate(EVENTS, seconds(RECCTL, "query", self.repository, sql)))
 

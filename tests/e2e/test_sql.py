@@ -8,6 +8,7 @@ import io
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import sqlite3
@@ -144,6 +145,45 @@ class Planning(Case):
             with self.subTest(sql):
                 self.assertEqual(self.query(sql, file), [list(row) for row in db.execute(sql)])
 
+    def test_groups_by_expressions_equal_those_of_plain_tables(self):
+        made = requests(5, 60)
+        file, db, table = self.file(*written(made)), plain_tables(made), '"app.Request"'
+        for sql in [
+            "SELECT id / 50, count(*), max(id) FROM T GROUP BY 1",
+            "SELECT id % 3 AS n, path, sum(id) FROM T r GROUP BY n, r.path HAVING n ORDER BY 3",
+            "select distinct id%7 'n', count(*) /* , */ from T as r group by -- 2,\n [n];",
+            "SELECT count(*), upper(path) FROM T WHERE id > 9 GROUP BY upper(path) ORDER BY 2 DESC",
+            "SELECT duration_ns / 10000000 * 10, min(id) FROM T GROUP BY 1 ORDER BY 1 DESC LIMIT 3",
+            "SELECT id / 100 AS id, count(*) FROM T GROUP BY id LIMIT 5",
+            "SELECT id / 100 AS oid, count(*) FROM T GROUP BY oid LIMIT 5",
+            "SELECT id / 100 AS n, count(*) FROM T GROUP BY 'n' ORDER BY 2 LIMIT 0",
+            "SELECT id / 100 AS n, count(*) FROM T GROUP BY n % 2, (1), +1",
+            "SELECT path = 5, id = '7', count(*) FROM T GROUP BY 1, 2",
+            "SELECT id % 7 AS n, count(*) FROM T WHERE path = n GROUP BY 1",
+            "SELECT CAST(id % 7 AS TEXT) n, count(*) FROM T GROUP BY 1 HAVING n = 5",
+            "SELECT lower(min(path)), count(*) FROM T GROUP BY path || '' COLLATE NOCASE",
+            "SELECT substr(event_stack, 1, 4), event_tid IS NULL, count(*) FROM T GROUP BY 1, 2",
+            "SELECT CASE WHEN load < 1 THEN 'it''s, )' ELSE load END, count(*) FROM T GROUP BY 1",
+            "SELECT count(*) FROM T GROUP BY CASE WHEN id % 2 THEN 2 ELSE 2.0 END",
+            "SELECT id % 2 + load, count(*) FROM T GROUP BY 1",
+            "SELECT min(hex(path)), count(*) FROM T GROUP BY CAST(path AS BLOB)",
+            "SELECT json(path), count(*) FROM T WHERE path = '5' GROUP BY 1",
+            "SELECT id < (SELECT avg(id) FROM T), count(*) FROM T GROUP BY 1",
+            "SELECT id % 2, (SELECT count(*) FROM T) FROM T WHERE id IN (SELECT 9) GROUP BY 1",
+            "SELECT id % 2, count(*) FROM T GROUP BY 1 UNION SELECT 7, 7 ORDER BY id % 2",
+            "SELECT id % 2, count(*) FROM T WHERE start_ns < 0 GROUP BY 1",
+            "SELECT substr(type, 5), event_tid / 2, count(*) FROM events GROUP BY 1, 2",
+        ]:
+            with self.subTest(sql):
+                cursor = db.execute(sql := re.sub(r"\bT\b", table, sql))
+                names = [column[0] for column in cursor.description]
+                self.assertEqual(self.rows("query", file, sql),
+                                 [dict(zip(names, row)) for row in cursor])
+        self.assertIn("malformed JSON", self.recctl(
+            "query", file, f"SELECT count(*) FROM {table} GROUP BY json(path)", status=1).stderr)
+        self.assertGreater(len(self.query(
+            f"SELECT 1 FROM {table} GROUP BY event_tid + random()", file)), 200)
+
     def test_time_buckets_equal_those_of_plain_tables(self):
         made = requests(5, 60)
         file, db, table = self.file(*written(made)), plain_tables(made), '"app.Request"'
@@ -183,6 +223,14 @@ class Planning(Case):
             rows = self.rows("query", self.repo, f"SELECT count(*) AS n FROM {rest}", *flags)
             self.assertEqual((rows, opened.take()), ([{"n": count}], dict.fromkeys(wanted, 1)),
                              rest)
+
+    def test_the_table_groups_by_an_expression_and_leaves_blobs_to_a_second_pass(self):
+        opened = self.watch(requests(2, 5))
+        for key, passes in ("id % 2", 1), ("zeroblob(id % 2)", 2):
+            for sql in f"{key}, count(*) FROM T GROUP BY 1", f"{key} k FROM T AS t GROUP BY k", \
+                    f"count(*) FROM T WHERE id >= 0 GROUP BY {key} LIMIT 5":
+                rows = self.query("SELECT " + sql.replace(" T ", ' "app.Request" '))
+                self.assertEqual((len(rows), opened.take()), (2, {1: passes, 2: passes}), sql)
 
     def test_other_commands_skip_chunks_by_time_too(self):
         opened = self.watch(requests(8, 5))
