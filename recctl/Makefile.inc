@@ -30,6 +30,7 @@ librecctl_la_SOURCES = \
 	%D%/losses.c %D%/losses.h \
 	%D%/names.c %D%/names.h \
 	%D%/output/escape.c %D%/output/escape.h \
+	%D%/output/fit.c %D%/output/fit.h \
 	%D%/output/human.c %D%/output/human.h \
 	%D%/output/put.c %D%/output/put.h \
 	%D%/output/table.c %D%/output/table.h \

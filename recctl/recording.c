@@ -4,30 +4,35 @@
 #include "recctl/patterns.h"
 #include "storage/memory.h"
 
+bool find_event(struct fr_jfr_chunk *chunk, const char *type, struct fr_jfr_event *event)
+{
+	const struct fr_jfr_type *wanted = fr_jfr_type_named(&chunk->schema, type);
+	struct fr_jfr_cursor events = fr_jfr_events(chunk);
+
+	while (wanted && fr_jfr_next_event(chunk, &events, event))
+		if (event->type == wanted)
+			return true;
+	return false;
+}
+
 struct recording recording_of(struct fr_jfr_chunk *chunk)
 {
-	const struct fr_jfr_type *type = fr_jfr_type_named(&chunk->schema, "flightrec.Recording");
-	struct fr_jfr_cursor events = fr_jfr_events(chunk);
+	struct fr_jfr_value fields, began;
 	struct fr_jfr_event event;
 
-	while (type && fr_jfr_next_event(chunk, &events, &event)) {
-		if (event.type == type) {
-			struct fr_jfr_value fields = fr_jfr_event_value(&event);
-			struct fr_jfr_value began = fr_jfr_get(chunk, fields, "began");
-
-			return (struct recording){
-				.id = fr_jfr_get_string(chunk, fields, "id"),
-				.service = fr_jfr_get_string(chunk, fields, "service"),
-				.host = fr_jfr_get_string(chunk, fields, "host"),
-				.pid = fr_jfr_get_integer(chunk, fields, "pid"),
-				.build_id = fr_jfr_get_string(chunk, fields, "buildId"),
-				.began_ns = fr_jfr_is_integer(began.kind)
-						    ? fr_jfr_value_ns(chunk, &began)
-						    : event.start_ns,
-			};
-		}
-	}
-	return (struct recording){ 0 };
+	if (!find_event(chunk, "flightrec.Recording", &event))
+		return (struct recording){ 0 };
+	fields = fr_jfr_event_value(&event);
+	began = fr_jfr_get(chunk, fields, "began");
+	return (struct recording){
+		.id = fr_jfr_get_string(chunk, fields, "id"),
+		.service = fr_jfr_get_string(chunk, fields, "service"),
+		.host = fr_jfr_get_string(chunk, fields, "host"),
+		.pid = fr_jfr_get_integer(chunk, fields, "pid"),
+		.build_id = fr_jfr_get_string(chunk, fields, "buildId"),
+		.began_ns = fr_jfr_is_integer(began.kind) ? fr_jfr_value_ns(chunk, &began)
+							  : event.start_ns,
+	};
 }
 
 bool describes_chunk(const struct fr_jfr_type *type)

@@ -24,6 +24,9 @@ struct thread {
 	int64_t pid; /* 0 if unknown */
 };
 
+/* The chunk's first event of that type. */
+bool find_event(struct fr_jfr_chunk *chunk, const char *type, struct fr_jfr_event *event);
+
 struct recording recording_of(struct fr_jfr_chunk *chunk);
 
 /* Whether such events describe their chunk, and do not happen in it. */

@@ -15,6 +15,11 @@ enum status {
 	STATUS_DAMAGED = 3, /* there is a result, but from partly damaged input */
 };
 
+static inline bool has_result(int status)
+{
+	return status == STATUS_OK || status == STATUS_DAMAGED;
+}
+
 /* Each writes one line, with whatever could upset a terminal escaped, and returns status. */
 int report(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 int hint(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));

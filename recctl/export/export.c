@@ -69,17 +69,6 @@ void export_send_batch(struct export_job *job, struct fr_bytes *out)
 		output_send(job->out, out);
 }
 
-bool find_event(struct fr_jfr_chunk *chunk, const char *type, struct fr_jfr_event *event)
-{
-	const struct fr_jfr_type *wanted = fr_jfr_type_named(&chunk->schema, type);
-	struct fr_jfr_cursor events = fr_jfr_events(chunk);
-
-	while (wanted && fr_jfr_next_event(chunk, &events, event))
-		if (event->type == wanted)
-			return true;
-	return false;
-}
-
 double number_in(struct fr_jfr_chunk *chunk, const struct fr_jfr_event *event, const char *field)
 {
 	struct fr_jfr_value value = fr_jfr_get(chunk, fr_jfr_event_value(event), field);

@@ -29,11 +29,6 @@ int export_jsonl(struct export_job *job);
 int export_perfetto(struct export_job *job);
 int export_pprof(struct export_job *job);
 
-static inline bool has_result(int status)
-{
-	return status == STATUS_OK || status == STATUS_DAMAGED;
-}
-
 /* Visits each chunk, which the printer has entered. `progress` is for a caller that writes
  * nothing meanwhile. Returns an exit status. */
 int export_chunks(struct export_job *job, bool progress,
@@ -58,8 +53,6 @@ bool export_take(struct export_job *job, const struct fr_bytes *out,
 /* Sends what has gathered, if that is worth a write. */
 void export_send_batch(struct export_job *job, struct fr_bytes *out);
 
-/* The chunk's first event of that type. */
-bool find_event(struct fr_jfr_chunk *chunk, const char *type, struct fr_jfr_event *event);
 /* A field that is a number of any kind, or else NaN. */
 double number_in(struct fr_jfr_chunk *chunk, const struct fr_jfr_event *event, const char *field);
 

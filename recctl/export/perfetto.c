@@ -215,18 +215,11 @@ static struct slot *slots_of(struct trace *trace, const struct fr_jfr_schema *sc
  * chunk is likely to have: where the recording began, if that was within a day. */
 static void begin_trace(struct trace *trace, struct fr_jfr_chunk *chunk, size_t chosen)
 {
-	struct fr_jfr_event event;
-
 	if (chunk) {
-		int64_t start = FR_MAX(chunk->header.start_ns, 0), began = start;
+		int64_t start = FR_MAX(chunk->header.start_ns, 0),
+			began = recording_of(chunk).began_ns;
 
-		if (find_event(chunk, "flightrec.Recording", &event)) {
-			struct fr_jfr_value value =
-				fr_jfr_get(chunk, fr_jfr_event_value(&event), "began");
-
-			if (fr_jfr_is_integer(value.kind))
-				began = FR_MAX(fr_jfr_value_ns(chunk, &value), start - DAY_NS);
-		}
+		began = began ? FR_MAX(began, start - DAY_NS) : start;
 		if (chosen)
 			start = FR_MIN(start, chosen_event(&trace->job->choice, chunk, 0).start_ns);
 		trace->origin_ns = FR_MIN(start, began);

@@ -2,6 +2,7 @@
 #include "recctl/output/table.h"
 
 #include "recctl/output/escape.h"
+#include "recctl/output/fit.h"
 #include "recctl/output/human.h"
 #include "recctl/output/terminal.h"
 
@@ -17,7 +18,6 @@
 #define WIDTH_MIN 10
 /* Rather than cut text shorter than this, spare columns are left out. */
 #define WIDTH_ENOUGH 24
-#define ELLIPSIS "\u2026"
 
 struct column {
 	size_t width;
@@ -64,47 +64,6 @@ static void send(FILE *stream, struct fr_bytes *out)
 	output_send(stream, out);
 }
 
-static void put_spaces(struct fr_bytes *out, size_t count)
-{
-	memset(must(fr_bytes_room(out, count)), ' ', count);
-	out->size += count;
-}
-
-/* The bytes of the whole characters that fit in `room` columns, which become the columns left. */
-static size_t fitting(const char *text, size_t *room)
-{
-	size_t at = 0;
-
-	while (text[at]) {
-		size_t length = 1, width;
-
-		while ((text[at + length] & 0xc0) == 0x80)
-			length++;
-		width = display_width(text + at, length);
-		if (width > *room)
-			break;
-		*room -= width;
-		at += length;
-	}
-	return at;
-}
-
-/* Goes on over as many lines as it takes, each of which has `room` columns after `indent`. */
-static void put_folded(struct fr_bytes *out, const char *text, size_t indent, size_t room)
-{
-	do {
-		size_t left = room, length = fitting(text, &left);
-		const char *space = text[length] ? memrchr(text, ' ', length + 1) : NULL;
-
-		if (space && space > text)
-			length = (size_t)(space - text);
-		put_bytes(out, text, length);
-		put_char(out, '\n');
-		text += length + (text[length] == ' ');
-		put_spaces(out, *text ? indent : 0);
-	} while (*text);
-}
-
 static void send_paragraph(FILE *stream, size_t indent, const char *text, bool bold)
 {
 	struct fr_bytes line = { 0 }, out = { 0 };
@@ -114,8 +73,8 @@ static void send_paragraph(FILE *stream, size_t indent, const char *text, bool b
 	put_char(&line, '\0');
 	put(&out, bold ? COLOUR_BOLD : "");
 	put_spaces(&out, indent);
-	put_folded(&out, (char *)line.data, indent,
-		   screen ? FR_MAX(screen, WIDTH_MIN + indent) - indent : SIZE_MAX);
+	put_wrapped(&out, (char *)line.data, indent,
+		    screen ? FR_MAX(screen, WIDTH_MIN + indent) - indent : SIZE_MAX);
 	out.size--;
 	put(&out, bold ? COLOUR_OFF "\n" : "\n");
 	send(stream, &out);
@@ -141,40 +100,6 @@ void table_title(FILE *stream, enum table_format format, const char *text, ...)
 	va_end(arguments);
 	send_paragraph(stream, 0, title, terminal_has_colour(stream));
 	free(title);
-}
-
-/* The length of "java.util." or "db::" before a capital; else 0. */
-static size_t qualifiers_of(const char *name)
-{
-	for (size_t at = 0, word;
-	     (word = strspn(name + at, "abcdefghijklmnopqrstuvwxyz0123456789_"));) {
-		size_t mark = name[at + word] == '.'		   ? 1
-			      : strncmp(name + at + word, "::", 2) ? 0
-								   : 2;
-
-		at += word + mark;
-		if (!mark)
-			break;
-		if (name[at] >= 'A' && name[at] <= 'Z')
-			return at;
-	}
-	return 0;
-}
-
-/* It is the end of a qualified name that tells it from others. The text lasts as `room` does. */
-static const char *abridged(const char *text, struct fr_bytes *room)
-{
-	fr_bytes_clear(room);
-	while (*text) {
-		size_t skipped = qualifiers_of(text), length = strcspn(text, " {");
-
-		length += text[length] != '\0';
-		put(room, skipped ? ELLIPSIS : "");
-		put_bytes(room, text + skipped, length - skipped);
-		text += length;
-	}
-	put_char(room, '\0');
-	return (const char *)room->data;
 }
 
 static const char *put_aligned_row(struct table *table, const char *cell, struct fr_bytes *out)
@@ -226,7 +151,7 @@ static const char *put_block(struct table *table, const char *cell, struct fr_by
 		put_char(out, '\0');
 		out->size = start + fitting((char *)out->data + start, &left);
 		put_spaces(out, *cell ? left + 1 : 0);
-		put_folded(out, cell, indent, table->screen - indent);
+		put_wrapped(out, cell, indent, table->screen - indent);
 	}
 	return cell;
 }

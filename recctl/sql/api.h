@@ -18,9 +18,12 @@ SQLITE_EXTENSION_INIT3
 
 /* These only help to choose a quicker plan. */
 #if SQLITE_VERSION_NUMBER < 3038000
+#define SQLITE_NEEDED 3031000
 #define sqlite3_vtab_distinct(info) 0
 #define sqlite3_vtab_in(info, term, handle) 0
 #define sqlite3_vtab_rhs_value(info, term, value) ((void)(value), SQLITE_NOTFOUND)
+#else
+#define SQLITE_NEEDED 3038000
 #endif
 
 static inline int bind_cell(sqlite3_stmt *statement, int index, struct cell cell)

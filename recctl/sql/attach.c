@@ -17,12 +17,19 @@ struct copy {
 	int code;
 };
 
-int attach_functions(sqlite3 *db, const sqlite3_api_routines *api)
+int attach_functions(sqlite3 *db, char **error, const sqlite3_api_routines *api)
 {
 	const int pure = SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS;
 	int code;
 
 	SQLITE_EXTENSION_INIT2(api)
+	/* An older one's table of functions ends before some that we call. */
+	if (sqlite3_libversion_number() < SQLITE_NEEDED) {
+		*error = sqlite3_mprintf(
+			"this build of flightrec needs SQLite 3.%d or later, not %s",
+			SQLITE_NEEDED / 1000 % 1000, sqlite3_libversion());
+		return SQLITE_ERROR;
+	}
 	code = sqlite3_create_function(db, "percentile", 2, pure, NULL, NULL, percentile_step,
 				       percentile_final);
 	if (!code)

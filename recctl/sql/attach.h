@@ -9,7 +9,7 @@
 #include "recctl/sql/tables.h"
 
 /* Comes first, with the functions of the SQLite that `db` belongs to. Returns an SQLite code. */
-int attach_functions(sqlite3 *db, const sqlite3_api_routines *api);
+int attach_functions(sqlite3 *db, char **error, const sqlite3_api_routines *api);
 
 /* Makes them in that schema, and releases the index. `tables` must outlive the connection. Returns
  * an exit status. If `sql` is the only statement to come, and not NULL, the index's tables that it

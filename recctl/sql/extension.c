@@ -75,18 +75,13 @@ __attribute__((visibility("default"))) int sqlite3_flightrec_init(sqlite3 *db, c
 
 int sqlite3_flightrec_init(sqlite3 *db, char **error, const sqlite3_api_routines *api)
 {
-	const int needed = SQLITE_VERSION_NUMBER < 3038000 ? 3031000 : 3038000;
 	sqlite3_stmt *probe;
 	int code;
 
-	if (api->libversion_number() < needed) {
-		*error = api->mprintf("flightrec needs SQLite 3.%d or later", needed / 1000 % 1000);
-		return SQLITE_ERROR;
-	}
 	/* Replacing the function would free the source from under its tables. */
 	if (api->prepare_v2(db, "SELECT flightrec_open()", -1, &probe, NULL) == SQLITE_OK)
 		return api->finalize(probe);
-	code = attach_functions(db, api);
+	code = attach_functions(db, error, api);
 	if (code)
 		return code;
 	return sqlite3_create_function_v2(db, "flightrec_open", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY,

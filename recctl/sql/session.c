@@ -9,13 +9,6 @@
 
 #define PROGRESS_STEPS 100000
 
-/* Our tables call SQLite as an extension does, and this is the way to get what that needs. */
-static int on_open(sqlite3 *db, char **error, const sqlite3_api_routines *api)
-{
-	(void)error;
-	return attach_functions(db, api);
-}
-
 static int on_progress(void *context)
 {
 	const struct catalog *catalog = context;
@@ -28,12 +21,14 @@ static int connect_session(struct session *session, const char *sql)
 {
 	int code, status;
 
-	sqlite3_auto_extension((void (*)(void))on_open);
+	/* Our tables call SQLite as an extension does, and only this hands out its functions. */
+	sqlite3_auto_extension((void (*)(void))attach_functions);
 	code = sqlite3_open_v2(":memory:", &session->db,
 			       SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
 	sqlite3_reset_auto_extension();
 	if (code)
-		return report(STATUS_FAILED, "cannot start SQLite: %s", sqlite3_errstr(code));
+		return report(STATUS_FAILED, "cannot start SQLite: %s",
+			      sqlite3_errmsg(session->db));
 	status = attach_tables(session->db, "main", &session->tables, sql);
 	/* The cache's size is also how much a sort holds before it uses a file. SQLite's
 	 * threads only sort and merge, and never call us. */

@@ -388,13 +388,13 @@ int view_diff(const struct view *view, const struct side sides[2])
 	for (int i = 0; i < 2 && usable; i++) {
 		int own = read_half(&diff, &sides[i], &diff.halves[i]);
 
-		if ((own == STATUS_OK || own == STATUS_DAMAGED) && diff.halves[i].seconds <= 0) {
+		if (has_result(own) && diff.halves[i].seconds <= 0) {
 			report(0, "%c is empty: '%s' has nothing from that time", 'A' + i,
 			       source_title(sides[i].source));
 			own = hint(STATUS_FAILED,
 				   "'recctl summary' shows the time that is recorded");
 		}
-		usable = own == STATUS_OK || own == STATUS_DAMAGED;
+		usable = has_result(own);
 		status = own ? own : status;
 	}
 	if (usable)

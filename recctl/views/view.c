@@ -21,12 +21,12 @@ bool view_read(const struct view *view, struct viewing *viewing, enum profile_ki
 	});
 	viewing->totals = profile_totals(viewing->profile);
 	viewing->status = profile_read(viewing->profile, view->source);
-	return viewing->status == STATUS_OK || viewing->status == STATUS_DAMAGED;
+	return has_result(viewing->status);
 }
 
 int view_end(struct viewing *viewing)
 {
-	if (viewing->status == STATUS_OK || viewing->status == STATUS_DAMAGED) {
+	if (has_result(viewing->status)) {
 		profile_report_empty(viewing->profile, viewing->kind);
 		profile_report_losses(viewing->profile);
 	}

@@ -296,7 +296,7 @@ int view_why(const struct view *view)
 		.transient = true,
 	});
 	status = read_source(&why);
-	if (status == STATUS_OK || status == STATUS_DAMAGED)
+	if (has_result(status))
 		print(&why);
 	intervals_free(&why.intervals);
 	outliers_free(&why.outliers);
