@@ -2,6 +2,7 @@
 e2e_tests = %D%/test_faults.py %D%/test_kill.py %D%/test_storage.py %D%/test_repository.py \
 	%D%/test_events.py %D%/test_crash.py %D%/test_service.py %D%/test_process.py \
 	%D%/test_library.py %D%/test_sampling.py %D%/test_servers.py %D%/test_run.py \
+	%D%/test_walkthrough.py \
 	%D%/test_page.py %D%/test_exports.py %D%/test_page_faults.py %D%/test_statistics.py \
 	%D%/test_heap.py %D%/test_why.py %D%/test_views.py %D%/test_sql.py %D%/test_sql_views.py \
 	%D%/test_reading.py %D%/test_writers.py %D%/test_stacks.py %D%/test_later_symbols.py \
@@ -11,7 +12,8 @@ TESTS += $(e2e_tests)
 EXTRA_DIST += $(e2e_tests) %D%/installed.py %D%/running.py %D%/soak.py %D%/support.py \
 	%D%/judge/Judge.java %D%/stacks/loader.c
 # Whole folders, in which make builds nothing.
-EXTRA_DIST += %D%/compatibility %D%/exports %D%/outside %D%/reading %D%/sql %D%/views
+EXTRA_DIST += %D%/compatibility %D%/exports %D%/outside %D%/reading %D%/sql %D%/views \
+	%D%/walkthrough
 
 # The calls that host/faults.c can make fail.
 host_wraps = --wrap=open,--wrap=openat,--wrap=pwrite,--wrap=rename,--wrap=renameat,--wrap=fsync
