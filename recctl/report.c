@@ -25,8 +25,7 @@ static void say(const char *prefix, const char *format, va_list arguments)
 	struct fr_bytes line = { 0 };
 	char *message;
 
-	if (vasprintf(&message, format, arguments) < 0)
-		out_of_memory();
+	message = formatted(format, arguments);
 	put(&line, prefix);
 	put_escaped(&line, message, strlen(message), ESCAPE_PLAIN);
 	put_char(&line, '\n');

@@ -117,6 +117,19 @@ int fr_change_apply(struct fr_settings *in_force, struct fr_loans *loans, const 
 	return err;
 }
 
+bool fr_loans_end_borrowed(struct fr_settings *in_force, struct fr_loans *loans)
+{
+	size_t before = loans->count;
+
+	for (size_t i = loans->count; i-- > 0;)
+		if (loans->items[i].term.borrower)
+			drop(loans, i);
+	if (loans->count == before)
+		return false;
+	recompute(in_force, loans);
+	return true;
+}
+
 bool fr_loans_expire(struct fr_settings *in_force, struct fr_loans *loans, int64_t now)
 {
 	if (fr_loans_next_end(loans) > now)

@@ -33,7 +33,8 @@ struct fr_loans {
 int fr_change_apply(struct fr_settings *in_force, struct fr_loans *loans, const char *text,
 		    struct fr_term term);
 
-/* Returns whether any has ended. */
+/* Both return whether any has ended. */
+bool fr_loans_end_borrowed(struct fr_settings *in_force, struct fr_loans *loans);
 bool fr_loans_expire(struct fr_settings *in_force, struct fr_loans *loans, int64_t now);
 
 /* FR_FOR_GOOD if there is none. */

@@ -74,6 +74,10 @@ static void in_child(void)
 	fr_service.made_repository = false;
 	if (fr_service.recorder)
 		fr_service.recorder = inherit(fr_service.recorder);
+	/* The agent collects nothing from a child that was born within its round, and a thread for
+	 * sampling would make unshare() fail in a program that never asked for one. */
+	if (fr_service.recorder && fr_loans_end_borrowed(&fr_service.settings, &fr_service.loans))
+		fr_service_publish(fr_service.recorder);
 	if (fr_service.recorder)
 		fr_dormant_begin();
 	else

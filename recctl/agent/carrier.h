@@ -23,14 +23,6 @@ struct parcel {
 	int64_t time_ns;    /* a dump's; for a chunk the carrier may set its end */
 };
 
-/* How much a destination has been told of a recording. */
-enum telling {
-	TOLD_NOTHING,
-	TOLD_LIVE,
-	TOLD_DEAD, /* but not yet salvaged */
-	TOLD_ALL,
-};
-
 /* Its functions return 0, or a negative errno and say why in frec_error(). After a failure, all
  * since the last flush is sent again; but -EBADMSG means a damaged file, which is passed over. */
 struct carrier {
@@ -40,9 +32,9 @@ struct carrier {
 	const struct http_reply *reply; /* the last */
 
 	int (*send)(struct carrier *carrier, struct parcel *parcel);
-	/* A carrier that sends each parcel at once has none of these. */
+	/* A carrier that sends each parcel at once has none of these. The highest version holds. */
 	int (*describe)(struct carrier *carrier, const struct fr_identity *identity,
-			enum fr_state state, int64_t end_ns, enum telling telling);
+			enum fr_state state, int64_t end_ns, uint32_t version);
 	bool (*is_loaded)(const struct carrier *carrier);
 	int (*flush)(struct carrier *carrier);
 	void (*discard)(struct carrier *carrier);

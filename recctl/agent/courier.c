@@ -193,15 +193,13 @@ static int send_chunk(struct courier *courier, struct visit *visit, bool *later)
 	struct fr_chunk_file file;
 	int err;
 
-	/* While its process lives, a chunk that is only sealed is about to be compressed. */
+	/* One that is only sealed will be compressed, and would then get a second key. */
 	owner_become(visit->scope->owner);
 	err = fr_chunk_find(&visit->folder, number, FR_STORED, &file);
-	if (err == -ENOENT && !recording->alive)
-		err = fr_chunk_find(&visit->folder, number, FR_SEALED, &file);
 	owner_leave();
 	snprintf(id, sizeof(id), "%s/%08" PRIu64, recording->identity.id, number);
 	snprintf(path, sizeof(path), "%.79s/%.79s", recording->path.text,
-		 fr_chunk_name(number, err ? FR_STORED : file.stage).text);
+		 fr_chunk_name(number, FR_STORED).text);
 	*later = err != 0;
 	parcel.fd = file.fd;
 	return err ? cannot_read(courier, visit->scope->path, path, err)
@@ -221,7 +219,7 @@ static int send_recording(struct courier *courier, struct visit *visit)
 {
 	struct carrier *carrier = courier->carrier;
 	struct progress *progress = &visit->progress;
-	bool later = false;
+	bool later = false, ended;
 	int err = 0;
 
 	while (!err && !later && progress->sent < progress->known) {
@@ -235,9 +233,27 @@ static int send_recording(struct courier *courier, struct visit *visit)
 	progress_save(courier->ledger, progress);
 	if (!carrier->describe)
 		return 0;
+	ended = progress->told == TOLD_ALL;
 	return carrier->describe(carrier, &visit->recording->identity,
-				 fr_found_state(visit->recording),
-				 progress->told == TOLD_ALL ? progress->end_ns : 0, progress->told);
+				 fr_found_state(visit->recording), ended ? progress->end_ns : 0,
+				 (uint32_t)(progress->told + (ended ? progress->sent : 0)));
+}
+
+/* One that was salvaged without its arena grows if somebody who can see the arena does it again. */
+static bool list_chunks(struct courier *courier, struct visit *visit, bool noted)
+{
+	struct progress *progress = &visit->progress;
+	bool done = noted && progress->told == TOLD_ALL;
+
+	if (done && visit->recording->state == FR_STOPPED)
+		return false;
+	owner_become(visit->scope->owner);
+	visit->folder = scope_folder(visit->scope, visit->recording);
+	done = done && !fr_chunk_exists(&visit->folder, (uint64_t)progress->known + 1, FR_SEALED);
+	if (!done)
+		fr_chunk_numbers(&visit->folder, FR_SEALED, &courier->numbers);
+	owner_leave();
+	return !done && !courier->numbers.failed;
 }
 
 static int visit_recording(struct courier *courier, const struct scope *scope,
@@ -246,22 +262,20 @@ static int visit_recording(struct courier *courier, const struct scope *scope,
 	struct visit visit = { scope, recording, .folder = { { -1, -1 } } };
 	struct progress *progress = &visit.progress;
 	bool noted = progress_load(courier->ledger, recording->identity.id, scope->path, progress);
+	bool listed = list_chunks(courier, &visit, noted);
 	int64_t last = 0;
 	int err = 0;
 
-	if (noted && progress->told == TOLD_ALL)
-		return 0;
-	owner_become(scope->owner);
-	visit.folder = scope_folder(scope, recording);
-	fr_chunk_numbers(&visit.folder, FR_SEALED, &courier->numbers);
-	owner_leave();
-	if (courier->numbers.size)
+	if (listed && courier->numbers.size)
 		last = (int64_t)((const uint64_t *)(courier->numbers.data +
 						    courier->numbers.size))[-1];
 	/* One that never seals a chunk leaves nothing behind, and so is no gap when it goes. */
-	if (!courier->numbers.failed && (last || progress->known)) {
-		noted &= last <= progress->known;
-		progress->known = FR_MAX(progress->known, last);
+	if (listed && (last || progress->known)) {
+		if (last > progress->known) {
+			progress->known = last;
+			progress->told = FR_MIN(progress->told, TOLD_DEAD);
+			noted = false;
+		}
 		if (!noted)
 			progress_save(courier->ledger, progress);
 		pass_gap(courier, &visit);
@@ -372,6 +386,7 @@ static bool make_passes(struct courier *courier, bool once)
 		}
 		if (ending && !courier->pending)
 			break;
+		places_release(&courier->places, courier->pending);
 		wait_until(courier->pending ? FR_MIN(next, due) : next);
 	}
 	return true;

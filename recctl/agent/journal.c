@@ -38,8 +38,7 @@ void tell(const char *format, ...)
 	char *text;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		out_of_memory();
+	text = formatted(format, arguments);
 	va_end(arguments);
 	put_escaped(&line, text, strlen(text), ESCAPE_PLAIN);
 	put_char(&line, '\n');

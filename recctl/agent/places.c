@@ -314,7 +314,7 @@ static void note_recovery(void *context, const struct fr_recovered *recovered)
 {
 	const struct fr_identity *identity = recovered->identity;
 
-	((struct places *)context)->damaged |= recovered->damaged;
+	((struct places *)context)->damaged |= recovered->damaged || recovered->err;
 	if (recovered->err)
 		report(0, "cannot salvage %s in %s: %s", identity->id, identity->repository,
 		       strerror(-recovered->err));
@@ -323,12 +323,47 @@ static void note_recovery(void *context, const struct fr_recovered *recovered)
 		     fr_state_names[recovered->state], recovered->damaged ? ", and damaged" : "");
 }
 
+static bool has_life(const struct scope *scope)
+{
+	for (size_t i = 0; i < scope->count; i++)
+		if (scope->recordings[i].alive)
+			return true;
+	return false;
+}
+
+void places_release(struct places *places, bool wanted)
+{
+	for (struct place *place = places->first; place; place = place->next) {
+		/* A process may have died between the first idle refresh's salvage and listing. */
+		if (place->scope.repository < 0 ||
+		    (!strncmp(place->scope.path, "/proc/", strlen("/proc/")) &&
+		     (wanted || place->idle < 2)))
+			continue;
+		close(place->scope.repository);
+		place->scope.repository = -1;
+		place->released = true;
+	}
+}
+
+static void open_again(struct place *place)
+{
+	if (place->claimed)
+		owner_become(place->scope.owner);
+	place->scope.repository = open(place->scope.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (place->claimed)
+		owner_leave();
+	place->released = false;
+}
+
 void places_refresh(struct places *places)
 {
 	int64_t began = fr_clock_read(CLOCK_PROCESS_CPUTIME_ID);
 	bool widely = fr_now() >= places->next_search;
 	const char *source;
 
+	for (struct place *place = places->first; place; place = place->next)
+		if (place->released)
+			open_again(place);
 	if (places->begun)
 		forget_the_gone(places);
 	places->missing = false;
@@ -345,6 +380,7 @@ void places_refresh(struct places *places)
 		if (!place->claimed && place->scope.repository >= 0)
 			place->scope.owner = owner_of_repository(place->scope.repository);
 		scope_refresh(&place->scope, note_recovery, places);
+		place->idle = has_life(&place->scope) ? 0 : place->idle + 1;
 	}
 }
 
@@ -369,7 +405,7 @@ bool places_are_over(const struct places *places)
 		if (!pid_of(source))
 			return false;
 	for (const struct place *place = places->first; place; place = place->next)
-		if (place->scope.count && place->scope.recordings->alive)
+		if (has_life(&place->scope))
 			return false;
 	return true;
 }

@@ -1,6 +1,7 @@
 /* recctl/agent/places.h - the repositories that the agent's SOURCEs come to mean as time goes by.
  *
- * A place stays open once it is found, so that what a container leaves behind is still reached.
+ * A place is closed between refreshes, so that its file system can be unmounted. One inside a
+ * container stays open until it is of no more use, since its path goes with the process.
  *
  * Threads: one.
  * Signals: not safe.
@@ -16,12 +17,14 @@ struct place {
 	struct scope scope;
 	const char *source; /* that led to it; "" if none was given */
 	bool claimed;	    /* only a process's word leads to it, so it is entered as that user */
+	bool released;	    /* it is to be opened again */
+	unsigned idle;	    /* refreshes in a row that found nobody alive in it */
 	struct place *next;
 };
 
 struct places {
 	struct place *first;
-	bool damaged; /* something that was salvaged */
+	bool damaged; /* something that was salvaged, or could not be */
 	bool missing; /* a SOURCE means nothing at present */
 
 	const struct plan *plan;
@@ -40,6 +43,10 @@ void places_close(struct places *places);
 /* Finds new places, salvages their dead recordings and lists them all. A place that has ceased to
  * exist is listed once as empty. */
 void places_refresh(struct places *places);
+
+/* Before a wait; only a refresh may follow. `wanted` says that they have something yet to be sent.
+ */
+void places_release(struct places *places, bool wanted);
 
 /* NULL if there is none. It lasts until the next refresh. */
 const struct fr_found *places_find(const struct places *places, const char *id,

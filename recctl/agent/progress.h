@@ -12,6 +12,14 @@
 #include "recctl/agent/carrier.h"
 #include "recctl/names.h"
 
+/* How much a destination has been told of a recording. */
+enum telling {
+	TOLD_NOTHING,
+	TOLD_LIVE,
+	TOLD_DEAD, /* but not yet salvaged */
+	TOLD_ALL,
+};
+
 /* A dump counts as a recording of one chunk, with its file's name for an id. */
 struct progress {
 	const char *id;

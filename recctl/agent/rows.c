@@ -243,12 +243,12 @@ void rows_add_dump(struct rows *rows, const struct parcel *parcel)
 }
 
 void rows_add_recording(struct rows *rows, const struct fr_identity *identity, enum fr_state state,
-			int64_t end_ns, enum telling telling)
+			int64_t end_ns, uint32_t version)
 {
 	struct block *block = begin_lone_row(&rows->blocks[FLEET_RECORDINGS],
 					     origin_of(identity->id, identity, identity->start_ns));
 
-	block_uint32(block, telling);
+	block_uint32(block, version);
 	block_uint32(block, (uint32_t)identity->pid);
 	block_int64(block, identity->start_ns);
 	block_int64(block, end_ns);

@@ -35,7 +35,7 @@ int rows_add_chunk(struct rows *rows, struct parcel *parcel, struct fr_jfr_chunk
 		   const struct resumption *resumption);
 void rows_add_dump(struct rows *rows, const struct parcel *parcel);
 void rows_add_recording(struct rows *rows, const struct fr_identity *identity, enum fr_state state,
-			int64_t end_ns, enum telling telling);
+			int64_t end_ns, uint32_t version);
 
 size_t rows_size(const struct rows *rows);
 

@@ -178,9 +178,9 @@ static int load(struct carrier *carrier, struct parcel *parcel)
 }
 
 static int describe(struct carrier *carrier, const struct fr_identity *identity,
-		    enum fr_state state, int64_t end_ns, enum telling telling)
+		    enum fr_state state, int64_t end_ns, uint32_t version)
 {
-	rows_add_recording(&((struct warehouse *)carrier)->rows, identity, state, end_ns, telling);
+	rows_add_recording(&((struct warehouse *)carrier)->rows, identity, state, end_ns, version);
 	return 0;
 }
 

@@ -24,6 +24,7 @@ static bool await_turn(struct worker *worker, const struct turn *turn)
 {
 	struct outbox *outbox = worker->to.outbox;
 
+	places_release(&worker->places, false);
 	while (!is_stopping() && !is_broken(worker)) {
 		int64_t retry = outbox ? outbox_send(outbox, false) : INT64_MAX;
 		/* The server sets the pace, unless files want the profiles too. */
@@ -81,7 +82,10 @@ static int work(const struct plan *plan, struct destinations to)
 	worker.failed |=
 		(to.outbox && !empty_outbox(to.outbox)) || (plan->rounds && worker.places.missing);
 	places_close(&worker.places);
-	return worker.failed && !is_stopping() ? STATUS_FAILED : STATUS_OK;
+	if (!worker.failed || is_stopping())
+		return STATUS_OK;
+	/* Any other status would end the jobs that are to go on after the last round. */
+	return !plan->once && (plan->s3 || plan->clickhouse[0]) ? STATUS_DAMAGED : STATUS_FAILED;
 }
 
 int job_profiles(struct plan *plan)

@@ -30,8 +30,7 @@ __attribute__((format(printf, 2, 3))) static void say(const char *remedy, const 
 	char *text;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		out_of_memory();
+	text = formatted(format, arguments);
 	va_end(arguments);
 	live_show(remedy ? "limit" : "ok", text, strlen(text));
 	if (remedy)

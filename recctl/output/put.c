@@ -39,14 +39,20 @@ void put_hex(struct fr_bytes *out, uint64_t number)
 		put_char(out, "0123456789abcdef"[number >> shift & 15]);
 }
 
+char *formatted(const char *format, va_list arguments)
+{
+	char *text;
+
+	return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
 void put_format(struct fr_bytes *out, const char *format, ...)
 {
 	va_list arguments;
 	char *text;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		out_of_memory();
+	text = formatted(format, arguments);
 	va_end(arguments);
 	put(out, text);
 	free(text);

@@ -12,6 +12,7 @@
 #include "recctl/report.h"
 #include "storage/memory.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -43,6 +44,9 @@ void put_signed(struct fr_bytes *out, int64_t number);
 void put_hex(struct fr_bytes *out, uint64_t number);
 void put_format(struct fr_bytes *out, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+
+/* The caller frees it. */
+char *formatted(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 
 /* With enough digits to be read back as the same double, or float if `single`. The others are
  * NaN, Infinity and -Infinity, which the second function quotes. */

@@ -95,8 +95,7 @@ void table_title(FILE *stream, enum table_format format, const char *text, ...)
 	if (format != TABLE_ALIGNED)
 		return;
 	va_start(arguments, text);
-	if (vasprintf(&title, text, arguments) < 0)
-		out_of_memory();
+	title = formatted(text, arguments);
 	va_end(arguments);
 	send_paragraph(stream, 0, title, terminal_has_colour(stream));
 	free(title);

@@ -104,8 +104,7 @@ void script_title(struct script *script, const char *format, ...)
 	if (script->status || !(script->prints || script->options->show_sql))
 		return;
 	va_start(arguments, format);
-	if (vasprintf(&title, format, arguments) < 0)
-		out_of_memory();
+	title = formatted(format, arguments);
 	va_end(arguments);
 	progress_clear();
 	if (script->has_printed)

@@ -13,7 +13,7 @@ from agent.case import OLDER, AgentCase
 from agent.mocks import HANG, Mock, Pyroscope, closed_port
 from exports.formats import pprof, pprof_top, with_pprof
 from running import Program
-from support import ENVIRONMENT, SANITIZER, SOURCE, eventually, unsanitized
+from support import ENVIRONMENT, SANITIZER, SOURCE, eventually, unsanitized, with_namespaces
 
 SHORT = ["--types", "cpu=1ms", "--duration", "300ms"]
 OFTEN = [*SHORT, "--interval", "300ms"]
@@ -123,6 +123,16 @@ class Rounds(BusyCase):
             os.kill(job, signal.SIGCONT)
         agent.kill()
         self.await_setting(host, "cpu", "off")
+
+    @with_namespaces("--user")
+    def test_a_child_born_within_a_round_has_no_thread_that_would_keep_it_from_unshare(self):
+        host = self.start()
+        self.agent(host.pid, "--profiles", "out/", *FOR_GOOD)
+        self.await_setting(host, "cpu", "1ms")
+        host("fork")
+        host("user-namespace")
+        host("exit", 0)
+        self.assertEqual(self.setting(host, "cpu"), "1ms")
 
     def test_a_pause_ends_the_round_and_a_stop_cancels_it(self):
         host = self.busy()
@@ -286,6 +296,16 @@ class ToPyroscope(BusyCase):
         said = self.agent(self.busy().pid, *self.to_server, *OFTEN, "--rounds", 2).wait(1)
         self.assertRegex(said, "(?s)dropped, 1 since .*too large.*dropped, 2 since .*invalid")
         self.assertEqual(len(self.server.requests), 4)
+
+    def test_a_profile_dropped_in_the_last_round_does_not_end_the_other_jobs(self):
+        self.server.always = 400, "never"
+        host, warehouse = self.busy(), Mock(self)
+        agent = self.agent(host.pid, *self.to_server, *OFTEN, "--rounds", 1,
+                           "--clickhouse", warehouse.url)
+        agent.await_saying("dropped")
+        eventually(lambda: len(agent.jobs()) == 1)
+        host.kill()
+        self.assertRegex(agent.wait(3), r"Sent \d+ chunk")
 
     def test_a_silent_server_delays_no_rotation_and_no_stop_and_the_backlog_is_bounded(self):
         host = self.busy("chunk-age=50ms")

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pathlib
 import re
 import signal
 import sqlite3
@@ -15,6 +16,21 @@ from support import (HOST, NOBODY, RECCTL, as_nobody, as_root, eventually, unsan
                      with_namespaces)
 
 SECRET = "hunter2-s3cret"
+
+
+def as_the_unit():
+    unit = (RECCTL.parent / "agent/flightrec-agent.service").read_text()
+    bounds = ",+".join(["-all", *re.findall(r"\bCAP_(\w+)", unit)]).lower()
+    return ["setpriv", "--no-new-privs", f"--bounding-set={bounds}"]
+
+
+def holds(pid, inode):
+    """Whether the process has that file open."""
+    for descriptor in pathlib.Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if os.path.samestat(descriptor.stat(), inode):
+                return True
+    return False
 
 
 @unsanitized("recctl has one thread", "thread")
@@ -62,8 +78,6 @@ class Finding(DeliveryCase):
     def test_without_a_source_it_serves_the_whole_host_with_the_units_capabilities(self):
         (self.tmp / "theirs").mkdir()
         os.chown(self.tmp / "theirs", NOBODY, NOBODY)
-        unit = (RECCTL.parent / "agent/flightrec-agent.service").read_text()
-        bounds = ",+".join(["-all", *re.findall(r"\bCAP_(\w+)", unit)]).lower()
         # A host of its own, so that it finds no other test's processes.
         script = f"""
             set -e; mount -t tmpfs none /dev/shm; mount --bind . /var/lib
@@ -72,7 +86,7 @@ class Finding(DeliveryCase):
             FLIGHTREC=dir=theirs/live,heap=1k $as $0 b scatter=1 ready <hold >ready &
             read line <ready
             STATE_DIRECTORY=/var/lib/theirs $as $0 a crash || true
-            setpriv --no-new-privs --bounding-set={bounds} "$@" """
+            {" ".join(as_the_unit())} "$@" """
         said = self.once(*self.to_s3, "--profiles", "out/", "--types", "heap",
                          environment={"HOME": str(self.tmp), "XDG_STATE_HOME": ""},
                          prefix=["unshare", "--pid", "--mount-proc", "--fork", "sh", "-c", script,
@@ -81,6 +95,62 @@ class Finding(DeliveryCase):
         self.assertRegex(said, "Wrote out/heap_app_")
         self.assertEqual(len([each for each in self.server.accepted if "/app/a/" in each.path]), 2)
         self.assertEqual({path.stat().st_uid for path in self.tmp.glob("theirs/**/*")}, {NOBODY})
+
+    @as_root
+    def test_the_units_capabilities_reach_the_workers_of_a_root_master(self):
+        host = self.start(environment={"ASAN_OPTIONS": "detect_leaks=0"})
+        worker = host("fork")
+        host("drop", NOBODY)
+        host("here", 1)
+        host("worker", "busy")
+        said = self.once(self.repo, "--profiles", "out/", "--types", "cpu=1ms", "--duration",
+                         "200ms", prefix=as_the_unit())
+        self.assertRegex(said, f"Wrote out/cpu_.*_{worker}_")
+        os.kill(int(worker), signal.SIGKILL)
+        host.answer()
+        self.assertIn(f"({worker}): unclean",
+                      self.once(self.repo, *self.to_s3, prefix=as_the_unit()))
+
+    def test_what_a_second_salvage_adds_from_an_arena_that_it_could_not_see_is_sent(self):
+        arenas, hidden = self.tmp / "arenas", self.tmp / "hidden"
+        arenas.mkdir()
+        host = self.start(f"arena={arenas}")
+        host("here", 1)
+        self.rotate(host)
+        eventually(self.chunks)
+        host("here", 1)
+        host.kill()
+        arenas.rename(hidden)
+        self.assertIn("Sent 1 chunk", self.once(self.repo, *self.to_s3))
+        hidden.rename(arenas)
+        successor = self.start(f"arena={arenas}")
+        eventually(lambda: len(self.chunks()) == 2)
+        successor.finish()
+        self.once(self.repo, *self.to_s3)
+        self.assert_sent_once()
+
+    def test_between_its_looks_it_keeps_no_file_system_busy(self):
+        self.serve("requests=1")
+        agent = self.agent(self.repo, *self.to_s3, "--profiles", "out/", "--delay", "1h")
+        agent.await_saying("Sent 1 chunk")
+        eventually(lambda: not any(holds(job, self.repo.stat()) for job in agent.jobs()))
+
+    @as_root
+    @with_namespaces("--mount")
+    def test_a_containers_own_file_system_is_held_until_its_last_chunk_is_sent(self):
+        self.repo.mkdir()
+        name = self.tmp.name
+        script = f'mount -t tmpfs none {self.repo} && exec "$0" web requests=1 ready'
+        service = Program(self, ["unshare", "--mount", "sh", "-c", script, OLDER],
+                          {"FLIGHTREC": f"dir={self.repo},service={name}"}).expect("ready")
+        inside = os.stat(f"/proc/{service.pid}/root{self.repo}")
+        agent = self.agent(name, *self.to_s3)
+        job, = eventually(agent.jobs)
+        eventually(lambda: holds(job, inside))
+        service.finish()
+        agent.await_saying("Sent 1 chunk")
+        eventually(lambda: not holds(job, inside))
+        self.assertNotIn("gap", agent.stop())
 
     @as_root
     def test_root_sends_nothing_that_a_repositorys_owner_could_not_read(self):

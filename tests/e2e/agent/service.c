@@ -84,7 +84,7 @@ static void slow_request(void)
 BURNER(parse)
 BURNER(render)
 
-KEEP void write_wildly(void)
+__attribute__((no_sanitize("undefined"))) KEEP void write_wildly(void)
 {
 	volatile int *volatile nowhere = NULL;
 
