@@ -41,9 +41,11 @@ static int flag_named(const struct command *command, const char *name)
 void command_help(const struct command *command)
 {
 	int count = flag_count(command);
+	const char *options = count ? " [OPTION]..." : "";
 
-	printf("Usage: recctl %s%s%s%s\n\n%s.\n", command->name, *command->operands ? " " : "",
-	       command->operands, count ? " [OPTION]..." : "", command->purpose);
+	printf("Usage: recctl %s%s%s%s%s\n\n%s.\n", command->name, command->wraps ? options : "",
+	       *command->operands ? " " : "", command->operands, command->wraps ? "" : options,
+	       command->purpose);
 	if (command->details)
 		printf("\n%s", command->details);
 	if (command->more_help)

@@ -105,6 +105,7 @@ class Completion(Helped):
             "view hot app --by ": "self total", "view hot --profile l": "live locks",
             "print --since y": "yesterday", "print --last ": "",
             "print --style library,s": "library,short library,signature",
+            "agent --types cpu,": "cpu,cpu cpu,wall cpu,heap", "agent --label ": "",
         }.items():
             self.assertEqual(self.offers(f"recctl {line}"), set(expected.split()), line)
 
@@ -128,8 +129,10 @@ class Completion(Helped):
                                    f"dir={self.repo},service={name}", "cat"]).pid)
                 for name in (service, "zz$(>planted)")}
         eventually(lambda: pids <= self.offers("recctl print "))
-        self.assertEqual(self.offers("recctl view hot zz"),
-                         {"zz.jfr", "zz.jfr.lz4", "zz-dir", service})
+        for line in "view hot", "agent one --once":
+            self.assertEqual(self.offers(f"recctl {line} zz"),
+                             {"zz.jfr", "zz.jfr.lz4", "zz-dir", service})
+        self.assertEqual(self.offers("recctl query --clickhouse URL zz"), set())
         self.assertEqual(self.offers("recctl index zz"), {"zz-dir"})
         self.assertFalse((self.tmp / "planted").exists())
 

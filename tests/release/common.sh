@@ -9,7 +9,10 @@ if (($# != 1)) || [[ $1 == -* ]]; then
 fi
 
 say() {
-	printf '%s: %s (at %d s)\n' "${0##*/}" "$*" "$SECONDS"
+	local stat
+	read -ra stat </proc/$$/stat
+	printf '%s: %s (at %d s, %d s of CPU)\n' "${0##*/}" "$*" "$SECONDS" \
+		$(((stat[15] + stat[16]) / 100))
 }
 
 fail() {
