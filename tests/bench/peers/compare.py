@@ -80,11 +80,15 @@ class Bench:
     def tail(self):
         heading("One emit at 1 million/s, timer included", "p99.9 100 ns, p99.99 500 ns")
         with self.start("three") as runs:
-            rounds = [[run("tail", MILLION, 2 * MILLION) for run in runs] for _ in range(1 + 5)]
-            for run, answers in zip(runs, zip(*rounds[1:])):
+            orders = [(runs[0], "noise"), *((run, "tail") for run in runs)]
+            rounds = [[run(order, MILLION, 2 * MILLION) for run, order in orders]
+                      for _ in range(1 + 5)]
+            floor, *texts = ("median {:.0f} ns, p99.9 {:.0f} ns, p99.99 {:.0f} ns".format(
+                *map(statistics.median, zip(*answers))) for answers in zip(*rounds[1:]))
+            row("the floor", floor)
+            for run, text in zip(runs, texts):
                 run.stop()
-                row(run.recorder.name, "median {:.0f} ns, p99.9 {:.0f} ns, p99.99 {:.0f} ns".format(
-                    *map(statistics.median, zip(*answers))), run.read_back())
+                row(run.recorder.name, text, run.read_back())
 
     def one_cost(self, recorder):
         """CPU and bytes an event, the floor, and the events lost."""

@@ -5,6 +5,7 @@
  *	burst		 nanoseconds an event, and for the floor just before, in each thread
  *	paced RATE COUNT the seconds that it took
  *	tail RATE COUNT	 the median, p99.9 and p99.99 of one emit, in nanoseconds
+ *	noise RATE COUNT the same for the floor, which shows what the machine adds
  *	trip		 nanoseconds for a cache line to go to another processor and back
  *	stop		 how many events were emitted
  */
@@ -100,19 +101,20 @@ static void paced(int64_t rate, int64_t count)
 }
 
 /* The clock's reads are fenced, so no part of the emit falls outside them. */
-static void tail(int64_t rate, int64_t count)
+static void tail(shape_fn *run, int64_t rate, int64_t count)
 {
 	static const double shares[] = { 0.5, 0.999, 0.9999 };
 	static uint32_t bins[TAIL_BINS];
 	int64_t due = now(), below = 0;
 
 	memset(bins, 0, sizeof(bins));
-	for (int64_t i = 0; i < count; i++, workers->emitted++) {
+	for (int64_t i = 0; i < count; i++) {
+		uint64_t counter = workers->emitted + (uint64_t)i;
 		int64_t began, took;
 
 		while ((began = now()) < due)
 			;
-		shape->emit(workers->emitted, workers->emitted + 1);
+		run(counter, counter + 1);
 		took = now() - began;
 		bins[took < TAIL_BINS ? took : TAIL_BINS - 1]++;
 		due = (began - due > CATCH_UP ? began : due) + SECOND / rate;
@@ -191,7 +193,10 @@ static void obey(char *order, unsigned threads)
 	} else if (!strncmp(order, "paced", 5) && rate > 0) {
 		paced(rate, count);
 	} else if (!strncmp(order, "tail", 4) && rate > 0) {
-		tail(rate, count);
+		tail(shape->emit, rate, count);
+		workers->emitted += (uint64_t)count;
+	} else if (!strncmp(order, "noise", 5) && rate > 0) {
+		tail(read_counter, rate, count);
 	} else if (!strcmp(order, "trip\n")) {
 		printf("%f", round_trip());
 	} else if (!strcmp(order, "stop\n")) {
