@@ -1,7 +1,7 @@
 /* checkpoint/shortcuts.c - see emit.h. The paths for events of a common shape.
  *
- * Reading the counter takes as long as some thirty other instructions, which run meanwhile. Each
- * one beyond those costs about a hundredth of that read, so here instructions are what counts.
+ * Few instructions can run while the counter is read. Each further one costs about a hundredth of
+ * that read, so here instructions are what counts.
  */
 #include "checkpoint/emit.h"
 
@@ -150,11 +150,14 @@ FR_INLINE bool try_text(const frec_event *event, const frec_value *values, uint6
 		return false;
 	word = length = kind == FR_STRN ? text[1].u : strnlen(text->s, FR_STRING_MAX + 1);
 	words = kind == FR_LABEL ? 0 : (length + 7) / 8;
-	if (FR_UNLIKELY(length - 1 >= FR_STRING_MAX) ||
-	    !reserve(&place, event->bare_step + 8 * words))
+	if (FR_UNLIKELY(length - 1 >= FR_STRING_MAX))
+		return false;
+	if (kind == FR_LABEL)
+		word = fr_hash(text->s, length); /* now, while registers are free */
+	if (!reserve(&place, event->bare_step + 8 * words))
 		return false;
 	if (kind == FR_LABEL) {
-		word = fr_pool_glance(place.lane->labels, fr_hash(text->s, length));
+		word = fr_pool_glance(place.lane->labels, word);
 		if (FR_UNLIKELY(!word)) {
 			fr_lane_leave(place.lane);
 			return false;
@@ -162,9 +165,13 @@ FR_INLINE bool try_text(const frec_event *event, const frec_value *values, uint6
 		word |= FR_STRING_POOLED;
 	}
 	at = put_head(place.at, event->head + fr_record_head(0, (uint32_t)words, 0), began, timed);
-	for (size_t i = event->before_text; i; i--)
-		at[i - 1] = value_at(values, i - 1);
-	at += event->before_text;
+#pragma GCC unroll 15
+	for (size_t i = 0; i < FR_FIELDS_MAX - 1; i++) {
+		if (values + i == text)
+			break;
+		at[i] = value_at(values, i);
+	}
+	at += text - values;
 	*at = word;
 	if (kind != FR_LABEL)
 		copy_text((char *)(at + 1), text->s, length);
