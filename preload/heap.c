@@ -6,6 +6,7 @@
  */
 #include "profiler/heap.h"
 #include "preload/next.h"
+#include "storage/compiler.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -40,7 +41,7 @@ static void *allocate_early(size_t size)
 
 static bool is_early(const void *block)
 {
-	return __builtin_expect((uintptr_t)block - (uintptr_t)early < sizeof(early), 0);
+	return FR_UNLIKELY((uintptr_t)block - (uintptr_t)early < sizeof(early));
 }
 
 /* A thread has no credit before its first allocation, so the look-up happens on the slow path. */

@@ -6,6 +6,7 @@
  */
 #include "profiler/locks.h"
 #include "preload/next.h"
+#include "storage/compiler.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -35,7 +36,7 @@ static inline int try_mutex_lock(pthread_mutex_t *lock)
 		if (!fr_knob(FR_KNOB_LOCKS))                         \
 			return FR_NEXT(name) arguments; /* NOLINT */ \
 		result = try(lock);                                  \
-		if (__builtin_expect(!result, 1))                    \
+		if (FR_LIKELY(!result))                              \
 			return result;                               \
 		began = fr_shared_lock_begin();                      \
 		result = FR_NEXT(name) arguments; /* NOLINT */       \

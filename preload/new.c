@@ -9,6 +9,7 @@
  */
 #include "preload/next.h"
 #include "profiler/heap.h"
+#include "storage/compiler.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -73,7 +74,7 @@ static inline enum route route_of(struct hook *hook)
 {
 	enum route route = atomic_load_explicit(&hook->route, memory_order_acquire);
 
-	return __builtin_expect(route != UNKNOWN, 1) ? route : find(hook);
+	return FR_LIKELY(route != UNKNOWN) ? route : find(hook);
 }
 
 /* The caller's own standard library knows the new-handler, and how to throw. */
@@ -129,9 +130,8 @@ static __attribute__((noinline)) void *stand_in(struct hook *hook, size_t size, 
 	return theirs(size, second, third);
 }
 
-static inline __attribute__((always_inline)) void *allocate(struct hook *hook, size_t size,
-							    size_t second, size_t third,
-							    bool aligned, const void *caller)
+FR_INLINE void *allocate(struct hook *hook, size_t size, size_t second, size_t third, bool aligned,
+			 const void *caller)
 {
 	enum route route = route_of(hook);
 	new_fn *next = (new_fn *)atomic_load_explicit(&hook->next, memory_order_relaxed);
@@ -148,8 +148,7 @@ static inline __attribute__((always_inline)) void *allocate(struct hook *hook, s
 	return block;
 }
 
-static inline __attribute__((always_inline)) void release(struct hook *hook, void *block,
-							  size_t second, size_t third)
+FR_INLINE void release(struct hook *hook, void *block, size_t second, size_t third)
 {
 	enum route route = route_of(hook);
 

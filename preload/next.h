@@ -6,6 +6,8 @@
 #ifndef FR_NEXT_H
 #define FR_NEXT_H
 
+#include "storage/compiler.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -36,7 +38,7 @@ static inline void *fr_next(struct fr_next *next)
 {
 	void *function = atomic_load_explicit(&next->function, memory_order_relaxed);
 
-	return __builtin_expect(function != 0, 1) ? function : fr_next_find(next);
+	return FR_LIKELY(function != 0) ? function : fr_next_find(next);
 }
 
 #endif

@@ -8,6 +8,7 @@
 #define FR_HEAP_H
 
 #include "profiler/knobs.h"
+#include "storage/compiler.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -25,7 +26,7 @@ extern FR_PRIVATE _Atomic uint8_t fr_shared_heap_filter[1 << FR_HEAP_FILTER_BITS
 
 static inline bool fr_heap_skips(size_t size)
 {
-	if (__builtin_expect(size >= fr_shared_heap_credit, 0))
+	if (FR_UNLIKELY(size >= fr_shared_heap_credit))
 		return false;
 	fr_shared_heap_credit -= size;
 	return true;
@@ -38,8 +39,8 @@ static inline _Atomic uint8_t *fr_heap_filter_of(uintptr_t address)
 
 static inline bool fr_heap_may_hold(const void *block)
 {
-	return __builtin_expect(
-		atomic_load_explicit(fr_heap_filter_of((uintptr_t)block), memory_order_relaxed), 0);
+	return FR_UNLIKELY(
+		atomic_load_explicit(fr_heap_filter_of((uintptr_t)block), memory_order_relaxed));
 }
 
 /* After an allocation that fr_heap_skips() did not skip. `block` is NULL if that failed. The stack

@@ -38,7 +38,7 @@ uint32_t fr_roster_places(void)
 	return atomic_load(&places);
 }
 
-uint32_t fr_roster_count(void)
+static uint32_t count_members(void)
 {
 	return atomic_load(&count);
 }
@@ -80,7 +80,7 @@ struct fr_member *fr_roster_find(pid_t tid, bool add)
 
 	if (*link)
 		return &members[*link - 1];
-	if (!add || fr_roster_count() == FR_THREADS_MAX)
+	if (!add || count_members() == FR_THREADS_MAX)
 		return NULL;
 	place = first_free ? first_free - 1 : atomic_fetch_add(&places, 1);
 	first_free = first_free ? links[place] : 0;
@@ -149,8 +149,8 @@ bool fr_roster_differs(void)
 	int tasks = fr_proc_open_file("task");
 	struct stat status;
 	/* A link for each thread, beside the directory's own two. */
-	bool differs = tasks >= 0 && fstat(tasks, &status) == 0 &&
-		       status.st_nlink != 2 + fr_roster_count();
+	bool differs =
+		tasks >= 0 && fstat(tasks, &status) == 0 && status.st_nlink != 2 + count_members();
 
 	fr_close(tasks);
 	return differs;

@@ -52,7 +52,6 @@ void fr_roster_unlock(void);
 
 /* Places beyond this many have never been used. */
 uint32_t fr_roster_places(void);
-uint32_t fr_roster_count(void);
 struct fr_member *fr_member_at(uint32_t place);
 uint32_t fr_member_place(const struct fr_member *member);
 

@@ -21,7 +21,8 @@ void fr_site_init(struct fr_site *site)
 	site->arena_place = FR_PLACES;
 }
 
-int fr_site_anchor(const struct fr_site *site, enum fr_dir dir)
+/* The anchor's descriptor if it is still ours, else -1. */
+static int anchor_of(const struct fr_site *site, enum fr_dir dir)
 {
 	const struct fr_anchor *anchor = &site->anchors[dir];
 	struct stat status;
@@ -34,7 +35,7 @@ int fr_site_anchor(const struct fr_site *site, enum fr_dir dir)
 
 void fr_site_drop_anchor(struct fr_site *site, enum fr_dir dir)
 {
-	fr_close(fr_site_anchor(site, dir));
+	fr_close(anchor_of(site, dir));
 	site->anchors[dir].fd = -1;
 }
 
@@ -49,7 +50,7 @@ static void keep(struct fr_site *site, enum fr_dir dir, int fd)
 	/* A good one stays, since tables of descriptors other than this thread's know its number.
 	 */
 	if (fstat(fd, &status) == 0 &&
-	    (fr_site_anchor(site, dir) < 0 || status.st_dev != site->anchors[dir].device ||
+	    (anchor_of(site, dir) < 0 || status.st_dev != site->anchors[dir].device ||
 	     status.st_ino != site->anchors[dir].inode)) {
 		high = fcntl(fd, F_DUPFD_CLOEXEC, ANCHORS_FROM);
 		if (high < 0)
@@ -72,7 +73,7 @@ mode_t fr_site_file_mode(const struct fr_site *site)
 
 static int open_anchored(const struct fr_site *site, enum fr_dir dir)
 {
-	int fd = fr_site_anchor(site, dir);
+	int fd = anchor_of(site, dir);
 	struct stat status;
 
 	return fd >= 0 && fstat(fd, &status) == 0 && status.st_nlink ? fr_open_dir_at(fd, ".")
@@ -232,7 +233,7 @@ int fr_site_make_home(struct fr_site *site)
 	site->open_modes = geteuid() == 0;
 	keep(site, FR_DIR_REPOSITORY, open_repository(site, true));
 	home = claim(site, FR_HOME);
-	if (home == -EACCES && fr_site_anchor(site, FR_DIR_WORKERS) >= 0) {
+	if (home == -EACCES && anchor_of(site, FR_DIR_WORKERS) >= 0) {
 		site->is_worker = true;
 		home = claim(site, FR_HOME);
 	}
@@ -333,7 +334,7 @@ static unsigned next_kept(const struct fr_site *site, unsigned from, bool keep_s
 	unsigned least = keep_stderr && from <= STDERR_FILENO ? STDERR_FILENO : UINT_MAX;
 
 	for (int dir = 0; dir < FR_DIRS; dir++) {
-		int fd = fr_site_anchor(site, (enum fr_dir)dir);
+		int fd = anchor_of(site, (enum fr_dir)dir);
 
 		if (fd >= 0 && (unsigned)fd >= from)
 			least = FR_MIN(least, (unsigned)fd);

@@ -71,8 +71,6 @@ mode_t fr_site_file_mode(const struct fr_site *site);
 /* Below the repository. */
 struct fr_name fr_site_home_name(const struct fr_site *site);
 
-/* The anchor's descriptor if it is still ours, else -1. */
-int fr_site_anchor(const struct fr_site *site, enum fr_dir dir);
 void fr_site_drop_anchor(struct fr_site *site, enum fr_dir dir);
 
 /* Gives the calling thread, and those that it starts, a table of descriptors of their own, with

@@ -10,6 +10,8 @@
 #ifndef FR_CLOCK_H
 #define FR_CLOCK_H
 
+#include "storage/compiler.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -69,7 +71,7 @@ static inline void fr_counter_into(uint64_t *at)
 
 static inline uint64_t fr_ticks(void)
 {
-	if (__builtin_expect(atomic_load_explicit(&fr_clock_uses_counter, memory_order_relaxed), 1))
+	if (FR_LIKELY(atomic_load_explicit(&fr_clock_uses_counter, memory_order_relaxed)))
 		return fr_counter();
 	return (uint64_t)fr_now() | FR_TICKS_ARE_NANOS;
 }
@@ -93,7 +95,7 @@ static inline int64_t fr_ticks_between(uint64_t from, uint64_t to)
 	int64_t span = (int64_t)(to - from);
 	int64_t rate = (int64_t)atomic_load_explicit(&fr_clock_rate, memory_order_relaxed);
 
-	if (__builtin_expect(((from | to) & FR_TICKS_ARE_NANOS) != 0, 0))
+	if (FR_UNLIKELY(((from | to) & FR_TICKS_ARE_NANOS) != 0))
 		return from & to & FR_TICKS_ARE_NANOS ? span : INT64_MAX;
 	return (int64_t)((__int128)span * rate >> 32);
 }

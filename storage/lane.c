@@ -33,6 +33,7 @@ static void follow(struct fr_lane *lane, const struct fr_arena *arena, uint64_t 
 	lane->epoch = epoch;
 }
 
+/* False if nothing is recording; the lane is then left. */
 static bool catch_up(struct fr_lane *lane, bool may_detour)
 {
 	uint64_t epoch;
@@ -41,11 +42,6 @@ static bool catch_up(struct fr_lane *lane, bool may_detour)
 	if (arena && epoch != lane->epoch)
 		follow(lane, arena, epoch);
 	return arena;
-}
-
-bool fr_lane_catch_up(struct fr_lane *lane)
-{
-	return catch_up(lane, true);
 }
 
 static void retire_buffers(struct fr_thread *thread)
@@ -143,7 +139,7 @@ struct fr_lane *fr_lane_enter(uint64_t ticks)
 	}
 	for (struct fr_lane *lane = thread->lanes; lane < thread->lanes + FR_LANES; lane++)
 		if (!fr_lane_busy(lane))
-			return fr_lane_try_enter(lane) || fr_lane_catch_up(lane) ? lane : NULL;
+			return fr_lane_try_enter(lane) || catch_up(lane, true) ? lane : NULL;
 	/* The interrupted emits may be changing their authors, so this loss has none. */
 	fr_epoch_count_loss(NULL, FR_LOSS_NESTING, ticks);
 	return NULL;

@@ -24,7 +24,7 @@ static inline bool fr_lane_busy(struct fr_lane *lane)
 	return atomic_load_explicit(&lane->mark, memory_order_relaxed);
 }
 
-/* Marks a lane that is not busy. False if the epoch has moved on: leave, or fr_lane_catch_up(). */
+/* Marks a lane that is not busy. False if the epoch has moved on: leave it, or catch up. */
 static inline bool fr_lane_try_enter(struct fr_lane *lane)
 {
 	/* Release [mark], as in fr_lane_leave(), whose store the recorder may never see. */
@@ -32,12 +32,9 @@ static inline bool fr_lane_try_enter(struct fr_lane *lane)
 	/* [epoch]: the recorder's membarrier() makes this a full barrier when it matters. A handler
 	 * may have moved the lane on before the mark was set; the older mark only pins more. */
 	atomic_signal_fence(memory_order_seq_cst);
-	/* Relaxed: a match means that fr_lane_catch_up() has acquired this very value. */
+	/* Relaxed: a match means that fr_lane_enter() has acquired this very value. */
 	return atomic_load_explicit(&fr_epoch, memory_order_relaxed) == lane->epoch;
 }
-
-/* False if nothing is recording; the lane is then left. */
-bool fr_lane_catch_up(struct fr_lane *lane);
 
 static inline void fr_lane_leave(struct fr_lane *lane)
 {

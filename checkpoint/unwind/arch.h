@@ -7,6 +7,7 @@
 #define FR_ARCH_H
 
 #include "checkpoint/unwind/readable.h"
+#include "storage/compiler.h"
 
 #include <signal.h>
 #include <ucontext.h>
@@ -79,7 +80,7 @@ static inline uintptr_t fr_strip_return_address(uintptr_t address)
 }
 
 /* The registers of the function that this is inlined into, at this point. */
-__attribute__((always_inline)) static inline void fr_registers_here(struct fr_registers *registers)
+FR_INLINE void fr_registers_here(struct fr_registers *registers)
 {
 	uintptr_t pc;
 

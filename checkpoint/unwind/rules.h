@@ -12,6 +12,7 @@
 
 #include "checkpoint/unwind/cfi.h"
 #include "checkpoint/unwind/image.h"
+#include "storage/compiler.h"
 
 /* Bits 0 to 2: the kind.
  * Bits 3 to 18: the CFA's distance above its base register, in words: so masked, in bytes.
@@ -91,8 +92,7 @@ static inline fr_rule fr_rules_find(const struct fr_image *image, uintptr_t addr
 	uint64_t slot = atomic_load_explicit(&fr_rules_front[index], memory_order_relaxed);
 	uint64_t tag = fr_rule_tag(image, address);
 
-	return __builtin_expect(slot >> 32 == tag, 1) ? (fr_rule)slot
-						      : fr_rules_find_behind(index, tag);
+	return FR_LIKELY(slot >> 32 == tag) ? (fr_rule)slot : fr_rules_find_behind(index, tag);
 }
 
 void fr_rules_keep(const struct fr_image *image, uintptr_t address, fr_rule rule);

@@ -10,6 +10,7 @@
 #define FR_JFR_WRITER_H
 
 #include "repository/jfr/format.h"
+#include "storage/compiler.h"
 #include "storage/memory.h"
 
 #include <endian.h>
@@ -53,7 +54,7 @@ static inline uint8_t *fr_jfr_put_varint(uint8_t *at, uint64_t value)
 		at = fr_jfr_put_low(at, value);
 		value >>= FR_JFR_MODEST_BITS;
 	}
-	if (__builtin_expect(!(value >> FR_JFR_MODEST_BITS), 1))
+	if (FR_LIKELY(!(value >> FR_JFR_MODEST_BITS)))
 		return fr_jfr_put_modest(at, (uint32_t)value);
 	at = fr_jfr_put_low(at, value);
 	*at = (uint8_t)(value >> FR_JFR_MODEST_BITS);
