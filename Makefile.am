@@ -27,9 +27,9 @@ EXTRA_PROGRAMS =
 TESTS =
 CLEANFILES =
 pkglib_LTLIBRARIES =
-EXTRA_DIST = LICENSE quickstart debian/changelog debian/control debian/copyright debian/rules \
-	debian/source/format debian/libflightrec0.install debian/libflightrec-dev.install \
-	debian/flightrec.install debian/not-installed
+EXTRA_DIST = LICENSE quickstart debian/changelog debian/clean debian/control debian/copyright \
+	debian/rules debian/source/format debian/libflightrec0.install \
+	debian/libflightrec-dev.install debian/flightrec.install debian/not-installed
 
 include_HEADERS = include/flightrec.h
 pkgconfig_DATA = flightrec.pc
