@@ -41,3 +41,5 @@ work=$PWD
 : >step.log
 MAKEFLAGS=-j$(nproc)
 export MAKEFLAGS
+# Libtool under bash takes as long for a file as the compiler does.
+export CONFIG_SHELL=/bin/sh
