@@ -13,6 +13,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#define ENDS_IN_FORMAT "*[[:space:]]FORMAT+([[:space:]])+([[:alnum:]])*([[:space:];])"
 #define LINE_MAX_BYTES (256 * FR_MIB)
 /* Nanoseconds from here on are a time, in 2001 or later, and no span. */
 #define TIMES_FROM 1000000000000000000
@@ -233,6 +234,8 @@ int answer_show(const char *address, const char *sql, enum table_format format)
 		return report(STATUS_USAGE, "--clickhouse: %s", frec_error());
 	if (ask(url, sql ? sql : list_tables, &answer))
 		status = report(STATUS_FAILED, "%s: %s", url, frec_error());
+	if (status && sql && !fnmatch(ENDS_IN_FORMAT, sql, FNM_EXTMATCH | FNM_CASEFOLD))
+		hint(0, "leave the FORMAT clause out, and choose one with --format");
 	if (answer.table)
 		table_close(answer.table);
 	for (size_t i = 0; i < answer.count; i++)

@@ -156,6 +156,7 @@ class Questions(FleetCase):
         self.assertRegex(self.recctl(*query).stdout, r"\nrecordings +id, service, host")
         self.assertIn("readonly", self.recctl(*query, "DROP TABLE chunks", status=1).stderr)
         self.assertIn("hots", self.recctl(*query, "SELECT hots FROM chunks", status=1).stderr)
+        self.assertIn("--format", self.recctl(*query, "SELECT 1 format JSON;", status=1).stderr)
         self.assert_rows_are_there_once()
 
 
