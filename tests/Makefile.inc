@@ -32,4 +32,5 @@ include %D%/unit/Makefile.inc
 
 # The tests in C. Unlike "check", this builds only what they need.
 check-unit:
-	$(MAKE) $(AM_MAKEFLAGS) check-TESTS TESTS='$(filter tests/unit/%,$(TESTS))'
+	$(MAKE) $(AM_MAKEFLAGS) check-TESTS TESTS='$(filter tests/unit/%,$(TESTS))' \
+		check_PROGRAMS= check_LTLIBRARIES= check_DATA=

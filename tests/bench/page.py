@@ -38,7 +38,8 @@ def measure(browser, folder, stacks):
 def main(build):
     # The tests' helpers read these when they are imported.
     os.environ.update(BUILD_DIR=os.path.abspath(build), SOURCE_DIR=str(SOURCE))
-    sys.path.insert(0, str(SOURCE / "tests/e2e"))
+    # In place of this folder, whose reading.py would hide the tests' package of that name.
+    sys.path[0] = str(SOURCE / "tests/e2e")
     from exports.browser import CHROMIUM, Browser
 
     if not CHROMIUM:

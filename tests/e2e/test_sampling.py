@@ -252,7 +252,8 @@ class Linked(RunCase):
         host("configure", "wall=20ms")
         eventually(lambda: self.value(
             f"SELECT count(*) FROM \"{WALL}\" WHERE event_thread = 'mover'") > 10)
-        last = max(within(self.dump().of(WALL), "move_when_woken"), key=lambda event: event["start"])
+        samples = within(self.dump().of(WALL), "move_when_woken")
+        last = max(samples, key=lambda event: event["start"])
         self.assertIn("second_bed", functions(last))
 
     def test_samples_that_were_never_flushed_outlive_a_kill(self):
