@@ -114,6 +114,7 @@ const uint8_t *shapes_count(const struct shapes *shapes, const uint8_t *at,
 			longest = duration > longest ? duration : longest;
 			count++;
 			at += *at;
+			__builtin_prefetch(at + 1024); /* Each address waits for the last load. */
 			shape = shape_of(shapes, at);
 		} while (shape && shape->type == type);
 		total->count += count;

@@ -358,6 +358,8 @@ unsigned decode_sample(struct decoder *decoder, struct stacks *stacks,
 	sample->weight = either(fields.weight, either(fields.tlab, fields.size));
 	if (fields.size)
 		sample->count = (double)sample->weight / (double)fields.size;
+	else if (role == ROLE_JAVA_ALLOCATION)
+		sample->count = 0; /* It has a weight, but not the size of one object. */
 	if (text.length)
 		sample->stack =
 			stacks_push(stacks, sample->stack, FRAME_TYPE, stacks_text(stacks, text));

@@ -19,15 +19,17 @@ struct shown {
 	struct fr_bytes text;
 };
 
-static void add_integer(struct table *table, enum fr_form form, int64_t number)
+static void add_integer(const struct shown *shown, enum fr_form form, int64_t number)
 {
+	struct table *table = shown->table;
+
 	if (form == FORM_NANOSECONDS)
 		form = number >= TIMES_FROM ? FR_FORM_TIME : FR_FORM_SPAN;
-	/* Another writer's "none" and "for ever". */
-	if ((form == FR_FORM_TIME || form == FR_FORM_SPAN) &&
+	/* A JVM means no time by these two. */
+	if ((form == FR_FORM_TIME || form == FR_FORM_SPAN) && shown->aligned &&
 	    (number == INT64_MIN || number == INT64_MAX))
-		form = FR_FORM_INTEGER;
-	if (form == FR_FORM_TIME)
+		table_amount(table, number < 0 ? "none" : "forever");
+	else if (form == FR_FORM_TIME)
 		table_time(table, number);
 	else if (form == FR_FORM_SPAN)
 		table_duration(table, number);
@@ -47,7 +49,7 @@ static void add_real(const struct shown *shown, enum fr_form form, double number
 			form == FR_FORM_BYTES;
 
 	if (has_unit && (shown->aligned || shown->is_view) && fabs(number) < 0x1p63)
-		add_integer(shown->table, form, llround(number));
+		add_integer(shown, form, llround(number));
 	else if (form == FR_FORM_FRACTION)
 		table_percent(shown->table, number);
 	else
@@ -75,7 +77,7 @@ static void add_cell(struct shown *shown, enum fr_form form, sqlite3_stmt *row, 
 		table_null(shown->table);
 		break;
 	case SQLITE_INTEGER:
-		add_integer(shown->table, form, sqlite3_column_int64(row, column));
+		add_integer(shown, form, sqlite3_column_int64(row, column));
 		break;
 	case SQLITE_FLOAT:
 		add_real(shown, form, sqlite3_column_double(row, column));

@@ -4,6 +4,7 @@
 #include "recctl/report.h"
 #include "storage/distance.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -115,13 +116,13 @@ void suggest_for_error(struct session *session, const char *sql, const char *err
 		hint(0, "a name with a dot goes in double quotes: \"%s\"", guess.best);
 	else if (function && (strcasestr(function, "median") || strcasestr(function, "quantile")))
 		hint(0, "write percentile(value, 50) for the median, and so on up to 100");
-	else if (*guess.best)
+	else if (*guess.best && !(column && isdigit((unsigned char)*column)))
 		offer(guess.best);
 	else if (column && is_in_double_quotes(sql, column))
 		hint(0, "double quotes are for names; text goes in single ones: '%s'", column);
 	else if (function)
 		hint(0, "'recctl help query' lists the functions that are added to SQLite's");
-	else if (token && *token >= '0' && *token <= '9')
+	else if (token && isdigit((unsigned char)*token))
 		hint(0, "numbers have no units: times are nanoseconds, so 5ms is 5e6");
 	else if (strstr(message, "near \".\"") && *sql != '.')
 		hint(0, "a name with a dot goes in double quotes: \"app.Request\"");

@@ -213,6 +213,8 @@ static void add_amount(struct table *table, enum measure measure, double amount)
 		table_size(table, (uint64_t)fmin(amount, 0x1p63));
 	} else if (measure == CORES) {
 		table_percent(table, amount);
+	} else if (amount > 0 && amount < 0.05) {
+		table_amount(table, measure == RATE ? "<0.1/s" : "<0.1");
 	} else {
 		bool large = amount >= 1e4;
 		double shown = amount >= 1e6 ? amount / 1e6 : large ? amount / 1e3 : amount;
@@ -278,7 +280,7 @@ void view_timeline(struct script *script)
 	for (sqlite3_stmt *row = script_peek(script); row; row = script_next(script, row))
 		take_row(&all, &axis, row);
 	if (!all.size && !script->status)
-		report(0, "%s has no events%s", source_title(script->options->source),
+		report(0, "%s has nothing to draw%s", source_title(script->options->source),
 		       range_is_all(&script->catalog->range) ? "" : " in this time");
 	for (size_t from = 0; all.size && from < axis.count; from += axis.marks)
 		draw(script, &axis, &all, from);
