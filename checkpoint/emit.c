@@ -13,25 +13,28 @@
 
 #include <string.h>
 
+/* A window's word is its start, in units of so many ticks, above its count. */
+#define WINDOW_TICK_BITS 12
 #define WINDOW_COUNT_BITS 24
 
 _Static_assert(FR_RATE_MAX < 1 << WINDOW_COUNT_BITS, "a window counts up to the rate");
 
-/* A window opens with the first event after the previous one's second has passed. Relaxed: the
- * word stands alone. */
+/* A window opens with the first event after the previous one's second has passed. Its start stays
+ * in ticks: converted, it would move by seconds whenever the counter's rate is measured again.
+ * Relaxed: the word stands alone. */
 static bool within_rate(frec_event *event, uint64_t rate, uint64_t ticks)
 {
-	uint64_t now =
-		(uint64_t)(fr_ticks_between(ticks & FR_TICKS_ARE_NANOS, ticks) / FR_MILLISECOND)
-		<< WINDOW_COUNT_BITS;
-	uint64_t window = FR_SETTING(event->window), next;
+	uint64_t now = ticks >> WINDOW_TICK_BITS << WINDOW_COUNT_BITS;
+	uint64_t source = ticks & FR_TICKS_ARE_NANOS, window = FR_SETTING(event->window), next;
 
 	do {
-		uint64_t used = window & ((1 << WINDOW_COUNT_BITS) - 1);
-		int64_t age = (int64_t)(now - (window - used)) >> WINDOW_COUNT_BITS;
+		uint64_t began = window >> WINDOW_COUNT_BITS << WINDOW_COUNT_BITS;
+		/* Either way round, since a thread may have read the clock before another. */
+		uint64_t apart =
+			FR_MIN(now - began, began - now) >> (WINDOW_COUNT_BITS - WINDOW_TICK_BITS);
+		bool over = !window || fr_ticks_between(source, source + apart) >= FR_SECOND;
 
-		/* A little below zero is a thread that read the clock before another. */
-		next = !window || age >= 1000 || age <= -1000 ? now + 1 : window + 1;
+		next = over ? now + 1 : window + 1;
 		if ((next & ((1 << WINDOW_COUNT_BITS) - 1)) > rate)
 			return false;
 	} while (!atomic_compare_exchange_weak_explicit(

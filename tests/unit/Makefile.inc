@@ -1,5 +1,5 @@
 unit_tests = %D%/test_buffers %D%/test_calibration %D%/test_lock %D%/test_lz4_frame \
-	%D%/test_settings %D%/system/test_cgroup %D%/system/test_mappings
+	%D%/test_rate %D%/test_settings %D%/system/test_cgroup %D%/system/test_mappings
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 
@@ -18,6 +18,10 @@ TESTS += $(unit_tests)
 %C%_test_lz4_frame_SOURCES = %D%/test_lz4_frame.c %D%/unit.h
 %C%_test_lz4_frame_CFLAGS = $(test_cflags)
 %C%_test_lz4_frame_LDADD = $(unit_libs)
+
+%C%_test_rate_SOURCES = %D%/test_rate.c %D%/unit.h
+%C%_test_rate_CFLAGS = $(test_cflags)
+%C%_test_rate_LDADD = $(unit_libs)
 
 %C%_test_settings_SOURCES = %D%/test_settings.c %D%/unit.h
 %C%_test_settings_CFLAGS = $(test_cflags)
