@@ -45,6 +45,7 @@ void fr_service_unmake_repository(const struct fr_recorder *recorder)
 /* The repository is opened at once, for the sake of a process that goes on to drop privileges. */
 static int start_dormant(struct fr_settings *settings)
 {
+	struct fr_clock_sample earlier = fr_clock_sample();
 	int err = fr_settings_complete(settings);
 	struct fr_recorder *recorder;
 
@@ -59,6 +60,8 @@ static int start_dormant(struct fr_settings *settings)
 		fr_service_discard(recorder, false);
 		return fr_fail_errno(err, "cannot record in %s", settings->texts[FR_KEY_DIR]);
 	}
+	/* Thresholds are judged before there is an arena, and with it a calibration. */
+	fr_clock_measure_rate(earlier);
 	fr_service.recorder = recorder;
 	fr_service.by_preload = true;
 	fr_crash_install();

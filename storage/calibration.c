@@ -53,6 +53,14 @@ void fr_calibration_start(struct fr_calibration *calibration, struct fr_clock_sa
 	push(calibration, now, rate_between(earlier, now));
 }
 
+void fr_clock_measure_rate(struct fr_clock_sample earlier)
+{
+	struct fr_calibration calibration;
+
+	fr_calibration_start(&calibration, earlier);
+	fr_clock_set_rate(calibration.segments[0].rate);
+}
+
 void fr_calibration_update(struct fr_calibration *calibration, struct fr_clock_sample now)
 {
 	struct fr_segment newest = calibration->segments[0];

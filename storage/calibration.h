@@ -30,9 +30,12 @@ struct fr_calibration {
 	int64_t baseline;			 /* over how long the newest rate was measured */
 };
 
-/* Measures a first rate against an earlier sample; waits until that is 200 microseconds old. */
 struct fr_clock_sample fr_clock_sample(void);
+
+/* Both measure a first rate against an earlier sample, and wait until that is 200 microseconds old.
+ * The second only gives it to fr_clock_set_rate(). */
 void fr_calibration_start(struct fr_calibration *calibration, struct fr_clock_sample earlier);
+void fr_clock_measure_rate(struct fr_clock_sample earlier);
 
 /* Takes in a new sample. Call it before converting counts from after the previous one. */
 void fr_calibration_update(struct fr_calibration *calibration, struct fr_clock_sample now);

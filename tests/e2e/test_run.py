@@ -87,6 +87,11 @@ class Run(RunCase):
             program.finish(3)
             self.assertRegex(program.stderr(), f"^flightrec: sh is not recorded: .*{words}.*\n$")
 
+    def build(self, source, *libraries):
+        subprocess.run([*os.environ["CC"].split(), f"-I{SOURCE}/include", "-xc", "-", "-o",
+                        self.tmp / "linked", f"-L{PRELOAD.parent}", f"-Wl,-rpath,{PRELOAD.parent}",
+                        *libraries], input=source.encode(), check=True)
+
     def build_linked(self, *libraries):
         source = f"""#include <flightrec.h>
             #include <stdlib.h>
@@ -102,9 +107,23 @@ class Run(RunCase):
                         ;
                 return !malloc(1 << 20);
             }}"""
-        subprocess.run([*os.environ["CC"].split(), f"-I{SOURCE}/include", "-xc", "-", "-o",
-                        self.tmp / "linked", f"-L{PRELOAD.parent}", f"-Wl,-rpath,{PRELOAD.parent}",
-                        *libraries], input=source.encode(), check=True)
+        self.build(source, *libraries)
+
+    def test_a_threshold_is_judged_before_the_recording_has_woken(self):
+        self.build("""#include <flightrec.h>
+            #include <unistd.h>
+            FREC_EVENT(slow, "app.Slow", FREC_TIMED);
+            FREC_EVENT(quick, "app.Quick", FREC_TIMED);
+            int main(void)
+            {
+                frec_ticks began = FREC_BEGIN(slow);
+                usleep(2000);
+                FREC_END(quick, began);
+                FREC_END(slow, began);
+            }""", "-lflightrec")
+        self.run_with("cpu=off,app.Slow.threshold=1ms,app.Quick.threshold=1h", "./linked").finish()
+        verdict = self.dump()
+        self.assertEqual([len(verdict.of(name)) for name in ("app.Slow", "app.Quick")], [1, 0])
 
     def test_a_program_that_links_the_library_has_one_recording_with_both(self):
         self.build_linked("-lflightrec")
