@@ -78,19 +78,11 @@ static int point_to_help(const struct command *command)
 	return hint(STATUS_USAGE, "'recctl help %s' shows how it is used", command->name);
 }
 
-static int refuse_flag(const struct command *command, const char *argument)
+static int refuse_name(const struct command *command, const char *argument)
 {
 	const char *best = NULL;
 	char word[64];
 
-	if (optopt >= FIRST_FLAG) {
-		report(0, "--%s takes no value", command->flags[optopt - FIRST_FLAG].name);
-		return point_to_help(command);
-	}
-	if (optopt) {
-		report(0, "%s has no option '-%c'", command->name, optopt);
-		return point_to_help(command);
-	}
 	report(0, "%s has no option '%s'", command->name, argument);
 	snprintf(word, sizeof(word), "%.*s", (int)strcspn(argument + 2, "="), argument + 2);
 	if (flag_named(command, "format") >= 0 && (!strcmp(word, "json") || !strcmp(word, "csv")))
@@ -104,6 +96,26 @@ static int refuse_flag(const struct command *command, const char *argument)
 			best = name;
 	}
 	return best ? hint(STATUS_USAGE, "did you mean '--%s'?", best) : point_to_help(command);
+}
+
+static int refuse_flag(const struct command *command, const char *argument)
+{
+	if (!optopt)
+		return refuse_name(command, argument);
+	if (optopt >= FIRST_FLAG)
+		report(0, "--%s takes no value", command->flags[optopt - FIRST_FLAG].name);
+	else
+		report(0, "%s has no option '-%c'", command->name, optopt);
+	return point_to_help(command);
+}
+
+/* The argument, if getopt_long() has just taken the start of a name for that flag. To allow that
+ * would make the agent's --profiles of --profile, and let any new flag break a script. */
+static const char *abbreviation(const struct flag *flag, char **argv)
+{
+	const char *argument = argv[optind - 1 - (optarg == argv[optind - 1])];
+
+	return strcspn(argument + 2, "=") < strlen(flag->name) ? argument : NULL;
 }
 
 /* The index of the flag that getopt_long() has found. */
@@ -177,6 +189,7 @@ int command_run(const struct command *command, int argc, char **argv)
 		skip_comments(argc, argv);
 	while ((option = getopt_long(argc, argv, letters, options, NULL)) != -1) {
 		int index = flag_found(command, option);
+		const char *cut;
 
 		if (option == 'h') {
 			command_help(command);
@@ -188,6 +201,8 @@ int command_run(const struct command *command, int argc, char **argv)
 			report(0, "%s needs a value", argv[optind - 1]);
 			return point_to_help(command);
 		}
+		if (option >= FIRST_FLAG && (cut = abbreviation(&command->flags[index], argv)))
+			return refuse_name(command, cut);
 		status = take_value(&call, index, optarg);
 		if (status)
 			return status;
