@@ -15,8 +15,6 @@
 
 #define ENDS_IN_FORMAT "*[[:space:]]FORMAT+([[:space:]])+([[:alnum:]])*([[:space:];])"
 #define LINE_MAX_BYTES (256 * FR_MIB)
-/* Nanoseconds from here on are a time, in 2001 or later, and no span. */
-#define TIMES_FROM 1000000000000000000
 #define KEEPS_UNIT "@(min|max|sum|avg|any|median*|quantile*)[(]*"
 
 static const char list_tables[] =
@@ -34,6 +32,7 @@ struct column {
 		CELL_REAL,
 	} kind;
 	bool nanoseconds;
+	bool is_end; /* 0 while a recording is live */
 	bool bytes;
 	bool share;
 };
@@ -83,7 +82,9 @@ static void show_number(struct answer *answer, const struct column *column, cons
 	bool has_unit = answer->format == TABLE_ALIGNED && fabs(real) < 0x1p63;
 	int64_t whole = is_real ? llround(real) : strtoll(cell, NULL, 10);
 
-	if (has_unit && column->nanoseconds)
+	if (has_unit && column->is_end && !whole)
+		table_null(answer->table);
+	else if (has_unit && column->nanoseconds)
 		(whole >= TIMES_FROM ? table_time : table_duration)(answer->table, whole);
 	else if (has_unit && column->bytes && whole >= 0)
 		table_size(answer->table, (uint64_t)whole);
@@ -124,6 +125,7 @@ static struct column column_of(const char *name, const char *type)
 {
 	struct column column = {
 		.nanoseconds = fits("@(*_ns|" KEEPS_UNIT "_ns[)])", name),
+		.is_end = !strcmp(name, "end_ns"),
 		.bytes = fits("@(bytes|*_bytes|" KEEPS_UNIT "bytes[)])", name),
 		.share = fits("*_share", name),
 	};

@@ -17,6 +17,9 @@
 #include <stdint.h>
 #include <stdio.h>
 
+/* Nanoseconds from here on are a time, in 2001 or later, and no span. */
+#define TIMES_FROM 1000000000000000000
+
 enum table_format {
 	TABLE_ALIGNED, /* numbers to the right; null as - */
 	TABLE_CSV,     /* a line of names first; text always quoted; null as nothing */

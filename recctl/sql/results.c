@@ -9,9 +9,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Nanoseconds from here on are a time, in 2001 or later, and no span. */
-#define TIMES_FROM 1000000000000000000
-
 struct shown {
 	struct table *table;
 	bool aligned;

@@ -268,5 +268,14 @@ class Failing(DeliveryCase):
         self.assertIn(f"the process for {self.server.url} has ended: Killed", agent.wait(1))
 
 
+class Answers(AgentCase):
+    def test_the_end_of_a_live_recording_is_no_span(self):
+        server = Mock(self)
+        server.always = 200, "end_ns\tmax_ns\nInt64\tInt64\n0\t0\n"
+        query = "query", "--clickhouse", server.url, "SELECT end_ns, max_ns FROM t"
+        self.assertEqual(self.recctl(*query).stdout.split(), ["end_ns", "max_ns", "-", "0ns"])
+        self.assertEqual(self.recctl(*query, "--format=csv").stdout, '"end_ns","max_ns"\n0,0\n')
+
+
 if __name__ == "__main__":
     unittest.main()
