@@ -441,6 +441,7 @@ class Tables(Case):
             ("SELECT startTime, thread FROM events", "did you mean start_ns?"),
             ("SELECT thread FROM events", "did you mean event_thread?"),
             ('SELECT 1 FROM "app.Request" WHERE path = "/checkout"', "single ones: '/checkout'"),
+            ('SELECT 1 FROM "app.Request" WHERE path = "1d"', "single ones: '1d'"),
             ("SELECT percentil(1, 2)", "did you mean percentile?"),
             ("SELECT * FROM \u201capp.Request\u201d", "curly quotes"),
             ("SELECT median_of(duration_ns) FROM events", "percentile(value, 50)"),

@@ -144,6 +144,19 @@ class Views(Case):
         self.assertNotIn("LongFlag", self.text("timeline"))
         self.assertIn("LongFlag", self.text("timeline", "--events=*Flag"))
 
+    def test_a_jvms_none_and_forever_are_named_only_in_a_table(self):
+        self.source = self.file(chunk({"jdk.Wait": [("until", "time"), ("timeout", "span")]},
+                                      [("jdk.Wait", START, -2**63, 2**63 - 1)]))
+        self.assertRegex(self.text("Wait"), r" none +forever\n")
+        self.assertEqual(self.query('SELECT until, timeout FROM "jdk.Wait"', self.source),
+                         [[-2**63, 2**63 - 1]])
+
+    def test_timeline_tells_a_rare_event_from_none_at_all(self):
+        self.source = self.file(chunk(TYPES, [("app.Tick", START, IDLE)], length=100 * SECOND))
+        self.assertRegex(self.text("timeline", "--interval=10s"), r"\| +<0.1/s +0.1/s\n")
+        self.source = self.file(chunk(TYPES, [("jdk.CPUInformation", START, 4)]))
+        self.assertIn("has nothing to draw", self.recctl("view", "timeline", self.source).stderr)
+
     def test_summary_has_raw_values_and_tells_losses_beside_them(self):
         done = self.recctl("summary", self.source, "--format=csv")
         self.assertRegex(done.stdout, r'^"type","count","bytes","total_ns","max_ns"\n'
