@@ -6,6 +6,7 @@
 #ifndef RECCTL_LOSSES_H
 #define RECCTL_LOSSES_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct losses {
@@ -14,6 +15,11 @@ struct losses {
 	uint64_t throttled; /* events */
 	uint64_t stacks;
 };
+
+static inline bool losses_any(const struct losses *losses)
+{
+	return losses->lost || losses->bytes || losses->throttled || losses->stacks;
+}
 
 void losses_report(const struct losses *losses);
 

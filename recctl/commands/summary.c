@@ -34,6 +34,7 @@ struct summary {
 	struct names recordings; /* each as its line of output */
 	struct tally types;
 	struct tally lost;	/* by cause */
+	uint64_t lost_bytes;	/* which is how a JVM counts */
 	struct tally throttled; /* by type */
 	struct printer printer;
 	struct fr_bytes crashes;
@@ -48,6 +49,7 @@ enum role {
 	ROLE_NONE,
 	ROLE_DESCRIBES,
 	ROLE_LOSS,
+	ROLE_DATA_LOSS,
 	ROLE_THROTTLED,
 	ROLE_CRASH,
 };
@@ -80,6 +82,8 @@ static enum role role_of(const struct fr_jfr_type *type)
 {
 	if (!strcmp(type->name, "flightrec.Loss"))
 		return ROLE_LOSS;
+	if (!strcmp(type->name, "jdk.DataLoss"))
+		return ROLE_DATA_LOSS;
 	if (!strcmp(type->name, "flightrec.Throttled"))
 		return ROLE_THROTTLED;
 	if (!strcmp(type->name, "flightrec.Crash"))
@@ -129,6 +133,9 @@ static void note_event(struct summary *summary, struct fr_jfr_chunk *chunk, enum
 {
 	if (role == ROLE_LOSS)
 		add_missing(&summary->lost, chunk, event, "cause");
+	else if (role == ROLE_DATA_LOSS)
+		summary->lost_bytes +=
+			(uint64_t)fr_jfr_get_integer(chunk, fr_jfr_event_value(event), "amount");
 	else if (role == ROLE_THROTTLED)
 		add_missing(&summary->throttled, chunk, event, "type");
 	else if (role == ROLE_CRASH)
@@ -280,7 +287,13 @@ static void print_overview(struct summary *summary)
 	put(&out, ", ");
 	put_size(&out, summary->bytes);
 	put_char(&out, '\n');
-	put_missing(&out, "Lost:       ", &summary->lost);
+	if (summary->lost_bytes) {
+		put(&out, "Lost:       ");
+		put_size(&out, summary->lost_bytes);
+		put(&out, " of events\n");
+	}
+	if (!summary->lost_bytes || summary->lost.names.count)
+		put_missing(&out, "Lost:       ", &summary->lost);
 	put_missing(&out, "Throttled:  ", &summary->throttled);
 	put(&out, summary->events ? "\n" : "");
 	output_send(stdout, &out);
@@ -317,6 +330,7 @@ static void print(struct summary *summary, enum table_format format)
 	if (format != TABLE_ALIGNED) {
 		print_types(&summary->types, format);
 		losses_report(&(struct losses){ .lost = sum_of(&summary->lost),
+						.bytes = summary->lost_bytes,
 						.throttled = sum_of(&summary->throttled) });
 		return;
 	}

@@ -18,7 +18,6 @@ enum part {
 	PART_WAIT, /* among the slow events, but not counted as one of the program's */
 	PART_CRASH,
 	PART_LOSS,
-	PART_THROTTLED,
 	PART_PROBLEM,
 	PART_PROCESS,
 	PART_LOAD,
@@ -40,7 +39,7 @@ static enum part part_of(const struct fr_jfr_type *type)
 		{ "profiler.NativeLock", PART_WAIT },
 		{ "flightrec.Crash", PART_CRASH },
 		{ "flightrec.Loss", PART_LOSS },
-		{ "flightrec.Throttled", PART_THROTTLED },
+		{ "flightrec.Throttled", PART_NONE },
 		{ "flightrec.Process", PART_PROCESS },
 		{ "jdk.CPULoad", PART_LOAD },
 		{ "flightrec.Problem", PART_PROBLEM },
@@ -369,8 +368,6 @@ static void scan_events(struct digest *digest, struct fr_jfr_chunk *chunk, const
 				  (uint32_t)((size_t)(events.at - chunk->data) - event.size), end);
 		else if (slot->part == PART_LOSS)
 			timeline_add(&digest->timeline, SERIES_LOST, end, count_in(chunk, &event));
-		else if (slot->part == PART_THROTTLED)
-			digest->throttled += (uint64_t)count_in(chunk, &event);
 		else if (!in_range)
 			continue;
 		else if (slot->part == PART_MEMORY)

@@ -27,8 +27,7 @@ struct digest {
 	struct tree tree; /* its roots are the kinds of profile */
 	struct slowest slowest;
 	struct slow_event crashes[DIGEST_CRASHES];
-	size_t crash_count; /* of all; only the first are kept */
-	uint64_t throttled;
+	size_t crash_count;    /* of all; only the first are kept */
 	struct names problems; /* sentences */
 	struct names services;
 	struct names processes; /* "pid 12 on web1" */

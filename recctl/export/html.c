@@ -89,11 +89,13 @@ static void put_notices(struct fr_bytes *out, const struct digest *digest, int s
 	put(out, ",\"notices\":[");
 	put_notice(out, status == STATUS_DAMAGED, NULL,
 		   "Part of the input was damaged, and is left out.");
-	put_notice(out, totals->lost, "event",
+	put_notice(out, totals->losses.lost, "event",
 		   " lost, so figures may be too low. Red marks under the timeline say when.");
-	put_notice(out, totals->lost_bytes, "byte", " of events lost, so figures may be too low.");
-	put_notice(out, digest->throttled, "event", " over the rate limit, and not recorded.");
-	put_notice(out, totals->stackless, "event",
+	put_notice(out, totals->losses.bytes, "byte",
+		   " of events lost, so figures may be too low.");
+	put_notice(out, totals->losses.throttled, "event",
+		   " over the rate limit, and not recorded.");
+	put_notice(out, totals->losses.stacks, "event",
 		   " without a stack, for which there was no room.");
 	put_notice(out, digest->crash_count - FR_MIN(digest->crash_count, DIGEST_CRASHES),
 		   "more crashed run", " not shown.");

@@ -310,8 +310,9 @@ static void fill_description(struct pprof *pprof, Pb__Profile *profile,
 	profile->period = FR_MAX(pprof->period, 1);
 	profile->time_nanos = totals->start_ns;
 	profile->duration_nanos = totals->covered_ns;
-	if (totals->lost) {
-		snprintf(comment, sizeof(comment), "Events lost in this time: %ju", totals->lost);
+	if (totals->losses.lost) {
+		snprintf(comment, sizeof(comment), "Events lost in this time: %ju",
+			 totals->losses.lost);
 		profile->n_comment = 1;
 		profile->comment = allocate(pprof, 1, sizeof(*profile->comment));
 		*profile->comment = string_of(pprof, comment);

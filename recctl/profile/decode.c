@@ -48,6 +48,7 @@ static const struct known_type {
 	{ "flightrec.HeapCensus", ROLE_CENSUS, LIVE },
 	{ "flightrec.Loss", ROLE_LOSS, ALWAYS },
 	{ "jdk.DataLoss", ROLE_DATA_LOSS, ALWAYS },
+	{ "flightrec.Throttled", ROLE_THROTTLED, ALWAYS },
 	{ "flightrec.Overflow", ROLE_OVERFLOW, ALWAYS },
 	{ "flightrec.Problem", ROLE_PROBLEM, ALWAYS },
 	{ "flightrec.UnsampledThread", ROLE_UNSAMPLED, CPU | WALL },

@@ -1,7 +1,6 @@
 /* recctl/profile/profile.c - see profile.h. */
 #include "recctl/profile/profile.h"
 
-#include "recctl/losses.h"
 #include "recctl/names.h"
 #include "recctl/output/human.h"
 #include "recctl/profile/decode.h"
@@ -155,11 +154,13 @@ static void take_note(struct profile *profile, enum role role, const struct fr_j
 	if (role == ROLE_CENSUS)
 		begin_census(profile, event->start_ns);
 	else if (role == ROLE_LOSS)
-		profile->totals.lost += amount_in(chunk, fields, "count");
+		profile->totals.losses.lost += amount_in(chunk, fields, "count");
 	else if (role == ROLE_DATA_LOSS)
-		profile->totals.lost_bytes += amount_in(chunk, fields, "amount");
+		profile->totals.losses.bytes += amount_in(chunk, fields, "amount");
+	else if (role == ROLE_THROTTLED)
+		profile->totals.losses.throttled += amount_in(chunk, fields, "count");
 	else if (pool.length == 6 && !memcmp(pool.bytes, "stacks", 6))
-		profile->totals.stackless += amount_in(chunk, fields, "count");
+		profile->totals.losses.stacks += amount_in(chunk, fields, "count");
 }
 
 static void note_problem(struct profile *profile, const struct fr_jfr_event *event)
@@ -315,8 +316,6 @@ int profile_read(struct profile *profile, const char *name)
 
 void profile_report_losses(const struct profile *profile)
 {
-	const struct profile_totals *totals = &profile->totals;
-
 	if (profile->unsampled.count) {
 		struct fr_jfr_string first = names_text(&profile->unsampled, 0);
 
@@ -325,8 +324,7 @@ void profile_report_losses(const struct profile *profile)
 		       profile->unsampled.count > 1 ? ", such as" : ",", (int)first.length,
 		       first.bytes);
 	}
-	losses_report(&(struct losses){
-		.lost = totals->lost, .bytes = totals->lost_bytes, .stacks = totals->stackless });
+	losses_report(&profile->totals.losses);
 }
 
 void profile_report_problems(const struct profile *profile)
@@ -336,6 +334,12 @@ void profile_report_problems(const struct profile *profile)
 
 		report(0, "the recording says: %.*s", (int)message.length, message.bytes);
 	}
+}
+
+bool profile_lacks_setting(const struct profile *profile, enum profile_kind kind)
+{
+	return !(profile->decoder.enabled & 1u << kind) &&
+	       (profile->any_ours || !profile->any_chunk);
 }
 
 void profile_report_empty(const struct profile *profile, enum profile_kind kind)
@@ -363,7 +367,7 @@ void profile_report_empty(const struct profile *profile, enum profile_kind kind)
 	}
 	report(0, "there are no %s%s", about->samples, was_on ? ", though the setting was on" : "");
 	profile_report_problems(profile);
-	if (!was_on && (profile->any_ours || !profile->any_chunk))
+	if (profile_lacks_setting(profile, kind))
 		hint(0, "%s turns them on: 'recctl set PID %s', or 'recctl run -s %s -- COMMAND'",
 		     about->setting, about->setting, about->setting);
 }

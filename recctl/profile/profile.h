@@ -9,6 +9,7 @@
 #ifndef RECCTL_PROFILE_H
 #define RECCTL_PROFILE_H
 
+#include "recctl/losses.h"
 #include "recctl/profile/stacks.h"
 #include "recctl/range.h"
 #include "recctl/report.h"
@@ -74,15 +75,13 @@ struct profile_request {
 struct profile_totals {
 	uint64_t samples[PROFILE_KINDS]; /* that were visited, without the `earlier` */
 	int64_t weight[PROFILE_KINDS];
-	uint64_t filtered[PROFILE_KINDS]; /* out, by --include and --exclude */
+	uint64_t filtered[PROFILE_KINDS]; /* out, by the style */
 	int64_t start_ns;		  /* of the recorded time; both 0 if there is none */
 	int64_t end_ns;
-	int64_t covered_ns;  /* that time without its gaps, for rates */
-	uint64_t lost;	     /* events, of any type */
-	uint64_t lost_bytes; /* a JVM counts these instead */
-	uint64_t stackless;  /* events whose stack found no room */
-	size_t heaps;	     /* recordings that have a census */
-	int64_t growth_ns;   /* the longest time from a recording's first census to its latest */
+	int64_t covered_ns;   /* that time without its gaps, for rates */
+	struct losses losses; /* of events of any type */
+	size_t heaps;	      /* recordings that have a census */
+	int64_t growth_ns;    /* the longest time from a recording's first census to its latest */
 };
 
 struct profile;
@@ -98,6 +97,9 @@ void profile_feed(struct profile *profile, struct fr_jfr_chunk *chunk);
 void profile_finish(struct profile *profile);
 
 const struct profile_totals *profile_totals(const struct profile *profile);
+
+/* Whether the setting for such samples is known never to have been on. */
+bool profile_lacks_setting(const struct profile *profile, enum profile_kind kind);
 
 /* On standard error. The first says what was lost, if anything was. The second says why there is
  * no such sample, and what to do about it; it says nothing if there is one. */

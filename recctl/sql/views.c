@@ -88,15 +88,19 @@ static void view_type(struct script *script, const struct event_table *table)
 	script_show(script);
 }
 
-static uint64_t sum_of(struct script *script, const char *type, const char *column)
+/* Of the events from that pool, unless it is NULL. */
+static uint64_t sum_of(struct script *script, const char *type, const char *column,
+		       const char *pool)
 {
 	const struct event_table *table = script_table(script, type);
 	sqlite3_stmt *row;
 	int64_t sum = 0;
 
-	if (!catalog_column(table, column))
+	if (!catalog_column(table, column) || (pool && !catalog_column(table, "pool")))
 		return 0;
 	script_add(script, "SELECT total(%s) FROM \"%w\"", column, table->name);
+	if (pool)
+		script_add(script, " WHERE pool = %Q", pool);
 	for (row = script_peek(script); row; row = script_next(script, row))
 		sum = sqlite3_column_int64(row, 0);
 	return (uint64_t)FR_MAX(sum, 0);
@@ -106,9 +110,10 @@ static void report_losses(struct script *script)
 {
 	script->catalog->unfiltered = true;
 	losses_report(&(struct losses){
-		.lost = sum_of(script, "flightrec.Loss", "count"),
-		.bytes = sum_of(script, "jdk.DataLoss", "amount"),
-		.throttled = sum_of(script, "flightrec.Throttled", "count"),
+		.lost = sum_of(script, "flightrec.Loss", "count", NULL),
+		.bytes = sum_of(script, "jdk.DataLoss", "amount", NULL),
+		.throttled = sum_of(script, "flightrec.Throttled", "count", NULL),
+		.stacks = sum_of(script, "flightrec.Overflow", "count", "stacks"),
 	});
 }
 

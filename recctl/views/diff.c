@@ -358,8 +358,7 @@ static void print(struct diff *diff, const struct side sides[2])
 	for (int i = 0; i < 2; i++) {
 		const struct profile_totals *totals = profile_totals(diff->halves[i].profile);
 
-		if (totals->samples[diff->view->kind] && !totals->lost && !totals->lost_bytes &&
-		    !totals->stackless)
+		if (totals->samples[diff->view->kind] && !losses_any(&totals->losses))
 			continue;
 		report(0, "about %c, '%s':", 'A' + i, source_title(sides[i].source));
 		profile_report_empty(diff->halves[i].profile, diff->view->kind);

@@ -219,13 +219,15 @@ static void take_chunk(struct why *why, struct fr_jfr_chunk *chunk)
 	carry_over(why, count);
 }
 
-static void suggest_sources(const struct profile_totals *totals)
+static void suggest_sources(const struct profile *profile)
 {
 	static const enum profile_kind kinds[] = { PROFILE_CPU, PROFILE_WALL, PROFILE_LOCKS };
+	const struct profile_totals *totals = profile_totals(profile);
 	struct fr_bytes settings = { 0 };
 
 	for (size_t i = 0; i < FR_COUNT(kinds); i++)
-		if (!totals->samples[kinds[i]] && !totals->filtered[kinds[i]])
+		if (!totals->samples[kinds[i]] && !totals->filtered[kinds[i]] &&
+		    profile_lacks_setting(profile, kinds[i]))
 			put_format(&settings, " %s", profile_about[kinds[i]].setting);
 	if (settings.size)
 		hint(0, "samples would explain more: 'recctl set PID%.*s'", (int)settings.size,
@@ -239,7 +241,7 @@ static void print(struct why *why)
 
 	if (why->outliers.any) {
 		if (outliers_print(&why->outliers, why->view, &why->causes) > MUCH_UNEXPLAINED)
-			suggest_sources(totals);
+			suggest_sources(why->profile);
 	} else if (why->view->events->count) {
 		contrast_print_none(why->view);
 		report(0, "there is no timed event of a type '%s'", why->view->events->items->text);

@@ -312,6 +312,8 @@ class OtherWriters(MadeCase):
                                         objectClass="[Ljava/lang/String;"))
         self.assertEqual(self.view("allocations", "site via allocated_bytes"),
                          [("f", "byte[]", 1000), ("f", "java.lang.String[]", 800)])
+        # The second has a weight, but does not tell the size of one object.
+        self.assertEqual(self.view("allocations", "blocks"), [(100,), (None,)])
 
     @unsanitized("a JVM's start is not worth repeating")
     def test_a_jvms_profiles_are_what_the_jdk_reads_in_them(self):
@@ -392,6 +394,18 @@ class EveryView(MadeCase):
                              self.recctl("view", name, "in.jfr", "--until", at(4 * SECOND)).stderr)
         self.write(Chunk(pid=None).cpu("f").add("jdk.DataLoss", 0, amount=512))
         self.assertIn("512 bytes of events were lost", self.recctl("view", "hot", "in.jfr").stderr)
+        self.assertRegex(self.recctl("summary", "in.jfr").stdout,
+                         r"\nLost: +512B of events\nThrottled")
+        self.assertIn("512 bytes", self.recctl("summary", "in.jfr", "--format=csv").stderr)
+
+    def test_throttled_events_and_lost_stacks_are_said(self):
+        self.write(self.everything().add("flightrec.Throttled", 0, type="app.Request", count=7)
+                   .add("flightrec.Overflow", 0, pool="stacks", count=5)
+                   .add("flightrec.Overflow", 0, pool="labels", count=3))
+        for command in [["diff", "in.jfr"], ["export", "folded"],
+                        *(["view", name] for name in [*self.NAMES, "slow", "threads"])]:
+            self.assertRegex(self.recctl(*command, "in.jfr").stderr,
+                             r"7 events were over their type's rate.*\n.*5 stacks were lost")
 
     def test_threads_that_could_not_be_sampled_are_named(self):
         chunk = self.everything()

@@ -58,6 +58,14 @@ class Why(MadeCase):
             ("event", "app.Query", 50 * MS, 1), ("fault", "scan", None, 7),
             ("event", "app.Miss", None, 2)])
 
+    def test_only_settings_that_were_off_are_suggested(self):
+        chunk = requests(lambda chunk, time: None)
+        self.write(chunk)
+        self.assertIn("PID wall=50ms locks=1ms'", self.recctl("view", "why", "in.jfr").stderr)
+        self.write(chunk.add("jdk.ActiveSetting", 0, id=chunk.ids["profiler.NativeLock"],
+                             name="enabled", value="true"))
+        self.assertIn("PID wall=50ms'", self.recctl("view", "why", "in.jfr").stderr)
+
     def test_a_sleep_is_a_cause(self):
         self.write(requests(lambda chunk, time: chunk.add(
             "profiler.WallClockSample", time, "libc.so.6`fsync log serve", samples=1,

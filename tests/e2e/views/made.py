@@ -36,6 +36,8 @@ OUR_EVENTS = {
     "flightrec.LiveBlock": BLOCK + "age:span",
     "flightrec.PageFault": WHO + "address:long major:boolean file:string offset:long",
     "flightrec.Loss": "duration:span eventThread:thread count:long cause:string",
+    "flightrec.Throttled": "type:string count:long",
+    "flightrec.Overflow": "pool:string count:long",
     "flightrec.Problem": "message:string",
     "flightrec.UnsampledThread": "eventThread:thread cause:string",
 }
