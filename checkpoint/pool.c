@@ -44,7 +44,7 @@ static uint32_t probe(const struct fr_region *pool, const struct fr_constant *co
 
 	for (int i = 0; i < PROBES_MAX; i++, at = at + 1 < fr_pool_slots(pool) ? at + 1 : 0) {
 		_Atomic uint32_t *slot = &slots[at];
-		/* Acquire [slot], pairs with the release below: the entry is complete. */
+		/* Acquire [pool-slot], pairs with the release below: the entry is complete. */
 		uint32_t reference = atomic_load_explicit(slot, memory_order_acquire);
 
 		if (!reference && (!fresh || atomic_compare_exchange_strong_explicit(

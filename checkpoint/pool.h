@@ -54,7 +54,7 @@ static inline uint32_t fr_pool_glance(const struct fr_region *pool, uint64_t has
 	size_t at = fr_pool_home(pool, hash), tries = FR_POOL_GLANCES;
 
 	do {
-		/* Acquire [slot], pairs with fr_pool_add(): the entry is complete. */
+		/* Acquire [pool-slot], pairs with fr_pool_add(): the entry is complete. */
 		uint32_t reference = atomic_load_explicit(&((struct fr_pool *)start)->slots[at],
 							  memory_order_acquire) &
 				     ~(FR_POOL_ALIGNMENT - 1);

@@ -2,7 +2,8 @@
  * and none points into the module that defined it, so dlclose is safe.
  *
  * Threads: any, under the registry's own lock. Emitters read a frec_event without it.
- * Signals: only fr_registry_attach() is safe; signals are held off while the lock is.
+ * Signals: only fr_registry_attach() and fr_registry_event() are safe. Signals are held off while
+ *          the lock is held.
  */
 #ifndef FR_REGISTRY_H
 #define FR_REGISTRY_H
@@ -27,7 +28,7 @@ struct frec_event {
 	uint64_t head;	       /* of a record with no stack and no string's bytes */
 	uint64_t bare_step;    /* what such a record adds to a buffer's position */
 	_Atomic uint64_t step; /* the same, if frec_emit_few_() may write it */
-	_Atomic int64_t brief; /* below this duration there is nothing to do */
+	_Atomic int64_t brief; /* shorter events reach neither threshold nor dump-over */
 	fr_emit_fn *shortcut;  /* the path while no setting needs work */
 	uint32_t offset;       /* of its type in the arena */
 	const struct fr_type *type;

@@ -1,6 +1,8 @@
 /* checkpoint/type.c - see type.h. */
 #include "checkpoint/type.h"
 
+#include "storage/text.h"
+
 #include <string.h>
 
 #define DIGITS "0123456789"

@@ -56,9 +56,4 @@ bool fr_type_is_sound(const struct fr_type *type, size_t room);
 /* Equal but for the case of ASCII letters, whatever the locale. */
 bool fr_same_name(const char *a, const char *b);
 
-static inline int fr_fold(char letter)
-{
-	return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
-}
-
 #endif

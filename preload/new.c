@@ -4,7 +4,7 @@
  * and the standard library's, call C's functions and are counted there. If C++ came with a plugin,
  * no operator follows ours in the loader's order, and these do as the standard library's would.
  *
- * Threads: any. Relaxed: every thread finds the same, and it guards nothing.
+ * Threads: any. A hook's `next` is relaxed, since its `route` publishes it.
  * Signals: as malloc().
  */
 #include "preload/next.h"
@@ -72,6 +72,7 @@ __attribute__((constructor)) static void find_all(void)
 
 static inline enum route route_of(struct hook *hook)
 {
+	/* Acquire [route], pairs with find() and try_out(). */
 	enum route route = atomic_load_explicit(&hook->route, memory_order_acquire);
 
 	return FR_LIKELY(route != UNKNOWN) ? route : find(hook);
@@ -107,6 +108,7 @@ static __attribute__((noinline)) void *try_out(struct hook *hook, size_t size, s
 		return next(size, second, third);
 	fr_shared_heap_credit = size + 1;
 	block = next(size, second, third);
+	/* Release [route], pairs with route_of(): it hands on what this thread has acquired. */
 	atomic_store_explicit(&hook->route, fr_shared_heap_credit == 1 ? FORWARD : COUNT,
 			      memory_order_release);
 	fr_shared_heap_credit = credit;

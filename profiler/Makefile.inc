@@ -1,4 +1,5 @@
 core_sources += \
+	%D%/account.c %D%/account.h \
 	%D%/backlog.c %D%/backlog.h \
 	%D%/handler.c %D%/handler.h \
 	%D%/heap.c %D%/heap.h \

@@ -12,8 +12,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Of the CPU timers but for the last, since the process began. Relaxed: totals, which guard
- * nothing. */
+/* Since the process began; all but `spent` are of the CPU timers alone. Relaxed: totals, which
+ * guard nothing. */
 extern struct fr_cpu_totals {
 	_Atomic uint64_t signals;
 	_Atomic uint64_t samples;
@@ -21,7 +21,7 @@ extern struct fr_cpu_totals {
 	_Atomic int64_t spent;	 /* in the handler, for either kind of timer */
 } fr_cpu_totals;
 
-/* While this is set, samples go into the backlog, and it is called after each. */
+/* While this is set, samples go into the backlog, and it is called for each. */
 extern void (*_Atomic fr_handler_on_backlog)(void);
 
 /* Puts ours in front of whatever the signal has now, unless it is there. */

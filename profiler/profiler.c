@@ -1,7 +1,7 @@
-/* profiler/profiler.c - see profiler.h. Keeps the timers on the right threads, and the account of
- * how much CPU time they have sampled. */
+/* profiler/profiler.c - see profiler.h. Keeps the timers on the right threads. */
 #include "profiler/profiler.h"
 
+#include "profiler/account.h"
 #include "profiler/backlog.h"
 #include "profiler/handler.h"
 #include "profiler/heap.h"
@@ -14,7 +14,6 @@
 #include "storage/units.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -27,22 +26,11 @@ static pthread_key_t exit_key;
 static bool have_exit_key;
 static atomic_bool hooked;
 
-/* Totals at one moment. */
-struct account {
-	int64_t time; /* 0: none was taken */
-	int64_t process, own, sampled, spent;
-	uint64_t signals, samples;
-};
-
 /* The profiler thread's. */
 static struct {
 	int64_t next_look, next_check;
 	bool had_timers, in_doubt, locks_were_on;
-	struct account last;
 } rounds;
-
-/* For status: the sums of what flightrec.Sampling has said. */
-static _Atomic int64_t host_time, unsampled_time;
 
 static bool wants_timers(void)
 {
@@ -55,12 +43,6 @@ bool fr_profiler_is_sampling(void)
 	       fr_knob(FR_KNOB_FAULTS);
 }
 
-static void remove_member(struct fr_member *member)
-{
-	fr_timers_delete(member);
-	fr_roster_remove(member);
-}
-
 static void leave(void *unused)
 {
 	struct fr_member *member;
@@ -71,7 +53,7 @@ static void leave(void *unused)
 		return;
 	member = fr_roster_find(gettid(), false);
 	if (member)
-		remove_member(member);
+		fr_thread_forget(member);
 	fr_roster_unlock();
 	errno = saved;
 }
@@ -140,55 +122,6 @@ void fr_profiler_halt(void)
 	fr_roster_each(delete_timers, NULL);
 }
 
-static void add_own_time(struct fr_member *member, void *sum)
-{
-	if (member->own)
-		*(int64_t *)sum += FR_MAX(fr_thread_cpu(atomic_load(&member->tid)), 0);
-}
-
-static struct account take_account(void)
-{
-	struct account account = {
-		.time = fr_now(),
-		.sampled = atomic_load_explicit(&fr_cpu_totals.sampled, memory_order_relaxed),
-		.spent = atomic_load_explicit(&fr_cpu_totals.spent, memory_order_relaxed),
-		.signals = atomic_load_explicit(&fr_cpu_totals.signals, memory_order_relaxed),
-		.samples = atomic_load_explicit(&fr_cpu_totals.samples, memory_order_relaxed),
-	};
-
-	fr_roster_each(add_own_time, &account.own);
-	account.process = fr_clock_read(CLOCK_PROCESS_CPUTIME_ID);
-	return account;
-}
-
-/* One second's `unsampled` can be below 0, since a sample also pays for time in the one before. */
-static void report_sampling(void)
-{
-	struct account now = take_account(), *last = &rounds.last;
-	int64_t own = FR_MAX(now.own - last->own, 0), host = now.process - last->process - own;
-	int64_t unsampled = host - (now.sampled - last->sampled);
-
-	if (last->time && now.signals == last->signals && host < 2 * fr_knob(FR_KNOB_CPU))
-		return;
-	if (last->time) {
-		fr_sample_emit(&(struct fr_sample){
-			FR_ID_SAMPLING, fr_ticks_at(last->time), fr_ticks_at(now.time),
-			FR_VALUES({ now.signals - last->signals }, { now.samples - last->samples },
-				  { .i = unsampled }, { .i = own + now.spent - last->spent }) });
-		atomic_fetch_add(&host_time, host);
-		atomic_fetch_add(&unsampled_time, unsampled);
-	}
-	*last = now;
-}
-
-static void follow_sampling(void)
-{
-	if (fr_knob(FR_KNOB_CPU) || rounds.last.time)
-		report_sampling();
-	if (!fr_knob(FR_KNOB_CPU))
-		rounds.last.time = 0;
-}
-
 /* Without the hooks, threads come and go unannounced. */
 static bool must_look_often(void)
 {
@@ -209,7 +142,7 @@ static bool look_finds_change(int64_t now)
 
 static void follow_roster(void)
 {
-	fr_roster_scan(remove_member);
+	fr_threads_rescan();
 	fr_wall_stretch();
 	fr_roster_each(follow, NULL);
 }
@@ -228,7 +161,7 @@ static int64_t follow_threads(int64_t now, bool settle)
 	if (changed)
 		follow_roster();
 	if (settle || check)
-		follow_sampling();
+		fr_account_round();
 	if (check) {
 		fr_timers_check();
 		rounds.next_check = (now / CHECK_EVERY + 1) * CHECK_EVERY;
@@ -244,7 +177,7 @@ static int64_t release_threads(void)
 	if (rounds.had_timers) {
 		fr_proc_open();
 		follow_roster();
-		follow_sampling();
+		fr_account_round();
 	}
 	rounds.had_timers = false;
 	return INT64_MAX;
@@ -281,8 +214,7 @@ void fr_profiler_last_round(void)
 {
 	fr_profiler_halt();
 	fr_backlog_replay();
-	if (rounds.last.time)
-		report_sampling();
+	fr_account_close();
 	fr_system_end();
 }
 
@@ -296,8 +228,7 @@ static void forget_author(struct fr_member *member, void *unused)
 static void forget_rounds(void)
 {
 	memset(&rounds, 0, sizeof(rounds));
-	atomic_store(&host_time, 0);
-	atomic_store(&unsampled_time, 0);
+	fr_account_reset();
 }
 
 void fr_profiler_reset(bool in_use)
@@ -323,27 +254,13 @@ void fr_profiler_after_fork(void)
 	atomic_store(&fr_cpu_totals.samples, 0);
 }
 
-static void write_cpu(FILE *out)
-{
-	double host = (double)FR_MAX(atomic_load(&host_time), 1);
-	char period[FR_UNITS_MAX];
-
-	fprintf(out, "cpu\ta sample in %s: %" PRIu64 " from %" PRIu64 " signals",
-		fr_spell_duration((uint64_t)fr_knob(FR_KNOB_CPU), period),
-		atomic_load(&fr_cpu_totals.samples), atomic_load(&fr_cpu_totals.signals));
-	if (host >= 100 * (double)fr_knob(FR_KNOB_CPU))
-		fprintf(out, "; %d%% of the CPU time is unsampled",
-			(int)(100 * (double)FR_MAX(atomic_load(&unsampled_time), 0) / host));
-	fputs("\n", out);
-}
-
 void fr_profiler_status(FILE *out)
 {
 	int64_t wall = fr_wall_period(), locks = fr_knob(FR_KNOB_LOCKS);
 	char span[FR_UNITS_MAX];
 
 	if (fr_knob(FR_KNOB_CPU))
-		write_cpu(out);
+		fr_account_status(out);
 	if (wall)
 		fprintf(out,
 			"wall\ta sample of each thread in %s%s; signals can cut sleeps short "

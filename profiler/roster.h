@@ -68,8 +68,8 @@ void fr_roster_scan(void (*gone)(struct fr_member *member));
 /* Whether /proc counts other than the roster does. Much cheaper than a scan. */
 bool fr_roster_differs(void);
 
-/* The CPU time that the thread has used, or -1 if it has ended. */
 clockid_t fr_thread_clock(pid_t tid);
+/* The CPU time that the thread has used, or -1 if it has ended. */
 int64_t fr_thread_cpu(pid_t tid);
 
 /* The profiler thread. Both give the author a new key if it has none, or had another name. The

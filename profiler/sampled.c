@@ -1,7 +1,7 @@
 /* profiler/sampled.c - see sampled.h.
  *
  * A key lies in any slot of the one bucket that it hashes to. Whoever swaps a key for WITHDRAWN
- * owns the slot and its entry. [slot]: keys are stored with release and taken with acquire.
+ * owns the slot and its entry. [heap-slot]: keys are stored with release and taken with acquire.
  */
 #include "profiler/sampled.h"
 

@@ -106,6 +106,17 @@ void fr_timers_delete(struct fr_member *member)
 	set_period(member, FR_WALL, 0);
 }
 
+void fr_thread_forget(struct fr_member *member)
+{
+	fr_timers_delete(member);
+	fr_roster_remove(member);
+}
+
+void fr_threads_rescan(void)
+{
+	fr_roster_scan(fr_thread_forget);
+}
+
 /* Only the profiler thread asks about another thread. */
 static __attribute__((noinline)) bool blocks_signal(const struct fr_member *member)
 {

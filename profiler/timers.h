@@ -15,6 +15,10 @@
 /* Makes, changes or deletes the member's timers, to match the knobs. */
 void fr_timers_follow(struct fr_member *member);
 void fr_timers_delete(struct fr_member *member);
+/* Deletes them, and takes the member off the roster. */
+void fr_thread_forget(struct fr_member *member);
+/* The profiler thread, without the lock. Brings the roster up to date with /proc. */
+void fr_threads_rescan(void);
 
 /* Whether, since the last call, a thread was passed over that is worth another try soon. */
 bool fr_timers_take_doubt(void);

@@ -52,7 +52,7 @@ static void count_host(struct fr_member *member, void *count)
 	*(int64_t *)count += !member->own;
 }
 
-bool fr_wall_stretch(void)
+void fr_wall_stretch(void)
 {
 	int64_t knob = fr_knob(FR_KNOB_WALL), before = atomic_load(&period), threads = 0, wanted;
 
@@ -62,10 +62,9 @@ bool fr_wall_stretch(void)
 	/* Not for every thread that comes or goes, since each change sets all timers anew. */
 	if (knob == requested && wanted != knob && wanted > before * 3 / 4 &&
 	    wanted < before * 9 / 8)
-		return false;
+		return;
 	requested = knob;
 	atomic_store(&period, wanted);
-	return wanted != before;
 }
 
 /* The kernel has either wound the call back, to be made again, or ended it with EINTR. */

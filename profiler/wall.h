@@ -1,8 +1,8 @@
 /* profiler/wall.h - keeps wall-clock sampling cheap: stretches its period, and lets sleepers sleep.
  *
- *	AWAKE -> DOZING		the handler finds the thread asleep, keeps its stack, stops its
- *timer DOZING -> ASLEEP	the profiler thread sees that it went straight back to sleep ASLEEP
- *the profiler thread emits its samples, until its CPU clock moves
+ * The handler that finds a thread asleep keeps its stack and stops its timer: AWAKE becomes DOZING.
+ * Once the profiler thread has seen that it went straight back to sleep, it is ASLEEP. The profiler
+ * thread then emits its samples, until its CPU clock moves and it is AWAKE again.
  *
  * Threads: as each function says.
  * Signals: only fr_wall_sampled() and fr_wall_state() are safe.
@@ -18,9 +18,8 @@
 /* Any thread: the period in force, or 0. */
 int64_t fr_wall_period(void);
 
-/* The profiler thread. Sets the period by the knob and the number of threads; returns whether it
- * has changed. */
-bool fr_wall_stretch(void);
+/* The profiler thread. Sets the period by the knob and the number of threads. */
+void fr_wall_stretch(void);
 
 /* The profiler thread. Looks after some of the sleepers, and returns when to go on. */
 int64_t fr_wall_round(int64_t now);

@@ -6,6 +6,7 @@ core_sources += \
 	%D%/crash.c %D%/crash.h \
 	%D%/crash_dump.c %D%/crash_dump.h \
 	%D%/crash_record.c %D%/crash_record.h \
+	%D%/describe.c \
 	%D%/dormant.c \
 	%D%/errand.c \
 	%D%/fork.c \

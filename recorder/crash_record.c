@@ -3,6 +3,7 @@
 
 #include "checkpoint/unwind/unwind.h"
 #include "repository/io.h"
+#include "storage/lane.h"
 #include "storage/text.h"
 
 #include <string.h>
@@ -37,7 +38,7 @@ static void describe(struct fr_crash *crash, const struct fr_arena *arena, const
 	crash->signal = info->si_signo;
 	crash->code = info->si_code;
 	crash->address = info->si_code > 0 ? (uintptr_t)info->si_addr : 0;
-	crash->thread.key = atomic_fetch_add(&arena->header->thread_keys, 1) + 1;
+	crash->thread.key = fr_author_key(arena);
 	crash->thread.tid = (uint64_t)gettid();
 	prctl(PR_GET_NAME, crash->thread.name);
 	fr_unwind_context(&(struct fr_unwinder){ 0 }, context, &walk);

@@ -88,7 +88,7 @@ static int start_helpers(struct helpers *helpers)
 	struct fr_recorder *recorder = helpers->recorder;
 	int err = fr_spool_open(&recorder->spool, &recorder->site, fr_demangle);
 
-	recorder->spool.drain.describe = fr_profiling_describe;
+	recorder->spool.drain.describe = fr_describe_process;
 	recorder->failure = "cannot set up the control socket";
 	atomic_store(&recorder->control_must_end, false);
 	atomic_store(&recorder->profiler_must_end, false);

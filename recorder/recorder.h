@@ -112,7 +112,9 @@ int fr_loop_seal(struct fr_recorder *recorder, int64_t patience, uint64_t *last)
 void *fr_profiling_run(void *recorder);
 /* Waits a moment for the settings to be in force, and for what was sampled to be emitted. */
 void fr_profiling_settle(struct fr_recorder *recorder);
-void fr_profiling_describe(struct fr_drain *drain);
+
+/* describe.c. The recorder thread, as a chunk begins. */
+void fr_describe_process(struct fr_drain *drain);
 
 /* keeper.c */
 void *fr_keeper_run(void *recorder);

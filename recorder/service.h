@@ -1,7 +1,7 @@
 /* recorder/service.h - the process's one recording, and the settings in force.
  *
- * service.c starts and stops it for the public API, fork.c for the child of a fork, and hosted.c
- * for the preload library.
+ * service.c starts and stops it for the public API, fork.c for the child of a fork, and unasked.c
+ * and hosted.c for the preload library.
  *
  * Threads: any. The service lock serialises the API's calls; a recording's four threads
  *          never take it.

@@ -161,8 +161,7 @@ int64_t fr_modified_ns(const struct stat *status)
 
 void fr_set_modified(int fd, int64_t ns)
 {
-	struct timespec times[2] = { { .tv_nsec = UTIME_OMIT },
-				     { ns / FR_SECOND, ns % FR_SECOND } };
+	struct timespec times[2] = { { .tv_nsec = UTIME_OMIT }, fr_timespec(ns) };
 
 	futimens(fd, times);
 }

@@ -25,7 +25,7 @@ struct fr_salvage {
  * commit record is damaged, or another negative errno. */
 int fr_salvage_tail(const struct fr_salvage *salvage, int fd);
 
-/* Seals the open chunk and adds the tail to the folder, in the home if that can be written. It
+/* Seals the open chunk and adds the tail to the folder, in `best` if that can be written. It
  * may be repeated, also after being killed. `last` receives the last chunk's number. */
 int fr_salvage_into(const struct fr_salvage *salvage, const struct fr_folder *folder,
 		    enum fr_place best, uint64_t *last);

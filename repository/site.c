@@ -205,8 +205,7 @@ int fr_site_make_repository(struct fr_site *site)
 
 void fr_site_unmake_repository(const struct fr_site *site)
 {
-	static const char *const index_files[] = { FR_INDEX_FILE, FR_INDEX_FILE "-wal",
-						   FR_INDEX_FILE "-shm", NULL };
+	static const char *const index_files[] = { FR_INDEX_FILE, FR_INDEX_FILE "-journal", NULL };
 	int repository = open_repository(site, false);
 	struct fr_listing listing;
 	const char *name;

@@ -131,6 +131,7 @@ int fr_spool_seal(struct fr_spool *spool, bool final, int64_t wall_offset)
 	FR_HOOK("spool.sealed");
 	fr_drain_end_chunk(&spool->drain, wall_offset);
 	atomic_fetch_add(&spool->backlog, size);
+	/* Release [sealed], pairs with the keeper's store_backlog(): the file is finished. */
 	if (size)
 		atomic_store_explicit(&spool->sealed, number, memory_order_release);
 	return 0;

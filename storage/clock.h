@@ -86,7 +86,7 @@ bool fr_clock_choose(bool first);
 
 /* Nanoseconds per count, times 2^32, as last measured: for limits, not for stored times. */
 void fr_clock_set_rate(uint64_t rate);
-/* Relaxed: any recent value serves. */
+/* Relaxed: any recent value serves. It is set before any event is enabled. */
 extern __attribute__((visibility("hidden"))) _Atomic uint64_t fr_clock_rate;
 
 /* Roughly the nanoseconds between two tick values; INT64_MAX if their sources differ. */

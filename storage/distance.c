@@ -2,14 +2,9 @@
 #include "storage/distance.h"
 
 #include "storage/memory.h"
+#include "storage/text.h"
 
 #include <string.h>
-
-/* Not tolower(), which follows the host's locale. */
-static int fold(char c)
-{
-	return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-}
 
 size_t fr_distance(const char *a, const char *b)
 {
@@ -23,12 +18,12 @@ size_t fr_distance(const char *a, const char *b)
 
 		row[0] = i;
 		for (unsigned j = 1; j <= width; j++) {
-			unsigned replaced = above[j - 1] + (fold(a[i - 1]) != fold(b[j - 1]));
+			unsigned replaced = above[j - 1] + (fr_fold(a[i - 1]) != fr_fold(b[j - 1]));
 
 			row[j] = FR_MIN(above[j], row[j - 1]) + 1;
 			row[j] = FR_MIN(row[j], replaced);
-			if (i > 1 && j > 1 && fold(a[i - 1]) == fold(b[j - 2]) &&
-			    fold(a[i - 2]) == fold(b[j - 1]))
+			if (i > 1 && j > 1 && fr_fold(a[i - 1]) == fr_fold(b[j - 2]) &&
+			    fr_fold(a[i - 2]) == fr_fold(b[j - 1]))
 				row[j] = FR_MIN(row[j], older[j - 2] + 1);
 		}
 	}

@@ -1,5 +1,7 @@
-/* storage/hash.h - a fast hash of bytes. Where it stands for the bytes themselves, as for labels
- * and stacks, two that were made to collide are taken for one.
+/* storage/hash.h - a fast hash of bytes, which does not resist collisions that are made on purpose.
+ *
+ * The emit path's shortcut and the drain take two labels or stacks with one hash to be the same.
+ * The arena's checksums and the index's keys are made with it, so its values must never change.
  *
  * Threads: any.
  * Signals: safe.

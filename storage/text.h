@@ -26,4 +26,10 @@ void fr_text_add_hex(struct fr_text *text, const uint8_t *bytes, size_t length);
 /* The greatest length up to `limit` that splits no UTF-8 character. Reads string[limit]. */
 size_t fr_text_boundary(const char *string, size_t limit);
 
+/* Not tolower(), which follows the host's locale. */
+static inline int fr_fold(char letter)
+{
+	return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+}
+
 #endif

@@ -25,7 +25,8 @@ struct fr_thread fr_threads[FR_THREADS_MAX];
 __attribute__((tls_model("initial-exec"))) _Thread_local struct fr_thread *fr_self;
 __attribute__((tls_model("initial-exec"))) _Thread_local int fr_muted;
 
-/* [slot]: release when one is given up, acquire when one is taken. 0 is free, else a tid. */
+/* 0 is free, else a tid. [thread-slot]: the store in release() pairs with the exchange in
+ * take_slot(), so the next thread finds the last one done with the lanes and the mapping. */
 static _Atomic pid_t owners[FR_THREADS_MAX];
 /* Guard page, signal stack, scratch. It stays with the slot, for the next thread. */
 static uint8_t *mappings[FR_THREADS_MAX];

@@ -16,8 +16,8 @@
 #define FR_THREADS_MAX 32768
 /* One for the thread, one for a signal handler that interrupts its emit. */
 #define FR_LANES 2
-/* Per lane, for the unwinder, so that a handler needs little stack. Resident only as far as used.
- */
+/* Per lane, for the unwinder, so that a handler needs little stack. Only what is used of it takes
+ * memory. */
 #define FR_SCRATCH_SIZE (36 * FR_KIB)
 
 struct fr_lane {

@@ -7,8 +7,8 @@
  * Memory:  256 KiB at most. A new rule takes the one front slot for its address, and pushes what
  *          was there into a bucket of four.
  */
-#ifndef FR_RULES_H
-#define FR_RULES_H
+#ifndef FR_UNWIND_RULES_H
+#define FR_UNWIND_RULES_H
 
 #include "checkpoint/unwind/cfi.h"
 #include "checkpoint/unwind/image.h"
@@ -29,7 +29,7 @@ typedef uint32_t fr_rule;
 #define FR_RULE_SAVES_FP ((fr_rule)1 << 31)
 
 /* The last five are whole rules by themselves. */
-enum fr_rule_kind {
+enum fr_frame_kind {
 	FR_RULE_FROM_SP,
 	FR_RULE_FROM_FP,
 	FR_RULE_MISSING,
@@ -43,7 +43,7 @@ enum fr_rule_kind {
 
 extern _Atomic uint64_t fr_rules_front[FR_RULES_FRONT];
 
-static inline enum fr_rule_kind fr_rule_kind(fr_rule rule)
+static inline enum fr_frame_kind fr_rule_kind(fr_rule rule)
 {
 	return rule & FR_RULE_KIND_MASK;
 }

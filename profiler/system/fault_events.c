@@ -6,6 +6,7 @@
 #include "profiler/sample.h"
 #include "profiler/system/mappings.h"
 #include "profiler/system/thread_load.h"
+#include "profiler/timers.h"
 #include "storage/epoch.h"
 
 #include <unistd.h>

@@ -146,17 +146,6 @@ static void visit_all(struct pass *pass, bool only_new)
 	}
 }
 
-static void remove_ended(struct fr_member *member)
-{
-	fr_timers_delete(member);
-	fr_roster_remove(member);
-}
-
-void fr_threads_rescan(void)
-{
-	fr_roster_scan(remove_ended);
-}
-
 static int64_t run_pass(struct fr_thread_loads *loads, const struct fr_period *period)
 {
 	struct pass pass = { .loads = loads, .period = period, .main = getpid(), .turns = TURNS };

@@ -36,9 +36,6 @@ void fr_thread_loads_begin(struct fr_thread_loads *loads);
 /* Emits jdk.ThreadCPULoad. Returns how long the host's threads waited for a processor. */
 int64_t fr_thread_loads_emit(struct fr_thread_loads *loads, const struct fr_period *period);
 
-/* Brings the roster up to date, which nothing else does while there are no timers. */
-void fr_threads_rescan(void);
-
 /* By name, which holds from a thread's birth until after its end, as the roster does not. */
 static inline bool fr_author_is_own(const struct fr_author *author)
 {

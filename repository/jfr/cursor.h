@@ -9,6 +9,7 @@
 #define FR_JFR_CURSOR_H
 
 #include "repository/jfr/format.h"
+#include "storage/compiler.h"
 
 #include <endian.h>
 #include <stddef.h>
@@ -84,7 +85,7 @@ FR_JFR_INLINE const uint8_t *fr_jfr_load_modest(const uint8_t *at, uint64_t *out
 	memcpy(&value, at, 4);
 	value = le32toh(value);
 	stops = ~value & 0x80808080u;
-	if (__builtin_expect(!stops, 0))
+	if (FR_UNLIKELY(!stops))
 		return fr_jfr_load_varint(at, out);
 	value &= stops ^ (stops - 1);
 	value = (value & 0x7f007f) | (value & 0x7f007f00) >> 1;
@@ -96,9 +97,9 @@ FR_JFR_INLINE uint64_t fr_jfr_take_varint(struct fr_jfr_cursor *in)
 {
 	uint64_t value = 0;
 
-	if (__builtin_expect(in->readable - in->at >= FR_JFR_VARINT_MAX, 1)) {
+	if (FR_LIKELY(in->readable - in->at >= FR_JFR_VARINT_MAX)) {
 		in->at = fr_jfr_load_varint(in->at, &value);
-		if (__builtin_expect(in->at <= in->end, 1))
+		if (FR_LIKELY(in->at <= in->end))
 			return value;
 		fr_jfr_give_up(in);
 		return 0;
@@ -114,7 +115,7 @@ FR_JFR_INLINE uint64_t fr_jfr_take_varint(struct fr_jfr_cursor *in)
 /* The same, but quicker where one byte is the rule: sizes, type ids, counts. */
 FR_JFR_INLINE uint64_t fr_jfr_take_small(struct fr_jfr_cursor *in)
 {
-	if (__builtin_expect(in->at < in->end && *in->at < 0x80, 1))
+	if (FR_LIKELY(in->at < in->end && *in->at < 0x80))
 		return *in->at++;
 	return fr_jfr_take_varint(in);
 }

@@ -80,7 +80,7 @@ int64_t fr_jfr_scale(int64_t value, uint64_t multiplier, uint64_t divisor);
 
 FR_JFR_INLINE int64_t fr_jfr_span_ns(const struct fr_jfr_header *header, int64_t ticks)
 {
-	if (__builtin_expect(header->ticks_per_second == FR_JFR_NS_PER_SECOND, 1))
+	if (FR_LIKELY(header->ticks_per_second == FR_JFR_NS_PER_SECOND))
 		return ticks;
 	return fr_jfr_scale(ticks, FR_JFR_NS_PER_SECOND, header->ticks_per_second);
 }
@@ -123,9 +123,8 @@ FR_JFR_INLINE bool fr_jfr_next_event(struct fr_jfr_chunk *chunk, struct fr_jfr_c
 	struct fr_jfr_event sought; /* Apart, so that the caller's can stay in registers. */
 
 	/* Most events have a size of one byte, and room behind for wide loads. */
-	if (__builtin_expect(left >= 0x80 && start[0] < 0x80 &&
-				     chunk->header.ticks_per_second == FR_JFR_NS_PER_SECOND,
-			     1)) {
+	if (FR_LIKELY(left >= 0x80 && start[0] < 0x80 &&
+		      chunk->header.ticks_per_second == FR_JFR_NS_PER_SECOND)) {
 		const uint8_t *body = start + 2, *end = start + start[0];
 		uint64_t id = start[1], ticks, duration = 0;
 		const struct fr_jfr_type *type;
@@ -136,7 +135,7 @@ FR_JFR_INLINE bool fr_jfr_next_event(struct fr_jfr_chunk *chunk, struct fr_jfr_c
 		at = fr_jfr_load_varint(body, &ticks);
 		if (type && type->timed)
 			at = fr_jfr_load_modest(at, &duration);
-		if (__builtin_expect(type && type->is_event && at <= end, 1)) {
+		if (FR_LIKELY(type && type->is_event && at <= end)) {
 			event->type = type;
 			event->start_ns = fr_jfr_time_ns(&chunk->header, (int64_t)ticks);
 			event->duration_ns = (int64_t)duration;
@@ -171,13 +170,13 @@ FR_JFR_INLINE bool fr_jfr_plainly_fits(const struct fr_jfr_cursor *body, uint64_
 	size_t size = fr_jfr_left(body);
 	uint64_t within = size < 32 ? ((uint64_t)1 << size) - 1 : UINT32_MAX, ends, more;
 
-	if (__builtin_expect(!runs || body->readable - body->at < 32 + 2, 0))
+	if (FR_UNLIKELY(!runs || body->readable - body->at < 32 + 2))
 		return false;
 	more = fr_jfr_continuations(body->at) & within;
 	ends = more ^ within;
 	more &= more >> 1;
 	more &= more >> 2;
-	if (__builtin_expect((more & more >> 4) != 0, 0))
+	if (FR_UNLIKELY((more & more >> 4) != 0))
 		return false; /* A ninth byte ends its varint whatever its top bit. */
 	for (unsigned count = (uint8_t)runs;;) {
 		size_t at;
@@ -208,7 +207,7 @@ FR_JFR_INLINE bool fr_jfr_plainly_fits(const struct fr_jfr_cursor *body, uint64_
 FR_JFR_INLINE bool fr_jfr_event_is_whole(struct fr_jfr_chunk *chunk,
 					 const struct fr_jfr_event *event)
 {
-	return __builtin_expect(fr_jfr_plainly_fits(&event->body, event->type->runs), 1) ||
+	return FR_LIKELY(fr_jfr_plainly_fits(&event->body, event->type->runs)) ||
 	       fr_jfr_body_is_whole(chunk, event->type, event->body.at, event->body.end);
 }
 
