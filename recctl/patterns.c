@@ -4,7 +4,6 @@
 #include "checkpoint/rules.h"
 #include "recctl/report.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,24 +17,26 @@ bool is_among(const char *name, const char *const *patterns)
 	return *patterns;
 }
 
+char *without_spaces(const char *text, size_t length)
+{
+	while (length && strchr(SPACES, text[length - 1]))
+		length--;
+	while (length && strchr(SPACES, *text))
+		text++, length--;
+	return must(strndup(text, length));
+}
+
 size_t patterns_add(struct patterns *patterns, const char *list, const char *separators)
 {
 	size_t before = patterns->count;
 
 	for (size_t length; *list; list += length + (list[length] != '\0')) {
-		const char *start = list, *end;
-
 		length = strcspn(list, separators);
-		for (end = list + length; end > start && isspace((unsigned char)end[-1]);)
-			end--;
-		while (start < end && isspace((unsigned char)*start))
-			start++;
-		if (start == end)
+		if (strspn(list, SPACES) >= length)
 			continue;
-		patterns->items = must(reallocarray(patterns->items, patterns->count + 1,
-						    sizeof(*patterns->items)));
+		patterns->items = grown(patterns->items, patterns->count, sizeof(*patterns->items));
 		patterns->items[patterns->count++] =
-			(struct pattern){ .text = must(strndup(start, (size_t)(end - start))) };
+			(struct pattern){ .text = without_spaces(list, length) };
 	}
 	return patterns->count - before;
 }

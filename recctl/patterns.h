@@ -11,8 +11,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define SPACES " \t\r\n"
 /* Names of types and fields have no spaces, so these part their patterns as commas do. */
-#define PATTERNS_OF_NAMES ", \t\r\n"
+#define PATTERNS_OF_NAMES "," SPACES
 
 struct pattern {
 	char *text;
@@ -25,6 +26,9 @@ struct patterns {
 	struct pattern *items;
 	size_t count;
 };
+
+/* What a user typed, without the spaces around it. The caller frees it. */
+char *without_spaces(const char *text, size_t length);
 
 /* For our own lists of patterns, which end with NULL, and in which letter case does matter. */
 bool is_among(const char *name, const char *const *patterns);

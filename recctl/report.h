@@ -1,4 +1,4 @@
-/* recctl/report.h - exit statuses, and messages on standard error.
+/* recctl/report.h - exit statuses, messages on standard error, and the end for want of memory.
  *
  * Threads: one.
  * Signals: not safe.
@@ -7,6 +7,7 @@
 #define RECCTL_REPORT_H
 
 #include <stdbool.h>
+#include <stdlib.h>
 
 enum status {
 	STATUS_OK = 0,
@@ -42,6 +43,12 @@ static inline void *must(void *memory)
 	if (!memory)
 		out_of_memory();
 	return memory;
+}
+
+/* Room for one more in an array from malloc. It doubles whenever the count is a power of two. */
+static inline void *grown(void *array, size_t count, size_t size)
+{
+	return count & (count - 1) ? array : must(reallocarray(array, 2 * count + 1, size));
 }
 
 #endif

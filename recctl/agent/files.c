@@ -39,13 +39,12 @@ int files_open(struct files *files, const struct plan *plan)
 	int length = is_directory ? (int)strlen(prefix) : (int)(stem - prefix);
 
 	*files = (struct files){ .plan = plan };
-	if (asprintf(&files->directory, "%.*s%s", length, prefix,
-		     !length		     ? "./"
-		     : is_directory && *stem ? "/"
-					     : "") < 0 ||
-	    asprintf(&files->stem, "%s%s", is_directory ? "" : stem,
-		     is_directory || strchr("_-.", stem[strlen(stem) - 1]) ? "" : "_") < 0)
-		out_of_memory();
+	files->directory = new_text("%.*s%s", length, prefix,
+				    !length		    ? "./"
+				    : is_directory && *stem ? "/"
+							    : "");
+	files->stem = new_text("%s%s", is_directory ? "" : stem,
+			       is_directory || strchr("_-.", stem[strlen(stem) - 1]) ? "" : "_");
 	if (strlen(files->stem) > STEM_MAX)
 		return report(STATUS_USAGE, "--profiles: the last part may have %d bytes at most",
 			      STEM_MAX - 1);

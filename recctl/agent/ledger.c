@@ -1,6 +1,7 @@
 /* recctl/agent/ledger.c - see ledger.h. */
 #include "recctl/agent/ledger.h"
 
+#include "recctl/output/put.h"
 #include "recctl/report.h"
 #include "repository/io.h"
 #include "storage/error.h"
@@ -65,9 +66,8 @@ int ledger_open(struct ledger *ledger, const char *state, const char *kind, cons
 		return hint(STATUS_FAILED, "--state names the directory for the agent's progress");
 	}
 	/* The name must never change, so this is no hash of our own. */
-	if (asprintf(&ledger->path, "%s/%s-%08lx.db", state, kind,
-		     crc32_z(0, (const Bytef *)destination, strlen(destination))) < 0)
-		out_of_memory();
+	ledger->path = new_text("%s/%s-%08lx.db", state, kind,
+				crc32_z(0, (const Bytef *)destination, strlen(destination)));
 	name = strrchr(ledger->path, '/') + 1;
 	err = begin(ledger, dir, state, name, destination);
 	if (err == -EBADMSG) {

@@ -9,6 +9,7 @@
 #include "recctl/commands/flags.h"
 #include "recctl/net/clickhouse.h"
 #include "recctl/net/s3.h"
+#include "recctl/output/put.h"
 #include "storage/clock.h"
 #include "storage/error.h"
 #include "storage/units.h"
@@ -16,18 +17,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SPACES " \t\r\n"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 #define SPAN_LONGEST (FR_SECOND * 86400 * 364)
-
-static char *trimmed(const char *text, size_t length)
-{
-	while (length && strchr(SPACES, text[length - 1]))
-		length--;
-	while (length && strchr(SPACES, *text))
-		text++, length--;
-	return must(strndup(text, length));
-}
 
 /* A flag that would do nothing is more likely a mistake than a wish. */
 static int check_companions(const struct call *call)
@@ -57,24 +48,6 @@ static int check_companions(const struct call *call)
 	return STATUS_OK;
 }
 
-/* Without the flag, `span` stays as it is. */
-static int read_span(const struct call *call, const char *name, int64_t least, int64_t *span)
-{
-	const char *text = call_flag(call, name);
-	char room[FR_UNITS_MAX];
-	uint64_t ns;
-
-	if (!text)
-		return STATUS_OK;
-	if (fr_parse_duration(text, &ns))
-		return report(STATUS_USAGE, "--%s: %s", name, frec_error());
-	if (ns < (uint64_t)least || ns > SPAN_LONGEST)
-		return report(STATUS_USAGE, "--%s is from %s to 364d", name,
-			      fr_spell_duration((uint64_t)least, room));
-	*span = (int64_t)ns;
-	return STATUS_OK;
-}
-
 /* The processes' own grammar, so that none of them will refuse it. */
 static int read_period(struct plan *plan, enum profile_kind kind, const char *period)
 {
@@ -82,8 +55,7 @@ static int read_period(struct plan *plan, enum profile_kind kind, const char *pe
 	int status = STATUS_OK;
 
 	free(plan->settings[kind]);
-	if (asprintf(&plan->settings[kind], "%s=%s", profile_about[kind].name, period) < 0)
-		out_of_memory();
+	plan->settings[kind] = new_text("%s=%s", profile_about[kind].name, period);
 	fr_settings_init(settings);
 	if (fr_settings_parse(settings, plan->settings[kind], true))
 		status = report(STATUS_USAGE, "--types: %s", frec_error());
@@ -136,10 +108,10 @@ static int read_rounds(const struct call *call, struct plan *plan)
 	char busy[FR_UNITS_MAX], interval[FR_UNITS_MAX];
 
 	if (read_types(call, plan) ||
-	    read_span(call, "duration", FR_MILLISECOND, &plan->duration) ||
-	    read_span(call, "interval", FR_MILLISECOND, &plan->interval) ||
-	    read_span(call, "delay", 0, &plan->delay) ||
-	    read_span(call, "max-age", FR_MILLISECOND, &plan->max_age) ||
+	    call_span(call, "duration", FR_MILLISECOND, SPAN_LONGEST, &plan->duration) ||
+	    call_span(call, "interval", FR_MILLISECOND, SPAN_LONGEST, &plan->interval) ||
+	    call_span(call, "delay", 0, SPAN_LONGEST, &plan->delay) ||
+	    call_span(call, "max-age", FR_MILLISECOND, SPAN_LONGEST, &plan->max_age) ||
 	    call_number(call, "rounds", &plan->rounds))
 		return STATUS_USAGE;
 	if (size && fr_parse_size(size, &plan->max_size))
@@ -203,7 +175,8 @@ static int read_pyroscope(const struct call *call, struct plan *plan)
 
 		if (label == plan->labels + LABELS_MAX)
 			return report(STATUS_USAGE, "there may be %d labels at most", LABELS_MAX);
-		*label = (struct label){ trimmed(*text, length), trimmed(value, strlen(value)) };
+		*label = (struct label){ without_spaces(*text, length),
+					 without_spaces(value, strlen(value)) };
 		if (check_label(plan, label))
 			return STATUS_USAGE;
 	}
@@ -223,7 +196,8 @@ static int read_clickhouse(const struct call *call, struct plan *plan)
 		return report(STATUS_USAGE, "several --clickhouse are the shards of one --cluster");
 	if (plan->cluster && !*plan->cluster)
 		return report(STATUS_USAGE, "--cluster is empty");
-	if (call_events(call, &plan->events) || read_span(call, "linger", 0, &plan->linger))
+	if (call_events(call, &plan->events) ||
+	    call_span(call, "linger", 0, SPAN_LONGEST, &plan->linger))
 		return STATUS_USAGE;
 	return STATUS_OK;
 }
@@ -315,19 +289,19 @@ const struct command agent_command = {
 		{ .name = "state", .value = "DIR", .help = "where the progress is kept" },
 		{ .name = "types", .value = "LIST", .repeats = true,
 		  .help = "of cpu=10ms, wall=100ms and heap; default cpu,heap" },
-		{ .name = "duration", .value = "TIME", .help = "of a round; default 10s" },
-		{ .name = "interval", .value = "TIME",
+		{ .name = "duration", .value = "SPAN", .help = "of a round; default 10s" },
+		{ .name = "interval", .value = "SPAN",
 		  .help = "each has one round of each type; default 60s" },
-		{ .name = "delay", .value = "TIME", .help = "before the first interval" },
+		{ .name = "delay", .value = "SPAN", .help = "before the first interval" },
 		{ .name = "rounds", .value = "N", .help = "end the profiling after N of each type" },
-		{ .name = "max-age", .value = "TIME", .help = "of the files; default 24h" },
+		{ .name = "max-age", .value = "SPAN", .help = "of the files; default 24h" },
 		{ .name = "max-size", .value = "SIZE", .help = "of all the files; default 256MiB" },
 		{ .name = "label", .value = "KEY=VALUE", .repeats = true,
 		  .help = "for Pyroscope, beside host and version" },
 		FLAG_EVENTS("the types whose events go to ClickHouse"),
 		{ .name = "cluster", .value = "NAME",
 		  .help = "make Distributed tables over that cluster" },
-		{ .name = "linger", .value = "TIME",
+		{ .name = "linger", .value = "SPAN",
 		  .help = "the least time between inserts; default 15s" },
 	},
 	.run = run,

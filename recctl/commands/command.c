@@ -1,13 +1,13 @@
 /* recctl/commands/command.c - see command.h. */
 #include "recctl/commands/command.h"
 
+#include "storage/clock.h"
 #include "storage/distance.h"
 #include "storage/error.h"
 
 #include <getopt.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 /* What getopt_long() returns for the first flag; no letter is as large. */
 #define FIRST_FLAG 256
@@ -228,11 +228,8 @@ const char *call_flag(const struct call *call, const char *name)
 
 int call_range(const struct call *call, struct range *range)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
 	if (!range_parse(call_flag(call, "since"), call_flag(call, "until"),
-			 now.tv_sec * 1000000000 + now.tv_nsec, range))
+			 fr_clock_read(CLOCK_REALTIME), range))
 		return STATUS_OK;
 	report(0, "%s", frec_error());
 	return hint(STATUS_USAGE, "times look like 5m, '5m ago', 14:03, now or 2026-03-01T14:03Z");

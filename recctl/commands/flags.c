@@ -10,10 +10,10 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#define SPACES " \t\r\n"
 #define VIEW_TOP 20
 #define DEPTH_MAX 64
-#define INTERVAL_MAX (FR_SECOND * 86400 * 366)
+#define DAY (86400 * FR_SECOND)
+#define INTERVAL_MAX (366 * DAY)
 
 bool is_spelling_of(const char *text, const char *word)
 {
@@ -106,18 +106,20 @@ int call_number(const struct call *call, const char *name, size_t *number)
 	return STATUS_OK;
 }
 
-static int read_interval(const char *text, int64_t *interval_ns)
+int call_span(const struct call *call, const char *name, int64_t least, int64_t most, int64_t *span)
 {
+	const char *text = call_flag(call, name);
+	char room[FR_UNITS_MAX];
 	uint64_t ns;
 
 	if (!text)
 		return STATUS_OK;
 	if (fr_parse_duration(text, &ns))
-		return report(STATUS_USAGE, "--interval: %s", frec_error());
-	if (!ns || ns > INTERVAL_MAX)
-		return report(STATUS_USAGE, "--interval '%s': must be above 0, and a year at most",
-			      text);
-	*interval_ns = (int64_t)ns;
+		return report(STATUS_USAGE, "--%s: %s", name, frec_error());
+	if (ns < (uint64_t)least || ns > (uint64_t)most)
+		return report(STATUS_USAGE, "--%s is from %s to %dd", name,
+			      fr_spell_duration((uint64_t)least, room), (int)(most / DAY));
+	*span = (int64_t)ns;
 	return STATUS_OK;
 }
 
@@ -136,7 +138,7 @@ int call_view(const struct call *call, struct view *view)
 	    table_parse_format(call_flag(call, "format"), &view->format) ||
 	    call_style(call, &view->style) || call_profile(call, &view->kind) ||
 	    call_number(call, "top", &view->top) || call_number(call, "depth", &view->depth) ||
-	    read_interval(call_flag(call, "interval"), &view->interval_ns) ||
+	    call_span(call, "interval", 1, INTERVAL_MAX, &view->interval_ns) ||
 	    read_order(call_flag(call, "by"), &view->by_total))
 		return STATUS_USAGE;
 	if (!view->depth || view->depth > DEPTH_MAX)

@@ -47,6 +47,10 @@ int call_events(const struct call *call, struct patterns *types);
 /* A whole number, from 0. Without the flag, `number` stays as it is. */
 int call_number(const struct call *call, const char *name, size_t *number);
 
+/* In nanoseconds; `most` is whole days. Without the flag, `span` stays as it is. */
+int call_span(const struct call *call, const char *name, int64_t least, int64_t most,
+	      int64_t *span);
+
 /* The flags of `view` and `diff`, but for --events. */
 struct view;
 int call_view(const struct call *call, struct view *view);

@@ -94,10 +94,9 @@ static char *find_library(void)
 static void prepend(const char *variable, const char *first)
 {
 	const char *rest = getenv(variable);
-	char *both;
+	char *both = new_text("%s%s%s", first, rest && *rest ? ":" : "", rest ? rest : "");
 
-	if (asprintf(&both, "%s%s%s", first, rest && *rest ? ":" : "", rest ? rest : "") < 0 ||
-	    setenv(variable, both, true) != 0)
+	if (setenv(variable, both, true) != 0)
 		out_of_memory();
 	free(both);
 }

@@ -3,11 +3,10 @@
  * Threads: one.
  * Signals: not safe.
  */
-#include "recctl/commands/command.h"
+#include "recctl/commands/flags.h"
 #include "recctl/commands/live.h"
 #include "recctl/output/put.h"
 #include "storage/error.h"
-#include "storage/units.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -27,17 +26,15 @@ static int check(const char *text)
 	return hint(STATUS_USAGE, "'recctl help set' lists the settings");
 }
 
-/* Puts what the request `lend` begins with. */
-static int put_term(struct fr_bytes *out, const char *given)
+/* Puts what the request `lend` begins with, if there is a --for. */
+static int put_term(struct fr_bytes *out, const struct call *call)
 {
-	uint64_t span;
+	int64_t span = 0;
+	int status = call_span(call, "for", 1, FR_LOAN_LONGEST, &span);
 
-	if (fr_parse_duration(given, &span))
-		return report(STATUS_USAGE, "--for: %s", frec_error());
-	if (!span || span > FR_LOAN_LONGEST)
-		return report(STATUS_USAGE, "--for takes a time above 0, and up to a year");
-	put_format(out, "%" PRIu64 " 0 ", span);
-	return STATUS_OK;
+	if (span)
+		put_format(out, "%" PRId64 " 0 ", span);
+	return status;
 }
 
 static int apply(const struct scope *scope, const char *request, const char *span)
@@ -68,7 +65,7 @@ static int run(const struct call *call)
 {
 	const char *span = call_flag(call, "for");
 	struct fr_bytes text = { 0 };
-	int status = span ? put_term(&text, span) : STATUS_OK;
+	int status = put_term(&text, call);
 	size_t settings = text.size;
 	struct scope scope;
 
@@ -111,7 +108,7 @@ const struct command set_command = {
 		    "  recctl set nginx 'disable=app.Cache*' max-age=2h\n"
 		    "  recctl set app wall=50ms --for 2m\n",
 	.flags = { { .name = "for",
-		     .value = "DURATION",
+		     .value = "SPAN",
 		     .help = "the process undoes the changes after that long" } },
 	.run = run,
 };

@@ -127,7 +127,6 @@ static int run_named(const struct call *call, const char *name, struct patterns 
 static int run(const struct call *call)
 {
 	struct patterns events = { 0 };
-	size_t length;
 	char *name;
 	int status;
 
@@ -135,9 +134,7 @@ static int run(const struct call *call)
 		list_views();
 		return STATUS_OK;
 	}
-	name = must(strdup(call->operands[0] + strspn(call->operands[0], " \t")));
-	for (length = strlen(name); length && strchr(" \t\r\n", name[length - 1]);)
-		name[--length] = '\0';
+	name = without_spaces(call->operands[0], strlen(call->operands[0]));
 	status = run_named(call, name, &events);
 	patterns_free(&events);
 	free(name);

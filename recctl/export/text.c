@@ -23,8 +23,7 @@ static bool lacks_mark(const struct stack *stack)
 {
 	size_t depth = stack->depth - thread_frames(stack);
 
-	return stack->truncated &&
-	       !(depth && !strncmp(stack->frames[depth - 1]->function, "[truncated", 10));
+	return stack->truncated && !(depth && marks_truncation(stack->frames[depth - 1]));
 }
 
 size_t shown_depth(const struct stack *stack)

@@ -309,7 +309,7 @@ void tree_add(struct tree *tree, uint32_t node, int64_t start, int64_t end, int6
 	}
 }
 
-/* Ends the list before it, if there is one. */
+/* Also ends the list before it. */
 static void begin_list(struct fr_bytes *out, const char *name)
 {
 	put_format(out, "],\"%s\":[", name);

@@ -114,8 +114,7 @@ static void set_headers(struct transfer *transfer)
 
 		if (!is_set(header->value))
 			continue;
-		if (asprintf(&line, "%s: %s", header->name, header->value) < 0)
-			out_of_memory();
+		line = new_text("%s: %s", header->name, header->value);
 		transfer->headers = must(libraries()->curl_slist_append(transfer->headers, line));
 		free(line);
 	}

@@ -51,20 +51,17 @@ static int find_endpoint(struct s3 *s3)
 	const char *region = either_variable("AWS_REGION", "AWS_DEFAULT_REGION");
 	const char *endpoint = either_variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL");
 	char *base = endpoint ? http_base_url(endpoint) : NULL;
-	int length;
 
 	if (endpoint && !base)
 		return fr_fail(-EINVAL, "AWS_ENDPOINT_URL: %s", frec_error());
 	region = region ? region : "us-east-1";
 	/* A dot in the host's first label would not match the certificate. */
 	if (base)
-		length = asprintf(&s3->url, "%s/%s", base, s3->bucket);
+		s3->url = new_text("%s/%s", base, s3->bucket);
 	else if (strchr(s3->bucket, '.'))
-		length = asprintf(&s3->url, "https://s3.%s.amazonaws.com/%s", region, s3->bucket);
+		s3->url = new_text("https://s3.%s.amazonaws.com/%s", region, s3->bucket);
 	else
-		length = asprintf(&s3->url, "https://%s.s3.%s.amazonaws.com", s3->bucket, region);
-	if (length < 0)
-		out_of_memory();
+		s3->url = new_text("https://%s.s3.%s.amazonaws.com", s3->bucket, region);
 	free(base);
 	if (region[strspn(region, NAME_CHARACTERS)] ||
 	    snprintf(s3->signing, sizeof(s3->signing), "aws:amz:%s:s3", region) >=

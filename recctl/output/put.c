@@ -46,6 +46,17 @@ char *formatted(const char *format, va_list arguments)
 	return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
 }
 
+char *new_text(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	text = formatted(format, arguments);
+	va_end(arguments);
+	return text;
+}
+
 void put_format(struct fr_bytes *out, const char *format, ...)
 {
 	va_list arguments;

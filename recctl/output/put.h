@@ -45,7 +45,8 @@ void put_hex(struct fr_bytes *out, uint64_t number);
 void put_format(struct fr_bytes *out, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
-/* The caller frees it. */
+/* The caller frees these. */
+char *new_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 char *formatted(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 
 /* With enough digits to be read back as the same double, or float if `single`. The others are

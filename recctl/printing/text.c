@@ -83,7 +83,7 @@ static void put_stack(struct printer *printer, struct fr_bytes *out, const struc
 		return;
 	for (; done < stack->depth && out->size <= printer->size_limit; done++) {
 		put_frame(out, stack->frames[done], printer->style.bits);
-		explained |= !strncmp(stack->frames[done]->function, "[truncated", 10);
+		explained |= marks_truncation(stack->frames[done]);
 	}
 	if (done < stack->depth || (stack->truncated && !explained))
 		put(out, "    ...\n");

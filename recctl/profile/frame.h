@@ -13,6 +13,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* One build of an executable or library, whichever processes loaded it. */
 struct stack_module {
@@ -52,6 +53,12 @@ struct stack_frame {
 	int64_t line;
 	uint64_t address; /* as in the ELF file; Java's bytecode index */
 };
+
+/* Whether it is the frame with which the recorder ends a stack that it has cut short. */
+static inline bool marks_truncation(const struct stack_frame *frame)
+{
+	return !strncmp(frame->function, "[truncated", strlen("[truncated"));
+}
 
 struct stack {
 	size_t number;

@@ -48,11 +48,7 @@ static size_t tally(struct scrub_list *list, const void *name, size_t length, ui
 
 static char *full_name(const char *type, const struct fr_jfr_field *field)
 {
-	char *name;
-
-	if (asprintf(&name, "%s.%s", type, field->name) < 0)
-		out_of_memory();
-	return name;
+	return new_text("%s.%s", type, field->name);
 }
 
 /* What every event has, and nobody means by `*`. */

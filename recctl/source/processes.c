@@ -27,10 +27,8 @@ static void add(const struct search *search, pid_t pid, const struct fr_found *f
 /* A process in a container means its own paths. One that called chroot means ours. */
 static void reach(char path[PATH_MAX], pid_t pid, const char *id, bool arenas)
 {
-	char *inside;
+	char *inside = new_text("/proc/%d/root%s", pid, path);
 
-	if (asprintf(&inside, "/proc/%d/root%s", pid, path) < 0)
-		out_of_memory();
 	for (int i = 0; i < 2 && strlen(inside) < PATH_MAX; i++) {
 		const char *candidate = i ? inside : path;
 		int top = arenas ? -1 : open(candidate, O_PATH | O_DIRECTORY | O_CLOEXEC);

@@ -31,10 +31,7 @@ static void list(struct scope *scope, const struct fr_found *found)
 		       found->path.text);
 		return;
 	}
-	/* Doubles whenever the count is a power of two. */
-	if (!(scope->count & (scope->count - 1)))
-		scope->recordings = must(reallocarray(scope->recordings, 2 * scope->count + 1,
-						      sizeof(*scope->recordings)));
+	scope->recordings = grown(scope->recordings, scope->count, sizeof(*scope->recordings));
 	scope->recordings[scope->count++] = *found;
 }
 

@@ -33,7 +33,7 @@ typedef void scope_report_fn(void *context, const struct fr_recovered *recovered
  * status. The name must outlive the scope. `report` may be NULL. */
 int scope_open(const char *name, struct scope *scope, scope_report_fn *report, void *context);
 
-/* The same for a command that takes only a directory. */
+/* The same for a command that takes no file. */
 int scope_open_repository(const char *name, struct scope *scope, scope_report_fn *report,
 			  void *context);
 

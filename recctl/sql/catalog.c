@@ -52,21 +52,11 @@ enum fr_form form_declared_as(const char *type)
 	return FORM_MIXED;
 }
 
-/* Room for one more. It doubles whenever the count is a power of two. */
-static void *grown(void *array, size_t count, size_t size)
-{
-	return count & (count - 1) ? array : must(reallocarray(array, 2 * count + 1, size));
-}
-
 static char *variant(const char *name, unsigned number)
 {
-	char *text;
-
 	/* SQLite keeps the tables that begin like this to itself. */
-	if (asprintf(&text, "%s%s%s%.0u", !*name || !strncasecmp(name, "sqlite_", 7) ? "_" : "",
-		     name, number > 1 ? "_" : "", number > 1 ? number : 0) < 0)
-		out_of_memory();
-	return text;
+	return new_text("%s%s%s%.0u", !*name || !strncasecmp(name, "sqlite_", 7) ? "_" : "", name,
+			number > 1 ? "_" : "", number > 1 ? number : 0);
 }
 
 static bool claim(struct names *taken, const char *name)

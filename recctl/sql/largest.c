@@ -19,9 +19,7 @@ static void push(struct largest *state, int64_t value)
 {
 	size_t at = state->count++;
 
-	/* Doubles whenever the count is a power of two. */
-	if (!(at & (at - 1)))
-		state->heap = must(reallocarray(state->heap, 2 * at + 1, sizeof(value)));
+	state->heap = grown(state->heap, at, sizeof(value));
 	for (; at && state->heap[(at - 1) / 2] > value; at = (at - 1) / 2)
 		state->heap[at] = state->heap[(at - 1) / 2];
 	state->heap[at] = value;

@@ -74,10 +74,8 @@ static void add(struct percentile *state, double value)
 {
 	if (state->held == EXACT_MAX)
 		count_values(state);
-	/* Doubles whenever the count is a power of two. */
-	if (!state->octaves && !(state->held & (state->held - 1)))
-		state->values =
-			must(reallocarray(state->values, 2 * state->held + 1, sizeof(value)));
+	if (!state->octaves)
+		state->values = grown(state->values, state->held, sizeof(value));
 	state->values[state->held++] = value;
 	state->count++;
 }

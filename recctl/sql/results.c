@@ -109,8 +109,7 @@ static char *unique_key(const char *name, char *const *earlier, int count)
 		if (strcmp(earlier[i], key) != 0)
 			continue;
 		free(key);
-		if (asprintf(&key, "%s_%d", name, ++number) < 0)
-			out_of_memory();
+		key = new_text("%s_%d", name, ++number);
 		i = -1;
 	}
 	return key;

@@ -49,8 +49,8 @@ int64_t script_top(const struct script *script, int64_t usual);
 void script_title(struct script *script, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
-/* Each ends the statement. The first gives it with --sql printed, the second with nothing printed,
- * both at its first row or else NULL. */
+/* The first two end the statement, which --sql prints only for the first. All three give it at
+ * its next row, or else NULL. */
 sqlite3_stmt *script_query(struct script *script);
 sqlite3_stmt *script_peek(struct script *script);
 sqlite3_stmt *script_next(struct script *script, sqlite3_stmt *row);

@@ -30,7 +30,7 @@ struct sql_view_options {
 	struct patterns *events; /* may be empty */
 	const struct style *style;
 	int64_t interval_ns;	   /* of the timeline, or 0 */
-	bool show_sql;		   /* --sql: print the statements and do not run them */
+	bool show_sql;		   /* --sql: print the statements in place of their rows */
 	const char *const *others; /* other views' names, to suggest; ends with NULL */
 };
 

@@ -5,10 +5,10 @@
 #include "recctl/output/put.h"
 #include "recctl/recording.h"
 #include "recctl/source/source.h"
+#include "storage/clock.h"
 #include "storage/error.h"
 
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #define ID_DIGITS_MIN 4
@@ -135,13 +135,11 @@ static char *trimmed(char *text)
 static int narrow(struct side *side, char *from, char *dots)
 {
 	char *to = trimmed(dots + 2);
-	struct timespec now;
 	struct range range;
 
 	*dots = '\0';
 	from = trimmed(from);
-	clock_gettime(CLOCK_REALTIME, &now);
-	if (range_parse(*from ? from : NULL, *to ? to : NULL, now.tv_sec * 1000000000 + now.tv_nsec,
+	if (range_parse(*from ? from : NULL, *to ? to : NULL, fr_clock_read(CLOCK_REALTIME),
 			&range)) {
 		report(0, "'%s..%s': %s", from, to, frec_error());
 		return hint(STATUS_USAGE, "ranges look like 10m..5m, 14:03..14:05, ..1h or 1h..");

@@ -35,7 +35,7 @@ static enum layer layer_at(struct sites *sites, const struct stack *stack, size_
 
 static bool is_code(const struct stack_frame *frame)
 {
-	return frame->kind < FRAME_THREAD && strncmp(frame->function, "[truncated", 10) != 0;
+	return frame->kind < FRAME_THREAD && !marks_truncation(frame);
 }
 
 /* The stack's depth if it has no code of that layer or of one nearer to the program. */
