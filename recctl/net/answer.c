@@ -82,14 +82,12 @@ static void show_number(struct answer *answer, const struct column *column, cons
 	bool has_unit = answer->format == TABLE_ALIGNED && fabs(real) < 0x1p63;
 	int64_t whole = is_real ? llround(real) : strtoll(cell, NULL, 10);
 
-	if (has_unit && column->is_end && !whole)
+	if (isnan(real) || (has_unit && column->is_end && !whole))
 		table_null(answer->table);
 	else if (has_unit && column->nanoseconds)
 		(whole >= TIMES_FROM ? table_time : table_duration)(answer->table, whole);
 	else if (has_unit && column->bytes && whole >= 0)
 		table_size(answer->table, (uint64_t)whole);
-	else if (is_real && isnan(real))
-		table_null(answer->table);
 	else if (is_real)
 		(column->share ? table_percent : table_real)(answer->table, real);
 	else if (column->kind == CELL_SIGNED || whole < INT64_MAX) /* as count() is locally */
