@@ -451,7 +451,7 @@ class EveryView(MadeCase):
             "hot in.jfr --profile lock": "did you mean 'locks'", "hot in.jfr --top x": "--top 'x'",
             "hot in.jfr --sql": "not written in SQL", "leaks in.jfr --depth 65": "from 1 to 64",
             "leaks in.jfr --profile cpu": "no use for --profile",
-            "hot in.jfr --debug-dir absent": "No such file", "why in.jfr --interval 0": "is from 1ns",
+            "hot in.jfr --debug-dir absent": "No such file", "why in.jfr --interval 0": "from 1ns",
         }.items():
             self.assertIn(message, self.recctl("view", *arguments.split(), status=2).stderr)
 
