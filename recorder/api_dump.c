@@ -12,7 +12,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #define SEAL_PATIENCE (10 * FR_SECOND)
@@ -85,8 +84,7 @@ int frec_dump(const char *path)
 			fr_fail_errno(err, "cannot write %s", path);
 	}
 	/* Not left to close(): a child forked meanwhile shares the descriptor. */
-	if (job.folder.dirs[FR_HOME] >= 0)
-		flock(job.folder.dirs[FR_HOME], LOCK_UN);
+	fr_folder_unpin(&job.folder);
 	fr_folder_close(&job.folder);
 	pthread_setcancelstate(state, NULL);
 	return err;

@@ -37,6 +37,7 @@ struct keeper {
 	int64_t chunk_used;
 	uint64_t stored;
 	bool in_memory;		  /* as last reported */
+	bool sparing;		  /* some history, for a reader */
 	struct fr_bytes homeless; /* numbers of the chunks that are not yet stored at home */
 	int64_t next_probe;
 	int64_t next_tidy;
@@ -174,15 +175,19 @@ static bool bring_home(struct keeper *keeper)
 	return !err;
 }
 
-/* Keeps the newest `history` of those in the shadow, and forgets the ones that are gone. */
+/* Keeps the newest `history` of those in the shadow, and forgets the ones that are gone. While a
+ * reader has pinned them it keeps half as much again, or a dump would get a gap. */
 static void trim_homeless(struct keeper *keeper)
 {
 	uint64_t *numbers = (uint64_t *)keeper->homeless.data;
 	size_t count = keeper->homeless.size / sizeof(*numbers), first = count;
+	int64_t history = fr_limit(keeper->recorder, FR_KEY_HISTORY);
 	/* A quarter is the open chunk's. */
-	int64_t room = fr_limit(keeper->recorder, FR_KEY_HISTORY) / 4 * 3 -
-		       atomic_load(&keeper->spool->backlog);
+	int64_t room = history / 4 * 3 - atomic_load(&keeper->spool->backlog);
+	int shadow = keeper->folder.dirs[FR_SHADOW];
+	bool over = false;
 
+	keeper->sparing = false;
 	for (size_t i = count; i-- > 0;) {
 		struct fr_chunk_file file = { .fd = -1 };
 		int err = numbers[i] ? fr_chunk_find(&keeper->folder, numbers[i], FR_OPEN, &file)
@@ -193,11 +198,18 @@ static void trim_homeless(struct keeper *keeper)
 		if (in_shadow && fstat(file.fd, &status) == 0)
 			room -= status.st_size;
 		fr_close(file.fd);
+		if (room < 0 && !over) {
+			over = true;
+			keeper->sparing = !fr_bar_readers(shadow);
+			room += keeper->sparing ? history / 2 : 0;
+		}
 		if (in_shadow && room < 0 && first < count)
 			fr_chunk_remove(&keeper->folder, numbers[i]);
 		else if (err != -ENOENT)
 			numbers[--first] = numbers[i];
 	}
+	if (over)
+		fr_admit_readers(shadow);
 	keeper->homeless.size = (count - first) * sizeof(*numbers);
 	if (first)
 		memmove(numbers, numbers + first, keeper->homeless.size);
@@ -329,6 +341,8 @@ static int64_t next_deadline(struct keeper *keeper)
 		next = FR_MIN(next, keeper->chunk_used + KEEP_MEMORY_FOR);
 	if (wants_disk(keeper))
 		next = FR_MIN(next, keeper->next_probe);
+	if (keeper->sparing)
+		next = FR_MIN(next, now + ROUND_LENGTH);
 	if (atomic_load(&keeper->recorder->index_error) == -EBUSY)
 		next = FR_MIN(next, keeper->next_index);
 	return next;

@@ -181,11 +181,27 @@ void fr_shadow_remove(const char *arenas, const char *id, int shadow)
 
 void fr_folder_pin(const struct fr_folder *folder)
 {
-	/* Retention holds the lock for one unlink; a recovery for longer, and removes nothing. */
-	for (int i = 0; i < 20 && folder->dirs[FR_HOME] >= 0 &&
-			flock(folder->dirs[FR_HOME], LOCK_SH | LOCK_NB) != 0;
-	     i++)
-		fr_sleep(FR_MILLISECOND);
+	/* Retention holds the lock for an unlink; a recovery for longer, and removes nothing. */
+	for (const int *dir = folder->dirs; dir < folder->dirs + FR_PLACES; dir++)
+		for (int i = 0; i < 20 && *dir >= 0 && flock(*dir, LOCK_SH | LOCK_NB) != 0; i++)
+			fr_sleep(FR_MILLISECOND);
+}
+
+void fr_folder_unpin(const struct fr_folder *folder)
+{
+	for (const int *dir = folder->dirs; dir < folder->dirs + FR_PLACES; dir++)
+		if (*dir >= 0)
+			flock(*dir, LOCK_UN);
+}
+
+bool fr_bar_readers(int dir)
+{
+	return flock(dir, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+void fr_admit_readers(int dir)
+{
+	flock(dir, LOCK_UN);
 }
 
 void fr_folder_close(struct fr_folder *folder)

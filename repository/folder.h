@@ -87,8 +87,13 @@ void fr_chunk_numbers(const struct fr_folder *folder, enum fr_stage from, struct
 int fr_shadow_open(const char *arenas, const char *id, mode_t mode);
 void fr_shadow_remove(const char *arenas, const char *id, int shadow);
 
-/* Asks retention to spare the home's chunks until it is closed. */
+/* Asks that its chunks be spared, until it is unpinned or closed. */
 void fr_folder_pin(const struct fr_folder *folder);
+void fr_folder_unpin(const struct fr_folder *folder);
+
+/* Around the removal of chunks from a home or a shadow. False if a reader has pinned them. */
+bool fr_bar_readers(int dir);
+void fr_admit_readers(int dir);
 
 void fr_folder_close(struct fr_folder *folder);
 

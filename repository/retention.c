@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #define SCAN_SHARE 50
@@ -211,10 +210,10 @@ static bool remove_chunk(const struct fr_retention_run *run, int dir, const stru
 {
 	if (dir < 0)
 		return true;
-	if (flock(dir, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && !by_force)
+	if (!fr_bar_readers(dir) && !by_force)
 		return false;
 	fr_chunk_remove(&(struct fr_folder){ { -1, dir } }, item->number);
-	flock(dir, LOCK_UN);
+	fr_admit_readers(dir);
 	run->removed(run->context, id_of(owner), item->number);
 	return true;
 }

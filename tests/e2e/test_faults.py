@@ -1,11 +1,13 @@
 """Calls that fail, disks that fill, and recording in memory."""
 
+import contextlib
 import os
 import pathlib
+import re
 import subprocess
 import unittest
 
-from support import SANITIZER, Case, Verdict, eventually, with_namespaces
+from support import ENVIRONMENT, RECCTL, SANITIZER, Case, Verdict, eventually, with_namespaces
 
 KIB = 1024
 
@@ -74,12 +76,19 @@ class Sweep(Case):
 
 
 class Memory(Case):
+    def history(self):
+        shadow, = self.shadows()
+        total = 0
+        for path in shadow.glob("0*"):
+            with contextlib.suppress(FileNotFoundError):
+                total += path.stat().st_size
+        return total
+
     def test_with_the_disk_off_the_newest_history_stays_in_memory_until_a_dump(self):
         host = self.start("disk=off,history=1MiB")
         host("emit", 1, 300_000, "plain", 200)
-        shadow, = self.shadows()
         self.recctl("query", host.pid, "SELECT 1")
-        self.assertLessEqual(sum(path.stat().st_size for path in shadow.glob("0*")), 1024 * KIB)
+        eventually(lambda: self.history() <= 1024 * KIB)
         host("dump", "now.jfr")
         for verdict in Verdict(self.tmp / "now.jfr"), self.dump(host.pid), self.dump(self.repo):
             (first, last), = verdict.runs[1]
@@ -88,6 +97,31 @@ class Memory(Case):
         self.assertEqual(self.status(host.pid)["storage"], "memory (disk=off)")
         host.finish()
         self.assertEqual((self.repo.exists(), self.shadows()), (False, []))
+
+    def test_history_in_memory_waits_for_a_reader_but_not_without_bound(self):
+        def emit(count):
+            host("emit", 1, count, "plain", 200)
+            self.recctl("query", host.pid, "SELECT 1")
+
+        def reader():
+            """It has begun, and then waits for its pipe to be read."""
+            process = self.enterContext(subprocess.Popen(
+                [RECCTL, "print", str(host.pid), "--events", "test.Plain"], text=True,
+                stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=ENVIRONMENT))
+            return process.stdout, process.stdout.readline()
+
+        host = self.start("disk=off,history=1MiB,chunk-size=64KiB")
+        emit(100_000)
+        pipe, first = reader()
+        emit(15_000)
+        numbers = [int(seq) for seq in re.findall(r"lane=1 seq=(\d+)", first + pipe.read())]
+        self.assertGreater(numbers[0], 0)
+        self.assertEqual(len(numbers), 100_000 - numbers[0])
+        pipe, _ = reader()
+        emit(200_000)
+        self.assertTrue(1024 * KIB < self.history() <= 1536 * KIB, self.history())
+        pipe.close()
+        eventually(lambda: self.history() <= 1024 * KIB)
 
     def test_the_arena_goes_to_the_repository_if_its_directory_is_missing(self):
         host = self.start("arena=/no/such/place")
