@@ -36,6 +36,8 @@ ENVIRONMENT = {
     "TSAN_OPTIONS": SANITIZER_OPTIONS + ":halt_on_error=1:die_after_fork=0:atexit_sleep_ms=0"
                                         ":report_thread_leaks=0",
 }
+# A forked child has the memory of its parent's other threads, and would report it as leaked.
+NO_LEAK_CHECK = {"ASAN_OPTIONS": ENVIRONMENT["ASAN_OPTIONS"] + ":detect_leaks=0"}
 
 as_root = unittest.skipUnless(os.geteuid() == 0, "needs root")
 as_nobody = {"user": NOBODY, "group": NOBODY, "extra_groups": []}

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import unittest
 
-from support import (ENVIRONMENT, NOBODY, SANITIZER, SOURCE, Case, Verdict, as_root, eventually,
+from support import (NO_LEAK_CHECK, NOBODY, SANITIZER, SOURCE, Case, Verdict, as_root, eventually,
                      unsanitized, with_namespaces)
 
 # It cannot follow a thread that is started in the child of a threaded process.
@@ -17,9 +17,7 @@ forks = unsanitized("it does not support this", "thread")
 @forks
 class Forks(Case):
     def start(self, settings=""):
-        # A child has the memory of its parent's other threads, and would report it as leaked.
-        host = super().start(settings, environment={
-            "ASAN_OPTIONS": ENVIRONMENT["ASAN_OPTIONS"] + ":detect_leaks=0"})
+        host = super().start(settings, environment=NO_LEAK_CHECK)
         if SANITIZER:
             self.query("SELECT 1")  # Its allocator must be idle at a fork.
         return host

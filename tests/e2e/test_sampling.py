@@ -245,6 +245,7 @@ class Linked(RunCase):
         self.assertNotIn("no timer", self.status(host.pid).get("unsampled", ""))
         self.assertEqual(self.dump().of("flightrec.Problem"), [])
 
+    @unsanitized("it holds signals back from a thread that sleeps in syscall()", "thread")
     def test_two_signals_in_a_row_do_not_tie_a_thread_to_the_sleep_that_they_ended(self):
         host = self.start()
         stat = host.proc(f"task/{host('mover')}/stat")

@@ -152,7 +152,7 @@ class Profiles(StackCase):
                       ["--perf-basic-prof-only-functions", "--interpreted-frames-native-stack"]):
             with self.subTest(flags):
                 self.afresh()
-                self.profile("node", *flags, "-e", SCRIPT)
+                self.profile("node", *flags, "--no-short-builtin-calls", "-e", SCRIPT)
                 stacks = self.stacks()
                 whole = [stack for stack in stacks if "[truncated" not in stack[-1]]
                 self.assertGreater(len(whole), 0.95 * len(stacks))
