@@ -3,8 +3,8 @@ ACLOCAL_AMFLAGS = -I m4
 # Of configure's definitions only this one is used, and libtool takes its time over each argument.
 DEFS = -DPACKAGE_VERSION='"$(PACKAGE_VERSION)"'
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/include $(SQLITE_CFLAGS) $(LZ4_CFLAGS) \
-	$(DW_CFLAGS) $(ZLIB_CFLAGS) $(PROTOBUF_CFLAGS) $(CURL_CFLAGS) $(EXPAT_CFLAGS) \
-	-DBIN_TO_LIB='"$(BIN_TO_LIB)"'
+	$(XXHASH_CFLAGS) $(DW_CFLAGS) $(ZLIB_CFLAGS) $(PROTOBUF_CFLAGS) $(CURL_CFLAGS) \
+	$(EXPAT_CFLAGS) -DBIN_TO_LIB='"$(BIN_TO_LIB)"'
 WARNINGS = -Wall -Wextra -Wshadow $(WERROR)
 # -fno-plt binds every call at load, so that a signal handler never enters the lazy resolver.
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -fno-semantic-interposition -fno-plt \

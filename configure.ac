@@ -32,6 +32,7 @@ AC_DEFUN([NEED], [PKG_CHECK_MODULES([$1], [$2], [], [MISSING([$3])])])
 part=library
 NEED([SQLITE], [sqlite3 >= 3.31], [libsqlite3-dev])
 NEED([LZ4], [liblz4 >= 1.9], [liblz4-dev])
+NEED([XXHASH], [libxxhash >= 0.8], [libxxhash-dev])
 AC_CHECK_LIB([iberty], [rust_demangle_callback], [AC_SUBST([DEMANGLE_LIBS], [-liberty])],
 	[MISSING([libiberty-dev])])
 

@@ -1,7 +1,7 @@
 /* repository/lz4_frame.h - writes an LZ4 frame, as the `lz4` tool and Mission Control read it.
  *
- * liblz4 packs the blocks. Its own frame writer is not used, since its checksum, as distributions
- * build it, takes half as long as the packing.
+ * liblz4 packs the blocks, and xxHash sums them. liblz4's frame writer is not used, since its own
+ * checksum, as distributions build it, takes half as long as the packing.
  *
  * Threads: any.
  * Signals: not safe.
