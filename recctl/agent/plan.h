@@ -3,8 +3,8 @@
  * Threads: one.
  * Signals: not safe.
  */
-#ifndef RECCTL_PLAN_H
-#define RECCTL_PLAN_H
+#ifndef RECCTL_AGENT_PLAN_H
+#define RECCTL_AGENT_PLAN_H
 
 #include "recctl/patterns.h"
 #include "recctl/profile/profile.h"

@@ -40,7 +40,7 @@ struct shapes *shapes_open(const struct fr_jfr_chunk *chunk)
 	return shapes;
 }
 
-FR_JFR_INLINE uint32_t word_at(const uint8_t *at)
+FR_INLINE uint32_t word_at(const uint8_t *at)
 {
 	uint32_t word;
 
@@ -48,7 +48,7 @@ FR_JFR_INLINE uint32_t word_at(const uint8_t *at)
 	return le32toh(word);
 }
 
-FR_JFR_INLINE block block_at(const uint8_t *at)
+FR_INLINE block block_at(const uint8_t *at)
 {
 	block bytes;
 
@@ -56,7 +56,7 @@ FR_JFR_INLINE block block_at(const uint8_t *at)
 	return bytes;
 }
 
-FR_JFR_INLINE bool is_of(const struct shape *shape, const uint8_t *record, size_t size)
+FR_INLINE bool is_of(const struct shape *shape, const uint8_t *record, size_t size)
 {
 	block differences = { 0 };
 
@@ -68,7 +68,7 @@ FR_JFR_INLINE bool is_of(const struct shape *shape, const uint8_t *record, size_
 }
 
 /* The slot of the record's shape, or else the free one for it. `size` is one half or both. */
-FR_JFR_INLINE size_t slot_within(const struct shapes *shapes, const uint8_t *record, size_t size)
+FR_INLINE size_t slot_within(const struct shapes *shapes, const uint8_t *record, size_t size)
 {
 	uint64_t key = fr_jfr_continuations(record);
 	size_t slot;
@@ -83,13 +83,13 @@ FR_JFR_INLINE size_t slot_within(const struct shapes *shapes, const uint8_t *rec
 	return slot;
 }
 
-FR_JFR_INLINE size_t slot_of(const struct shapes *shapes, const uint8_t *record)
+FR_INLINE size_t slot_of(const struct shapes *shapes, const uint8_t *record)
 {
 	return __builtin_expect(*record <= HALF, 1) ? slot_within(shapes, record, HALF)
 						    : slot_within(shapes, record, 2 * HALF);
 }
 
-FR_JFR_INLINE const struct shape *shape_of(const struct shapes *shapes, const uint8_t *at)
+FR_INLINE const struct shape *shape_of(const struct shapes *shapes, const uint8_t *at)
 {
 	return at < shapes->last && *at <= RECORD_MAX ? shapes->slots[slot_of(shapes, at)] : NULL;
 }

@@ -19,7 +19,6 @@
 #endif
 
 /* For the few functions whose call would cost as much as their work. */
-#define FR_JFR_INLINE static inline __attribute__((always_inline))
 
 struct fr_jfr_cursor {
 	const uint8_t *at;
@@ -28,19 +27,19 @@ struct fr_jfr_cursor {
 	bool failed;
 };
 
-FR_JFR_INLINE size_t fr_jfr_left(const struct fr_jfr_cursor *in)
+FR_INLINE size_t fr_jfr_left(const struct fr_jfr_cursor *in)
 {
 	return (size_t)(in->end - in->at);
 }
 
-FR_JFR_INLINE void fr_jfr_give_up(struct fr_jfr_cursor *in)
+FR_INLINE void fr_jfr_give_up(struct fr_jfr_cursor *in)
 {
 	in->at = in->end;
 	in->failed = true;
 }
 
 /* The next `size` bytes, or NULL. */
-FR_JFR_INLINE const uint8_t *fr_jfr_take(struct fr_jfr_cursor *in, uint64_t size)
+FR_INLINE const uint8_t *fr_jfr_take(struct fr_jfr_cursor *in, uint64_t size)
 {
 	if (size > fr_jfr_left(in)) {
 		fr_jfr_give_up(in);
@@ -50,7 +49,7 @@ FR_JFR_INLINE const uint8_t *fr_jfr_take(struct fr_jfr_cursor *in, uint64_t size
 	return in->at - size;
 }
 
-FR_JFR_INLINE uint8_t fr_jfr_take_byte(struct fr_jfr_cursor *in)
+FR_INLINE uint8_t fr_jfr_take_byte(struct fr_jfr_cursor *in)
 {
 	if (in->at < in->end)
 		return *in->at++;
@@ -60,7 +59,7 @@ FR_JFR_INLINE uint8_t fr_jfr_take_byte(struct fr_jfr_cursor *in)
 
 /* Needs FR_JFR_VARINT_MAX bytes, and returns the varint's end. Has no loop, whose length the
  * processor would keep guessing wrong. */
-FR_JFR_INLINE const uint8_t *fr_jfr_load_varint(const uint8_t *at, uint64_t *out)
+FR_INLINE const uint8_t *fr_jfr_load_varint(const uint8_t *at, uint64_t *out)
 {
 	uint64_t value, stops;
 
@@ -78,7 +77,7 @@ FR_JFR_INLINE const uint8_t *fr_jfr_load_varint(const uint8_t *at, uint64_t *out
 }
 
 /* The same, but quicker where four bytes are nearly always enough, as for a duration. */
-FR_JFR_INLINE const uint8_t *fr_jfr_load_modest(const uint8_t *at, uint64_t *out)
+FR_INLINE const uint8_t *fr_jfr_load_modest(const uint8_t *at, uint64_t *out)
 {
 	uint32_t value, stops;
 
@@ -93,7 +92,7 @@ FR_JFR_INLINE const uint8_t *fr_jfr_load_modest(const uint8_t *at, uint64_t *out
 	return at + (unsigned)__builtin_ctz(stops) / 8 + 1;
 }
 
-FR_JFR_INLINE uint64_t fr_jfr_take_varint(struct fr_jfr_cursor *in)
+FR_INLINE uint64_t fr_jfr_take_varint(struct fr_jfr_cursor *in)
 {
 	uint64_t value = 0;
 
@@ -113,7 +112,7 @@ FR_JFR_INLINE uint64_t fr_jfr_take_varint(struct fr_jfr_cursor *in)
 }
 
 /* The same, but quicker where one byte is the rule: sizes, type ids, counts. */
-FR_JFR_INLINE uint64_t fr_jfr_take_small(struct fr_jfr_cursor *in)
+FR_INLINE uint64_t fr_jfr_take_small(struct fr_jfr_cursor *in)
 {
 	if (FR_LIKELY(in->at < in->end && *in->at < 0x80))
 		return *in->at++;
@@ -121,7 +120,7 @@ FR_JFR_INLINE uint64_t fr_jfr_take_small(struct fr_jfr_cursor *in)
 }
 
 /* A bit for each of 32 bytes, set where a varint goes on. */
-FR_JFR_INLINE uint64_t fr_jfr_continuations(const uint8_t *at)
+FR_INLINE uint64_t fr_jfr_continuations(const uint8_t *at)
 {
 #ifdef __SSE2__
 	return (uint32_t)_mm_movemask_epi8(_mm_loadu_si128((const __m128i *)at)) |
@@ -138,7 +137,7 @@ FR_JFR_INLINE uint64_t fr_jfr_continuations(const uint8_t *at)
 }
 
 /* A count of things that each take a byte or more. */
-FR_JFR_INLINE size_t fr_jfr_take_count(struct fr_jfr_cursor *in)
+FR_INLINE size_t fr_jfr_take_count(struct fr_jfr_cursor *in)
 {
 	uint64_t count = fr_jfr_take_small(in);
 
@@ -149,7 +148,7 @@ FR_JFR_INLINE size_t fr_jfr_take_count(struct fr_jfr_cursor *in)
 }
 
 /* Steps over a record, and gives its type id and its body, which is failed if it is not whole. */
-FR_JFR_INLINE struct fr_jfr_cursor fr_jfr_take_record(struct fr_jfr_cursor *in, uint64_t *id)
+FR_INLINE struct fr_jfr_cursor fr_jfr_take_record(struct fr_jfr_cursor *in, uint64_t *id)
 {
 	const uint8_t *start = in->at;
 	struct fr_jfr_cursor body = *in;

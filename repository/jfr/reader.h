@@ -78,7 +78,7 @@ int fr_jfr_damaged(struct fr_jfr_chunk *chunk, const char *damage);
 /* value * multiplier / divisor, held within the range of the result. */
 int64_t fr_jfr_scale(int64_t value, uint64_t multiplier, uint64_t divisor);
 
-FR_JFR_INLINE int64_t fr_jfr_span_ns(const struct fr_jfr_header *header, int64_t ticks)
+FR_INLINE int64_t fr_jfr_span_ns(const struct fr_jfr_header *header, int64_t ticks)
 {
 	if (FR_LIKELY(header->ticks_per_second == FR_JFR_NS_PER_SECOND))
 		return ticks;
@@ -86,7 +86,7 @@ FR_JFR_INLINE int64_t fr_jfr_span_ns(const struct fr_jfr_header *header, int64_t
 }
 
 /* Unsigned, so that nonsense wraps around instead of being undefined. */
-FR_JFR_INLINE int64_t fr_jfr_time_ns(const struct fr_jfr_header *header, int64_t ticks)
+FR_INLINE int64_t fr_jfr_time_ns(const struct fr_jfr_header *header, int64_t ticks)
 {
 	int64_t since = (int64_t)((uint64_t)ticks - (uint64_t)header->start_ticks);
 
@@ -94,8 +94,7 @@ FR_JFR_INLINE int64_t fr_jfr_time_ns(const struct fr_jfr_header *header, int64_t
 }
 
 /* From a place in the chunk to its end. */
-FR_JFR_INLINE struct fr_jfr_cursor fr_jfr_cursor_at(const struct fr_jfr_chunk *chunk,
-						    const uint8_t *at)
+FR_INLINE struct fr_jfr_cursor fr_jfr_cursor_at(const struct fr_jfr_chunk *chunk, const uint8_t *at)
 {
 	const uint8_t *end = chunk->data + chunk->header.size;
 
@@ -103,7 +102,7 @@ FR_JFR_INLINE struct fr_jfr_cursor fr_jfr_cursor_at(const struct fr_jfr_chunk *c
 }
 
 /* Where fr_jfr_next_event() starts. */
-FR_JFR_INLINE struct fr_jfr_cursor fr_jfr_events(const struct fr_jfr_chunk *chunk)
+FR_INLINE struct fr_jfr_cursor fr_jfr_events(const struct fr_jfr_chunk *chunk)
 {
 	return fr_jfr_cursor_at(chunk, chunk->data + FR_JFR_HEADER_SIZE);
 }
@@ -115,8 +114,8 @@ const uint8_t *fr_jfr_seek_event(struct fr_jfr_chunk *chunk, const uint8_t *at,
 
 /* Gives the events in the file's order, and false at the end or at damage. Like every other
  * reader, it passes over records of an undeclared type. */
-FR_JFR_INLINE bool fr_jfr_next_event(struct fr_jfr_chunk *chunk, struct fr_jfr_cursor *events,
-				     struct fr_jfr_event *event)
+FR_INLINE bool fr_jfr_next_event(struct fr_jfr_chunk *chunk, struct fr_jfr_cursor *events,
+				 struct fr_jfr_event *event)
 {
 	const uint8_t *start = events->at, *at;
 	size_t left = fr_jfr_left(events);
@@ -152,7 +151,7 @@ FR_JFR_INLINE bool fr_jfr_next_event(struct fr_jfr_chunk *chunk, struct fr_jfr_c
 }
 
 /* Without the lowest `count` of its bits that are set. */
-FR_JFR_INLINE uint64_t fr_jfr_clear_bits(uint64_t bits, unsigned count)
+FR_INLINE uint64_t fr_jfr_clear_bits(uint64_t bits, unsigned count)
 {
 	for (; count >= 3; count -= 3) {
 		bits &= bits - 1;
@@ -165,7 +164,7 @@ FR_JFR_INLINE uint64_t fr_jfr_clear_bits(uint64_t bits, unsigned count)
 
 /* True only if the fields fit, but false for many that do. Counts the bytes at which a varint ends,
  * which is far quicker than going from one to the next. */
-FR_JFR_INLINE bool fr_jfr_plainly_fits(const struct fr_jfr_cursor *body, uint64_t runs)
+FR_INLINE bool fr_jfr_plainly_fits(const struct fr_jfr_cursor *body, uint64_t runs)
 {
 	size_t size = fr_jfr_left(body);
 	uint64_t within = size < 32 ? ((uint64_t)1 << size) - 1 : UINT32_MAX, ends, more;
@@ -204,8 +203,7 @@ FR_JFR_INLINE bool fr_jfr_plainly_fits(const struct fr_jfr_cursor *body, uint64_
 }
 
 /* Whether the event's fields fit its record. If not, the chunk is marked as damaged. */
-FR_JFR_INLINE bool fr_jfr_event_is_whole(struct fr_jfr_chunk *chunk,
-					 const struct fr_jfr_event *event)
+FR_INLINE bool fr_jfr_event_is_whole(struct fr_jfr_chunk *chunk, const struct fr_jfr_event *event)
 {
 	return FR_LIKELY(fr_jfr_plainly_fits(&event->body, event->type->runs)) ||
 	       fr_jfr_body_is_whole(chunk, event->type, event->body.at, event->body.end);

@@ -27,8 +27,8 @@ static void skip_string(struct fr_jfr_cursor *in)
 	}
 }
 
-FR_JFR_INLINE void skip_field(struct fr_jfr_cursor *in, const struct fr_jfr_field *field,
-			      unsigned depth)
+FR_INLINE void skip_field(struct fr_jfr_cursor *in, const struct fr_jfr_field *field,
+			  unsigned depth)
 {
 	bool varint = fr_jfr_is_varint(field);
 
@@ -123,8 +123,8 @@ static struct fr_jfr_items fields_at(struct fr_jfr_cursor in, const struct fr_jf
 }
 
 /* Fills in a value whose type and field are set. Does not step over a struct. */
-FR_JFR_INLINE void take_value(struct fr_jfr_chunk *chunk, struct fr_jfr_cursor *in,
-			      struct fr_jfr_value *value)
+FR_INLINE void take_value(struct fr_jfr_chunk *chunk, struct fr_jfr_cursor *in,
+			  struct fr_jfr_value *value)
 {
 	bool is_unsigned = value->field->is_unsigned;
 	uint8_t tag;
