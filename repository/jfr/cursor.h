@@ -18,8 +18,6 @@
 #include <emmintrin.h>
 #endif
 
-/* For the few functions whose call would cost as much as their work. */
-
 struct fr_jfr_cursor {
 	const uint8_t *at;
 	const uint8_t *end;
