@@ -7,8 +7,9 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/include $(SQLITE_CFL
 	$(EXPAT_CFLAGS) -DBIN_TO_LIB='"$(BIN_TO_LIB)"'
 WARNINGS = -Wall -Wextra -Wshadow $(WERROR)
 # -fno-plt binds every call at load, so that a signal handler never enters the lazy resolver.
+# In the baseline's vectors, which cannot multiply, xxHash runs at less than half its speed.
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -fno-semantic-interposition -fno-plt \
-	-fasynchronous-unwind-tables \
+	-fasynchronous-unwind-tables -fno-tree-vectorize \
 	$(WARNINGS) -Wconversion -Wmissing-prototypes $(SANITIZER_FLAGS)
 AM_LDFLAGS = -pthread $(SANITIZER_FLAGS)
 # The static library takes the shared one's objects, or libtool would compile each file twice.

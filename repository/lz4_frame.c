@@ -64,10 +64,11 @@ int64_t fr_lz4_write(int fd, const uint8_t *data, size_t size, bool hurry)
 		size_t part = FR_MIN(size - done, FR_LZ4_BLOCK_SIZE);
 		uint8_t *end = done ? room : put_header(room, size);
 
-		XXH32_update(&sum, data + done, part);
 		if (part)
 			end = put_block(end, data + done, (int)part,
 					hurry ? ACCELERATION_IN_A_HURRY : ACCELERATION);
+		/* Afterwards, when the block is in the cache. */
+		XXH32_update(&sum, data + done, part);
 		done += part;
 		if (done == size)
 			end = put_word(put_word(end, 0), XXH32_digest(&sum));
