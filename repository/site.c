@@ -348,10 +348,11 @@ bool fr_site_isolate(const struct fr_site *site, bool keep_stderr)
 
 	if (__tsan_init || close_range(UINT_MAX, UINT_MAX, CLOSE_RANGE_UNSHARE) != 0)
 		return false;
+	/* The flag each time: Valgrind answers that first call itself, and unshares nothing. */
 	for (; (kept = next_kept(site, from, keep_stderr)) != UINT_MAX; from = kept + 1)
 		if (kept > from)
-			close_range(from, kept - 1, 0);
-	close_range(from, UINT_MAX, 0);
+			close_range(from, kept - 1, CLOSE_RANGE_UNSHARE);
+	close_range(from, UINT_MAX, CLOSE_RANGE_UNSHARE);
 	/* A message that some library writes to a standard stream must not land in a chunk. */
 	do
 		filler = open("/", O_PATH | O_CLOEXEC);

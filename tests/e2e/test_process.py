@@ -3,6 +3,7 @@
 import datetime
 import errno
 import re
+import shutil
 import signal
 import subprocess
 import unittest
@@ -307,6 +308,16 @@ class Seccomp(Case):
         host = self.start()
         self.allow(host, "Emitting")
         self.assertEqual(host.end("dump", "now.jfr"), -signal.SIGSYS)
+
+
+@unsanitized("Valgrind cannot run it")
+@unittest.skipUnless(shutil.which("valgrind"), "needs Valgrind")
+class Valgrind(Case):
+    def test_the_host_keeps_its_descriptors_and_is_recorded(self):
+        host = self.start(prefix=["valgrind", "--tool=none", "--log-file=valgrind.log"])
+        host("here", 100)
+        host.finish()
+        self.assert_whole(self.dump())
 
 
 if __name__ == "__main__":
