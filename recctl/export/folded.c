@@ -70,7 +70,7 @@ static void send_lines(struct export_job *job, struct folded *folded)
 	fr_bytes_clear(out);
 	if (lines)
 		qsort_r(lines, folded->texts.count, sizeof(*lines), by_text, &folded->texts);
-	for (size_t i = 0; i < folded->texts.count; i++) {
+	for (size_t i = 0; lines && i < folded->texts.count; i++) {
 		struct fr_jfr_string text = names_text(&folded->texts, lines[i].text);
 
 		put_bytes(out, text.bytes, text.length);

@@ -35,8 +35,10 @@ bench_chosen = $(filter $(or $(BENCH),%),$(1))
 .PHONY: bench
 bench: %D%/bench %D%/costs %D%/peers/subject recctl/recctl libflightrec-preload.la
 	$(if $(call bench_chosen,$(bench_peers)),CC='$(CC)' python3 -B \
-		$(srcdir)/%D%/peers/compare.py '$(abs_top_builddir)' $(filter $(bench_peers),$(BENCH)))
-	$(if $(call bench_chosen,$(bench_own)),%D%/bench recctl/recctl '$(abs_top_builddir)' $(BENCH))
+		$(srcdir)/%D%/peers/compare.py '$(abs_top_builddir)' \
+		$(filter $(bench_peers),$(BENCH)))
+	$(if $(call bench_chosen,$(bench_own)), \
+		%D%/bench recctl/recctl '$(abs_top_builddir)' $(BENCH))
 	for script in $(call bench_chosen,$(bench_scripts)); do \
 		CC='$(CC)' python3 -B $(srcdir)/%D%/$$script.py '$(abs_top_builddir)' || exit; \
 	done
