@@ -13,6 +13,8 @@
 #include "storage/hook.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -111,6 +113,19 @@ static int store(struct keeper *keeper, uint64_t number, const struct fr_chunk_f
 	return size > 0 || err == -EBADMSG ? 0 : size ? (int)size : -EAGAIN;
 }
 
+/* The recorder thread has dropped those that were taken in between. */
+static void note_gap(uint64_t before, uint64_t after)
+{
+	char text[128];
+
+	if (after == before + 1)
+		return;
+	snprintf(text, sizeof(text),
+		 "compression fell behind, so chunks %" PRIu64 " to %" PRIu64 " were removed",
+		 before + 1, after - 1);
+	fr_problem(0, text);
+}
+
 /* Returns whether the backlog is empty. */
 static bool store_backlog(struct keeper *keeper)
 {
@@ -123,6 +138,7 @@ static bool store_backlog(struct keeper *keeper)
 	/* Opened only now, so that it has the directories that those chunks went to. */
 	keeper->folder = fr_site_folder(keeper->site);
 	while (fr_now() < deadline && (number = fr_keeper_take(keeper->recorder, last))) {
+		note_gap(keeper->stored, number);
 		keeper->stored = number;
 		FR_HOOK("keeper.storing");
 		if (fr_chunk_find(&keeper->folder, number, FR_OPEN, &file) ||

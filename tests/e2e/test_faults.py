@@ -84,41 +84,46 @@ class Memory(Case):
                 total += path.stat().st_size
         return total
 
+    def emit(self, host, count):
+        """In steps, so that compression cannot fall behind, which would leave gaps."""
+        shadow, = self.shadows()
+        for _ in range(count // 10_000):
+            host("here", 10_000)
+            self.recctl("query", host.pid, "SELECT 1")
+            eventually(lambda: not list(shadow.glob("0*.jfr")))
+
     def test_with_the_disk_off_the_newest_history_stays_in_memory_until_a_dump(self):
         host = self.start("disk=off,history=1MiB")
-        host("emit", 1, 300_000, "plain", 200)
-        self.recctl("query", host.pid, "SELECT 1")
+        self.emit(host, 100_000)
         eventually(lambda: self.history() <= 1024 * KIB)
         host("dump", "now.jfr")
         for verdict in Verdict(self.tmp / "now.jfr"), self.dump(host.pid), self.dump(self.repo):
             (first, last), = verdict.runs[1]
-            self.assertTrue(0 < first < 280_000 and last == 300_000, first)
+            self.assertTrue(0 < first < 80_000 and last == 100_000, first)
         self.assertEqual(self.value("SELECT sum(events) FROM chunks", host.pid), verdict.total)
         self.assertEqual(self.status(host.pid)["storage"], "memory (disk=off)")
         host.finish()
         self.assertEqual((self.repo.exists(), self.shadows()), (False, []))
 
     def test_history_in_memory_waits_for_a_reader_but_not_without_bound(self):
-        def emit(count):
-            host("emit", 1, count, "plain", 200)
-            self.recctl("query", host.pid, "SELECT 1")
-
         def reader():
             """It has begun, and then waits for its pipe to be read."""
             process = self.enterContext(subprocess.Popen(
-                [RECCTL, "print", str(host.pid), "--events", "test.Plain"], text=True,
+                [RECCTL, "print", str(host.pid), "--events", "test.*"], text=True,
                 stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=ENVIRONMENT))
             return process.stdout, process.stdout.readline()
 
         host = self.start("disk=off,history=1MiB,chunk-size=64KiB")
-        emit(100_000)
+        self.emit(host, 80_000)
+        # Those queries were readers too. The last quarter of the history is the open chunk's.
+        eventually(lambda: self.history() <= (768 + 64) * KIB)
         pipe, first = reader()
-        emit(15_000)
+        self.emit(host, 10_000)
         numbers = [int(seq) for seq in re.findall(r"lane=1 seq=(\d+)", first + pipe.read())]
         self.assertGreater(numbers[0], 0)
-        self.assertEqual(len(numbers), 100_000 - numbers[0])
+        self.assertEqual(len(numbers), 80_000 - numbers[0])
         pipe, _ = reader()
-        emit(200_000)
+        self.emit(host, 80_000)
         self.assertTrue(1024 * KIB < self.history() <= 1536 * KIB, self.history())
         pipe.close()
         eventually(lambda: self.history() <= 1024 * KIB)
