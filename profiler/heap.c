@@ -36,6 +36,12 @@ static void set_credit(double gap, int64_t interval)
 	drawn_with = gap < CREDIT_MAX ? interval : 0;
 }
 
+void fr_heap_draw_anew(void)
+{
+	fr_shared_heap_credit = 0;
+	drawn_with = 0;
+}
+
 static bool is_hit(size_t size, int64_t interval)
 {
 	double beyond = (double)(size - FR_MIN(fr_shared_heap_credit, size));

@@ -71,6 +71,7 @@ void fr_profiler_configure(const int64_t knobs[FR_KNOBS])
 	/* Backwards, so that the signal is known before a period is. */
 	for (int knob = FR_KNOBS; knob-- > 0;)
 		atomic_store(&fr_shared_knobs[knob], knobs[knob]);
+	fr_heap_draw_anew();
 }
 
 void fr_profiler_enter(bool own)

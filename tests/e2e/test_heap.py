@@ -153,6 +153,14 @@ class Hooks(RunCase):
 
 
 class CustomAllocator(RunCase):
+    def test_the_thread_that_turns_sampling_on_is_sampled_from_its_next_block(self):
+        host = self.start()
+        host("keep", 0, 2)
+        host("configure", "heap=1KiB")
+        host("keep", 2, 62)
+        # 48 are expected, and 20 is ten standard deviations less.
+        self.assertGreater(len(self.dump(host.pid).of("flightrec.Allocation")), 20)
+
     def test_status_says_what_cannot_be_seen_without_the_hooks(self):
         host = self.start("heap=on,locks=on")
         status = self.status(host.pid)
