@@ -39,6 +39,7 @@ static bool has_samples(const struct profile *profile)
 /* `own` may be NULL. */
 static void feed(const struct group *group, const struct subject *subject, struct profile *own)
 {
+	const struct range *range = &group->round->range;
 	const struct scope *scope;
 	const struct fr_found *found = places_find(group->places, subject->identity.id, &scope);
 	struct fr_jfr_chunk *chunk;
@@ -52,13 +53,19 @@ static void feed(const struct group *group, const struct subject *subject, struc
 	alone.count = 1;
 	if (source_open_in(&alone, &source))
 		return;
-	source_limit(source, &group->round->range);
+	source_limit(source, range);
 	while (!is_stopping() && (chunk = source_next(source))) {
 		profile_feed(group->merged, chunk);
 		if (own)
 			profile_feed(own, chunk);
 	}
 	source_close(source);
+	/* No chunk may span a time in which nothing happened, yet it was sampled like the rest. */
+	if (found->alive && is_switched(group->round->kind)) {
+		profile_cover(group->merged, range->since, range->until);
+		if (own)
+			profile_cover(own, range->since, range->until);
+	}
 }
 
 static void feed_and_write(struct group *group, const struct subject *subject)

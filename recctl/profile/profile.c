@@ -189,16 +189,13 @@ static void note_unsampled(struct profile *profile, const struct fr_jfr_event *e
 	fr_bytes_free(&text);
 }
 
-static void note_stretch(struct profile *profile, const struct fr_jfr_header *header)
+void profile_cover(struct profile *profile, int64_t since, int64_t until)
 {
 	const struct range *range = &profile->request.range;
 	struct fr_bytes *stretches = &profile->stretches;
 	struct range *last =
 		stretches->size ? (struct range *)(stretches->data + stretches->size) - 1 : NULL;
-	struct range stretch = {
-		range_clamp(range, FR_MAX(header->start_ns, 0)),
-		range_clamp(range, end_of(header->start_ns, header->duration_ns)),
-	};
+	struct range stretch = { range_clamp(range, FR_MAX(since, 0)), range_clamp(range, until) };
 
 	if (stretch.since >= stretch.until)
 		return;
@@ -245,7 +242,8 @@ void profile_feed(struct profile *profile, struct fr_jfr_chunk *chunk)
 	decoder_enter(&profile->decoder, chunk, request->kinds);
 	profile->any_chunk = true;
 	profile->any_ours |= profile->decoder.ours;
-	note_stretch(profile, &chunk->header);
+	profile_cover(profile, chunk->header.start_ns,
+		      end_of(chunk->header.start_ns, chunk->header.duration_ns));
 	while (fr_jfr_next_event(chunk, &events, &event)) {
 		enum role role = profile->decoder.roles.data[event.type->index];
 

@@ -96,6 +96,9 @@ int profile_read(struct profile *profile, const char *source);
 void profile_feed(struct profile *profile, struct fr_jfr_chunk *chunk);
 void profile_finish(struct profile *profile);
 
+/* Counts that time as recorded, as profile_feed() does a chunk's. */
+void profile_cover(struct profile *profile, int64_t since, int64_t until);
+
 const struct profile_totals *profile_totals(const struct profile *profile);
 
 /* Whether the setting for such samples is known never to have been on. */

@@ -79,6 +79,12 @@ class Rounds(BusyCase):
             int(line.split()[-1]) for line in recorded.splitlines()))
 
     @with_pprof
+    def test_the_time_in_which_nothing_was_sampled_is_part_of_the_round(self):
+        host = self.start("flush=1ms")
+        self.once(host.pid, "--profiles", "out/", "--types", "wall=30ms", "--duration", "300ms")
+        self.assertIn("Duration: 300m", pprof(self.files()[0], "-raw"))
+
+    @with_pprof
     def test_a_source_that_is_on_is_only_read(self):
         host = self.busy("cpu=2ms")
         self.once(self.repo, "--profiles", "out/", *SHORT)
