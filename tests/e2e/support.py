@@ -246,6 +246,19 @@ class Case(unittest.TestCase):
         host("start", f"dir={self.repo},stats=off,{settings}")
         return host
 
+    def settle_for_fork(self, host):
+        """A sanitizer's allocator may be locked in the child if another thread was in it, as
+        ours are while they start and store their first chunk."""
+        if SANITIZER:
+            self.query("SELECT 1")
+            eventually(lambda: all("State:\tS" in (task / "status").read_text()
+                                   for task in host.threads().values()), "idle threads")
+
+    def start_to_fork(self, settings=""):
+        host = Case.start(self, settings, environment=NO_LEAK_CHECK)
+        self.settle_for_fork(host)
+        return host
+
     def emitted(self):
         """By lane, the number of emits that have returned."""
         with open(self.tmp / "counts", "rb") as file:

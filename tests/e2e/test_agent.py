@@ -13,8 +13,7 @@ from agent.case import OLDER, AgentCase
 from agent.mocks import HANG, Mock, Pyroscope, closed_port
 from exports.formats import pprof, pprof_top, with_pprof
 from running import Program
-from support import (ENVIRONMENT, NO_LEAK_CHECK, SANITIZER, SOURCE, eventually, unsanitized,
-                     with_namespaces)
+from support import ENVIRONMENT, SANITIZER, SOURCE, eventually, unsanitized, with_namespaces
 
 SHORT = ["--types", "cpu=1ms", "--duration", "300ms"]
 OFTEN = [*SHORT, "--interval", "300ms"]
@@ -133,7 +132,7 @@ class Rounds(BusyCase):
 
     @with_namespaces("--user")
     def test_a_child_born_within_a_round_has_no_thread_that_would_keep_it_from_unshare(self):
-        host = self.start(environment=NO_LEAK_CHECK)
+        host = self.start_to_fork()
         self.agent(host.pid, "--profiles", "out/", *FOR_GOOD)
         self.await_setting(host, "cpu", "1ms")
         host("fork")

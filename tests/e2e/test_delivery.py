@@ -12,8 +12,8 @@ import zlib
 from agent.case import OLDER, AgentCase
 from agent.mocks import HANG, Mock, closed_port
 from running import Program
-from support import (HOST, NO_LEAK_CHECK, NOBODY, RECCTL, as_nobody, as_root, eventually,
-                     unsanitized, with_namespaces)
+from support import (HOST, NOBODY, RECCTL, as_nobody, as_root, eventually, unsanitized,
+                     with_namespaces)
 
 SECRET = "hunter2-s3cret"
 
@@ -56,7 +56,7 @@ class Finding(DeliveryCase):
         agent = self.agent(self.tmp / "*/rec", *self.to_s3)
         agent.await_saying("no repository at")
         self.repo = self.tmp / "one/rec"
-        host = self.start("service=one", environment=NO_LEAK_CHECK)
+        host = self.start_to_fork("service=one")
         host("here", 1)
         host("fork")
         host("here", 1)
@@ -98,7 +98,7 @@ class Finding(DeliveryCase):
 
     @as_root
     def test_the_units_capabilities_reach_the_workers_of_a_root_master(self):
-        host = self.start(environment=NO_LEAK_CHECK)
+        host = self.start_to_fork()
         worker = host("fork")
         host("drop", NOBODY)
         host("here", 1)

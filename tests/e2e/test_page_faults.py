@@ -196,6 +196,7 @@ class Recording(Paging):
     def test_a_child_keeps_its_faults_to_itself(self):
         other = self.make_file("other")
         worker = self.begin("faults=all")
+        self.settle_for_fork(worker)
         parent, self.pid = self.pid, int(worker("fork"))
         worker("emit")
         self.map(other)

@@ -8,8 +8,8 @@ import signal
 import subprocess
 import unittest
 
-from support import (NO_LEAK_CHECK, NOBODY, SANITIZER, SOURCE, Case, Verdict, as_root, eventually,
-                     unsanitized, with_namespaces)
+from support import (NOBODY, SANITIZER, SOURCE, Case, Verdict, as_root, eventually, unsanitized,
+                     with_namespaces)
 
 # It cannot follow a thread that is started in the child of a threaded process.
 forks = unsanitized("it does not support this", "thread")
@@ -17,11 +17,7 @@ forks = unsanitized("it does not support this", "thread")
 
 @forks
 class Forks(Case):
-    def start(self, settings=""):
-        host = super().start(settings, environment=NO_LEAK_CHECK)
-        if SANITIZER:
-            self.query("SELECT 1")  # Its allocator must be idle at a fork.
-        return host
+    start = Case.start_to_fork
 
     def recordings(self):
         return self.query("SELECT id, parent_id, pid, state FROM recordings ORDER BY id")

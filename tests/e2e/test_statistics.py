@@ -223,6 +223,7 @@ class Life(Statistics):
     def test_a_child_has_figures_of_its_own(self):
         worker = self.begin()
         worker("burn", "parental", "user", 200)
+        self.settle_for_fork(worker)
         self.pid = int(worker("fork"))
         worker("emit")
         worker("descriptors", 40)
