@@ -335,6 +335,7 @@ class Users(Case):
         host = self.run_as_nobody()
         self.assert_whole(self.dump(host.pid))
         self.assertEqual(self.last_dump.stat().st_uid, 0)
+        self.query("SELECT 1")  # Unlike a dump, it waits for the index.
         host("here", 20)
         host.kill()
         (self.repo / "index.db").unlink()
