@@ -246,10 +246,12 @@ struct listing {
 static void list(struct fr_member *member, void *context)
 {
 	struct listing *listing = context;
+	pid_t tid = atomic_load(&member->tid);
 
+	/* A thread that a scan met as it ended is a member until the next scan. */
 	if (member->trouble == listing->trouble && !is_in_doubt(member) &&
-	    listing->count++ < LISTED_MAX)
-		listing->tids[listing->count - 1] = atomic_load(&member->tid);
+	    fr_thread_cpu(tid) >= 0 && listing->count++ < LISTED_MAX)
+		listing->tids[listing->count - 1] = tid;
 }
 
 void fr_timers_status(FILE *out)
