@@ -139,6 +139,7 @@ static void write_dump(void)
 	history.span = FR_CRASH_HISTORY;
 	if (!err && fr_dump_save(&folder, &history, dumps, name.text, now) == 0)
 		free_shared_memory(site, &folder);
+	FR_HOOK("crash.dumped");
 	say(site, name.text, err);
 }
 

@@ -3,6 +3,7 @@
 
 #include "checkpoint/unwind/demangle.h"
 #include "recctl/report.h"
+#include "repository/dump.h"
 #include "repository/salvage.h"
 #include "repository/snapshot.h"
 #include "repository/store.h"
@@ -94,7 +95,17 @@ static int reach_live(struct reading *reading, const struct scope *scope, int64_
 	return err;
 }
 
-/* One that has ended meanwhile took its arena with it, and left its events in chunks. */
+static bool has_crash_dump(const struct scope *scope, const struct fr_identity *identity)
+{
+	int dumps = fr_open_dir_at(scope->repository, FR_DUMPS_DIR);
+	bool found = fr_exists_at(dumps, fr_dump_name("crash", identity->id, 0).text);
+
+	fr_close(dumps);
+	return found;
+}
+
+/* One that has ended meanwhile took its arena with it, and left its events in chunks. So did one
+ * that has written its crash dump, though it lives on while the kernel writes its core. */
 static bool is_still_recording(const struct reading *reading, const struct scope *scope)
 {
 	struct fr_folder folder = scope_folder(scope, &reading->recording);
@@ -103,7 +114,8 @@ static bool is_still_recording(const struct reading *reading, const struct scope
 	fr_survey_one(folder.dirs[folder.dirs[FR_HOME] >= 0 ? FR_HOME : FR_SHADOW],
 		      reading->recording.identity.id, FR_HOME, &now);
 	fr_folder_close(&folder);
-	return now.known && now.alive && now.state == FR_LIVE;
+	return now.known && now.alive && now.state == FR_LIVE &&
+	       !has_crash_dump(scope, &now.identity);
 }
 
 void reading_open(struct reading *reading, const struct scope *scope,

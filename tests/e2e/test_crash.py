@@ -243,6 +243,20 @@ class Trouble(CrashCase):
         self.assertLess(host.wait(), 0)
         self.assertEqual(self.check_dump()["thread"], "frec-recorder")
 
+    def test_a_process_that_is_still_dying_reads_whole(self):
+        for hook in "crash.salvaging", "crash.tail-saved", "crash.dumped":
+            with self.subTest(hook):
+                self.afresh()
+                host = self.busy()
+                host("hook", "crash.deadline", "value", PATIENCE * 10**9)
+                host("hook", hook, "pause")
+                host("crash", "elsewhere")
+                host("await", hook)
+                verdict = self.dump()
+                self.assert_whole(verdict)
+                if hook == "crash.dumped":
+                    self.assertEqual(verdict.fields("flightrec.Crash", "signalName"), ["SIGSEGV"])
+
     def test_exit_on_another_thread_does_not_hide_the_crash(self):
         host = self.busy()
         host("hook", "crash.deadline", "value", 10**9)
