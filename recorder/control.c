@@ -150,6 +150,12 @@ static int perform(struct fr_recorder *recorder, char *request, size_t size, FIL
 	case FR_VERB_STATUS:
 		fr_status_write(recorder, out);
 		return 0;
+	case FR_VERB_FLUSH:
+		fr_profiling_settle(recorder);
+		verb = fr_errand_run(&recorder->flush, &fr_recorder_postbox,
+				     fr_now() + SEAL_PATIENCE);
+		fprintf(out, "%ju\n", (uintmax_t)atomic_load(&recorder->spool.sealed));
+		return verb ? fr_fail_errno(verb, "the latest events cannot be stored") : 0;
 	case FR_VERB_SEAL:
 	case FR_VERB_INDEX:
 		return seal(recorder, verb == FR_VERB_INDEX, out);

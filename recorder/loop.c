@@ -221,7 +221,9 @@ static void work(struct loop *loop, uint32_t requests)
 	uint32_t ticket = atomic_load(&recorder->seal.asked);
 	bool sealing = ticket != atomic_load(&recorder->seal.done);
 	int64_t now = fr_now();
-	bool flush_due = now >= FR_MIN(loop->next_flush,
+	uint32_t flush_ticket = atomic_load(&recorder->flush.asked);
+	bool flush_due = flush_ticket != atomic_load(&recorder->flush.done) ||
+			 now >= FR_MIN(loop->next_flush,
 				       loop->last_flush + fr_limit(recorder, FR_KEY_FLUSH));
 	bool drain_due = flush_due || (requests & FR_POST_DRAIN) || now >= loop->next_drain;
 	int err = 0;
@@ -242,7 +244,8 @@ static void work(struct loop *loop, uint32_t requests)
 	if (sealing || now >= rotation_due(loop))
 		err = rotate(loop, wall_offset(loop));
 	else if (drain_due)
-		flush(loop, flush_due);
+		err = flush(loop, flush_due);
+	fr_errand_finish(&recorder->flush, flush_ticket, err);
 	fr_errand_finish(&recorder->seal, ticket, err);
 	follow_triggers(loop, now);
 	hand_over_chunks(loop);

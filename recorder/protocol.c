@@ -11,7 +11,7 @@
 
 #define ERRNO_MAX 4095
 
-static const char *const verbs[FR_VERBS] = { "status", "seal", "index", "set", "lend" };
+static const char *const verbs[FR_VERBS] = { "status", "flush", "seal", "index", "set", "lend" };
 
 int fr_request_parse(char *request, size_t size, const char **argument)
 {

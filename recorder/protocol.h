@@ -4,6 +4,8 @@
  * one back. The reply is an errno in decimal, 0 for success, a newline, and text.
  *
  *	status		lines of a name, a tab and a value
+ *	flush		writes all that was emitted so far into the open chunk; gives the number of
+ *			the last sealed one
  *	seal		seals all that was emitted so far; gives the last chunk's number
  *	index		the same, and waits until the index has it
  *	set SETTINGS	lines as for status, on what deserves a remark
@@ -27,6 +29,7 @@
 
 enum fr_verb {
 	FR_VERB_STATUS,
+	FR_VERB_FLUSH,
 	FR_VERB_SEAL,
 	FR_VERB_INDEX,
 	FR_VERB_SET,

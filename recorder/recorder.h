@@ -65,7 +65,7 @@ struct fr_recorder {
 	bool arena_in_use;	 /* by a thread that was stuck in an event at the stop */
 	_Atomic int64_t stop_by; /* nonzero once the recording is to end: when to give up */
 	atomic_bool crashing;
-	struct fr_errand seal;
+	struct fr_errand flush, seal;
 
 	struct fr_postbox keeper_box;
 	struct fr_errand settle;
