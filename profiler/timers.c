@@ -55,7 +55,8 @@ static bool has_quota(void)
 {
 	struct rlimit limit;
 
-	return getrlimit(RLIMIT_SIGPENDING, &limit) != 0 ||
+	/* gVisor has no such limit, and gives 0. Where 0 is meant, timer_create() fails. */
+	return getrlimit(RLIMIT_SIGPENDING, &limit) != 0 || !limit.rlim_cur ||
 	       (rlim_t)(atomic_load(&held) + atomic_load(&held_by_others)) < limit.rlim_cur / 2;
 }
 

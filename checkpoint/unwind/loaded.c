@@ -54,12 +54,20 @@ static uintptr_t dynamic_value(const Elf64_Dyn *entry, Elf64_Sxword tag)
 	return 0;
 }
 
+static uintptr_t distance(uintptr_t a, uintptr_t b)
+{
+	return a > b ? a - b : b - a;
+}
+
+/* The loader has added the bias, unless the dynamic section is read-only. The right address is the
+ * one nearer to that section. Its size tells nothing: gVisor links its vDSO above all others. */
 static const char *dynamic_string(const struct link_map *map, uintptr_t offset)
 {
-	uintptr_t strings = dynamic_value(map->l_ld, DT_STRTAB);
+	uintptr_t section = (uintptr_t)map->l_ld, strings = dynamic_value(map->l_ld, DT_STRTAB);
 
-	/* The loader has added the bias, unless the dynamic section is read-only. */
-	return (const char *)(strings < map->l_addr ? strings + map->l_addr : strings) + offset;
+	if (distance(strings + map->l_addr, section) < distance(strings, section))
+		strings += map->l_addr;
+	return (const char *)strings + offset;
 }
 
 static bool answers_to(const struct link_map *map, const char *name)

@@ -138,10 +138,14 @@ static uint64_t parse_limit(const char *text)
 static uint64_t memory_limit(struct level *level)
 {
 	bool unified = level->controller->unified;
+	uint64_t hard, high;
 
 	if (!*read_in(level, unified ? "memory.max" : "memory.limit_in_bytes"))
 		return 0;
-	return parse_limit(level->text);
+	hard = parse_limit(level->text);
+	/* Above this one the kernel reclaims and throttles, so it binds too. */
+	high = unified ? parse_limit(read_in(level, "memory.high")) : NO_LIMIT;
+	return FR_MIN(hard, high);
 }
 
 /* In millionths of a processor. */
@@ -247,7 +251,7 @@ bool fr_cgroup_read(struct fr_cgroup *cgroup, struct fr_cgroup_figures *out)
 	out->throttled_ns = FR_MAX(cgroup->throttled_ns, ns) - ns;
 	out->memory_used =
 		strtoull(fr_reread(cgroup->memory.figures, text, sizeof(text)), NULL, 10);
-	/* Then the limit must have been raised. */
+	/* Then the limit may have been raised. */
 	if (cgroup->memory_limit && out->memory_used > cgroup->memory_limit)
 		survey_memory(cgroup);
 	out->memory_limit = cgroup->memory_limit;

@@ -128,7 +128,9 @@ static void read_levels(void)
 
 	fr_reread(state.status, status, sizeof(status));
 	state.resident = fr_number_of(status, "VmRSS:") * FR_KIB;
-	state.peak = fr_number_of(status, "VmHWM:") * FR_KIB;
+	/* gVisor has no VmHWM, so there the peak is the highest reading. */
+	state.peak = FR_MAX(state.peak, state.resident);
+	state.peak = FR_MAX(state.peak, fr_number_of(status, "VmHWM:") * FR_KIB);
 	state.thread_count = fr_number_of(status, "Threads:");
 	state.descriptors = host_descriptors();
 }

@@ -1,4 +1,9 @@
-EXTRA_DIST += %D%/aarch64 %D%/common.sh %D%/distribution
+EXTRA_DIST += %D%/aarch64 %D%/common.sh %D%/debian13 %D%/distribution tests/e2e/test_gvisor.py
+
+# Needs root and runsc.
+.PHONY: check-gvisor
+check-gvisor: e2e-programs libflightrec-preload.la tests/e2e/subject/subject tests/e2e/agent/older
+	$(AM_TESTS_ENVIRONMENT) $(PY_LOG_COMPILER) $(srcdir)/tests/e2e/test_gvisor.py -v
 
 INSTALL_TESTS = test_library.Installed test_examples test_manual
 installcheck-local: tests/e2e/judge/Judge.class

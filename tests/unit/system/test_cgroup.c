@@ -115,6 +115,23 @@ static void a_survey_follows_new_limits_and_moves(void **state)
 	expect(20, 0, 0, 0);
 }
 
+static void memory_high_is_a_limit_too(void **state)
+{
+	(void)state;
+	service_in_a_slice();
+	put("the groups/a.slice/memory.max", "max\n");
+	put("the groups/a.slice/memory.high", "max\n");
+	put("the groups/a.slice/b:c.service/memory.high", "2000\n");
+	fr_cgroup_survey(&cgroup);
+	expect(300, 2000, 0, 0);
+	put("the groups/a.slice/b:c.service/memory.current", "2100\n");
+	expect(2100, 2000, 0, 0);
+	put("the groups/a.slice/memory.max", "1000\n");
+	put("the groups/a.slice/memory.high", "1500\n");
+	fr_cgroup_survey(&cgroup);
+	expect(700, 1000, 0, 0);
+}
+
 static void a_use_above_the_limit_shows_at_once_that_it_was_raised(void **state)
 {
 	(void)state;
@@ -178,6 +195,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		IN_A_TREE(the_tightest_limit_of_all_ancestors_counts),
 		IN_A_TREE(a_survey_follows_new_limits_and_moves),
+		IN_A_TREE(memory_high_is_a_limit_too),
 		IN_A_TREE(a_use_above_the_limit_shows_at_once_that_it_was_raised),
 		IN_A_TREE(a_container_with_a_namespace_has_its_limit_at_the_top),
 		IN_A_TREE(a_version_1_container_sees_only_its_part_of_the_hosts_path),
