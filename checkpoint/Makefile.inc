@@ -1,6 +1,7 @@
 core_sources += \
 	%D%/definition.c %D%/definition.h \
 	%D%/emit.c %D%/emit.h \
+	%D%/handover.c %D%/handover.h \
 	%D%/live.c %D%/live.h \
 	%D%/pool.c %D%/pool.h \
 	%D%/registry.c %D%/registry.h \

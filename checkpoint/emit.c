@@ -4,11 +4,13 @@
  */
 #include "checkpoint/emit.h"
 
+#include "checkpoint/handover.h"
 #include "checkpoint/stack.h"
 #include "checkpoint/trigger.h"
 #include "storage/compiler.h"
 #include "storage/hook.h"
 #include "storage/lane.h"
+#include "storage/signals.h"
 #include "storage/text.h"
 
 #include <string.h>
@@ -51,6 +53,8 @@ static uint64_t pool_label(struct fr_lane *lane, const char *string, uint32_t le
 
 	if (!reference)
 		reference = fr_pool_add(pool, &label);
+	if (lane->labels != pool)
+		fr_lane_find_labels(lane);
 	if (reference)
 		return FR_STRING_POOLED | reference;
 	fr_counter_add(&lane->arena->header->overflows[FR_LABELS]);
@@ -66,7 +70,9 @@ static uint64_t string_word(struct fr_lane *lane, enum fr_kind kind, const frec_
 	length = kind == FR_STRN ? value[1].u : strnlen(value->s, FR_STRING_MAX + 1);
 	if (length > FR_STRING_MAX)
 		return FR_STRING_CUT | fr_text_boundary(value->s, FR_STRING_MAX);
-	return kind == FR_LABEL && length ? pool_label(lane, value->s, (uint32_t)length) : length;
+	return kind == FR_LABEL && length && lane->arena
+		       ? pool_label(lane, value->s, (uint32_t)length)
+		       : length;
 }
 
 static uint32_t inline_length(uint64_t word)
@@ -74,7 +80,8 @@ static uint32_t inline_length(uint64_t word)
 	return word & FR_STRING_POOLED ? 0 : (uint32_t)word;
 }
 
-FR_INLINE void write_record(struct fr_lane *lane, const frec_event *event, uint64_t began,
+/* False if the lane has no room, and no other buffer. */
+FR_INLINE bool write_record(struct fr_lane *lane, const frec_event *event, uint64_t began,
 			    uint64_t now, const frec_value *values, uint32_t stack)
 {
 	const struct fr_type *type = event->type;
@@ -88,8 +95,9 @@ FR_INLINE void write_record(struct fr_lane *lane, const frec_event *event, uint6
 			type->kinds[i] >= FR_STR ? string_word(lane, type->kinds[i], value) : 0;
 		words += fr_words_for(inline_length(strings[i]));
 	}
-	if (!fr_lane_has_room(lane, 8 * words) && !fr_lane_refill(lane, 8 * words, now))
-		return;
+	if (!fr_lane_has_room(lane, 8 * words) &&
+	    (!lane->arena || !fr_lane_refill(lane, 8 * words, event->index, now)))
+		return false;
 	at = fr_lane_end(lane);
 	*at++ = fr_record_head(event->index, words, stack);
 	*at++ = began;
@@ -106,6 +114,36 @@ FR_INLINE void write_record(struct fr_lane *lane, const frec_event *event, uint6
 		at += fr_words_for(length);
 	}
 	fr_lane_commit(lane, lane->buffer, lane->written, 8 * words);
+	return true;
+}
+
+/* For a young child: false unless the event is now with its parent. Our own events, such as a
+ * trigger, are about a recording, and a rate needs an arena to count in. */
+static __attribute__((noinline)) bool hand_over(const frec_event *event, const frec_value *values,
+						uint64_t began, const void *caller, uint64_t now)
+{
+	struct fr_thread *thread = fr_self ? fr_self : fr_thread_adopt();
+	bool with_stack = FR_SETTING(event->stack), written = false;
+	struct fr_constant stack;
+	struct fr_lane *lane;
+	uint32_t reference;
+	sigset_t before;
+
+	if (!thread || fr_lane_busy(thread->lanes) || event->own ||
+	    FR_SETTING(event->rate) != FR_RULE_OFF)
+		return false;
+	fr_signals_block(&before);
+	if (with_stack)
+		stack = fr_stack_take(thread->lanes->scratch, caller, NULL);
+	lane = fr_handover_enter(event->index, with_stack ? &stack : NULL, &reference);
+	if (lane) {
+		written = write_record(lane, event, began, now, values, reference);
+		fr_handover_leave();
+	}
+	if (written)
+		fr_handover_on_event();
+	fr_signals_restore(&before);
+	return written;
 }
 
 void fr_emit_at(frec_event *event, const frec_value *values, uint64_t began, const void *caller,
@@ -124,6 +162,9 @@ void fr_emit_at(frec_event *event, const frec_value *values, uint64_t began, con
 	if (duration > FR_SETTING(event->dump_over) && duration != INT64_MAX)
 		fr_trigger_slow_event(event->type->names, (int64_t)duration);
 	if (duration < FR_SETTING(event->threshold))
+		return;
+	if (FR_UNLIKELY(FR_SETTING(fr_handover_is_open)) &&
+	    hand_over(event, values, began, caller, now))
 		return;
 	lane = fr_lane_enter(now);
 	if (!lane)

@@ -116,7 +116,8 @@ struct fr_live *fr_live_open(const struct fr_arena *arena)
 	uint32_t entries = fr_live_capacity(arena), nodes = node_capacity(arena);
 	size_t size = sizeof(struct fr_live) + nodes * sizeof(struct node) +
 		      entries * sizeof(struct entry);
-	struct fr_live *live = fr_pages_alloc(size);
+	struct fr_live *live =
+		fr_pages_reserve(arena->heap.start, arena->heap.size) ? fr_pages_alloc(size) : NULL;
 
 	if (!live)
 		return NULL;

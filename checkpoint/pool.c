@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define PROBES_MAX 64
+#define GROWTH (8 * FR_KIB)
 
 static size_t first_entry(const struct fr_region *pool)
 {
@@ -58,9 +59,28 @@ static uint32_t probe(const struct fr_region *pool, const struct fr_constant *co
 	return fresh;
 }
 
+static size_t reserved(const struct fr_region *pool)
+{
+	return pool->reserved ? atomic_load(pool->reserved) : pool->size;
+}
+
+static bool reserve_up_to(const struct fr_region *pool, size_t end)
+{
+	size_t before = reserved(pool);
+
+	if (end <= before)
+		return true;
+	end = FR_MIN(end + GROWTH - end % GROWTH, pool->size);
+	if (!fr_pages_reserve(pool->start + before, end - before))
+		return false;
+	while (before < end && !atomic_compare_exchange_weak(pool->reserved, &before, end))
+		;
+	return true;
+}
+
 uint32_t fr_pool_find(const struct fr_region *pool, const struct fr_constant *constant)
 {
-	return probe(pool, constant, 0);
+	return reserved(pool) ? probe(pool, constant, 0) : 0;
 }
 
 uint32_t fr_pool_add(const struct fr_region *pool, const struct fr_constant *constant)
@@ -68,14 +88,18 @@ uint32_t fr_pool_add(const struct fr_region *pool, const struct fr_constant *con
 	size_t size = (sizeof(struct fr_pool_entry) + constant->size + FR_POOL_ALIGNMENT - 1) &
 		      ~(size_t)(FR_POOL_ALIGNMENT - 1);
 	size_t room = pool->size - first_entry(pool), soon_full = room / 4 * 3;
-	/* Relaxed: it only hands out distinct ranges. */
-	uint64_t used = atomic_fetch_add_explicit(&((struct fr_pool *)pool->start)->used, size,
-						  memory_order_relaxed);
 	struct fr_pool_entry *entry;
+	uint64_t used;
 
+	if (!reserve_up_to(pool, first_entry(pool)))
+		return 0;
+	/* Relaxed: it only hands out distinct ranges. */
+	used = atomic_fetch_add_explicit(&((struct fr_pool *)pool->start)->used, size,
+					 memory_order_relaxed);
 	if (used <= soon_full && used + size > soon_full)
-		fr_post(&fr_recorder_postbox, FR_POST_SHIFT);
-	if (size > room || used > room - size || used % FR_POOL_ALIGNMENT)
+		fr_post(FR_POST_SHIFT);
+	if (size > room || used > room - size || used % FR_POOL_ALIGNMENT ||
+	    !reserve_up_to(pool, first_entry(pool) + used + size))
 		return 0;
 	entry = (struct fr_pool_entry *)(pool->start + first_entry(pool) + used);
 	entry->hash = constant->hash;
@@ -85,9 +109,12 @@ uint32_t fr_pool_add(const struct fr_region *pool, const struct fr_constant *con
 	return probe(pool, constant, (uint32_t)(first_entry(pool) + used));
 }
 
-void fr_pool_clear(const struct fr_region *pool)
+void fr_pool_clear(const struct fr_region *pool, bool release)
 {
 	/* Relaxed: the epoch handshake has ordered all additions before this. */
-	if (atomic_load_explicit(&((struct fr_pool *)pool->start)->used, memory_order_relaxed))
+	if (reserved(pool) &&
+	    atomic_load_explicit(&((struct fr_pool *)pool->start)->used, memory_order_relaxed))
 		memset(pool->start, 0, first_entry(pool));
+	if (release && reserved(pool))
+		fr_pages_release(pool->start, atomic_exchange(pool->reserved, 0));
 }

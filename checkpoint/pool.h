@@ -2,7 +2,8 @@
  * stack-trace repository.
  *
  * A pool is a region of the arena that only grows, until the epoch shift clears it. A reference is
- * an entry's offset, and means something only in its generation.
+ * an entry's offset, and means something only in its generation. It has no memory until the
+ * first addition.
  *
  *	bytes used | slots (open addressing) | entries
  *
@@ -47,7 +48,8 @@ static inline size_t fr_pool_home(const struct fr_region *pool, uint64_t hash)
 	return (uint32_t)hash * fr_pool_slots(pool) >> 32;
 }
 
-/* Finds most constants that are there, or gives 0. It goes by the hash alone, as the drain does. */
+/* Finds most constants that are there, or gives 0. It goes by the hash alone, as the drain does.
+ * The pool must have memory. */
 static inline uint32_t fr_pool_glance(const struct fr_region *pool, uint64_t hash)
 {
 	const uint8_t *start = pool->start;
@@ -73,7 +75,7 @@ uint32_t fr_pool_add(const struct fr_region *pool, const struct fr_constant *con
 
 bool fr_pool_read(const struct fr_region *pool, uint32_t reference, struct fr_constant *constant);
 
-/* Only when no thread and no record can refer to it. */
-void fr_pool_clear(const struct fr_region *pool);
+/* Only when no thread and no record can refer to it. With `release`, its memory goes too. */
+void fr_pool_clear(const struct fr_region *pool, bool release);
 
 #endif

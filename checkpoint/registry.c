@@ -11,6 +11,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define REFUSALS_KEPT 8
 
@@ -61,8 +62,20 @@ static void apply(frec_event *event)
 	atomic_store_explicit(&event->enabled, enabled, memory_order_relaxed);
 }
 
+/* With the file system full, a private page serves the drain, though not recovery. */
+static void reserve(size_t offset, size_t size)
+{
+	uintptr_t page = (uintptr_t)getpagesize(), start = (uintptr_t)attached->types + offset;
+
+	for (uintptr_t at = offset ? (start + page - 1) / page * page : start / page * page;
+	     at < start + size; at += page)
+		if (!fr_pages_reserve((void *)at, 1))
+			fr_pages_replace((void *)at, page);
+}
+
 static void publish(const frec_event *event)
 {
+	reserve(event->offset, event->type->size);
 	memcpy(attached->types + event->offset, event->type, event->type->size);
 	/* Release [types], pairs with the drain's schema: the type is complete. */
 	atomic_store_explicit(&attached->header->types_used, event->offset + event->type->size,
@@ -175,14 +188,26 @@ const frec_event *fr_registry_event(uint32_t index)
 	return index < FR_TYPES_MAX ? events[index] : NULL;
 }
 
-void fr_registry_attach(const struct fr_arena *arena)
+uint32_t fr_registry_count(void)
 {
-	fr_registry_lock();
+	return event_count;
+}
+
+void fr_registry_attach_unlocked(const struct fr_arena *arena)
+{
+	if (attached == arena)
+		return;
 	attached = arena;
-	for (uint32_t i = 0; i < event_count && arena; i++) {
+	for (uint32_t i = 0; arena && fr_registry_event(i); i++) {
 		publish(events[i]);
 		atomic_store_explicit(&events[i]->window, 0, memory_order_relaxed);
 	}
+}
+
+void fr_registry_attach(const struct fr_arena *arena)
+{
+	fr_registry_lock();
+	fr_registry_attach_unlocked(arena);
 	fr_registry_unlock();
 }
 

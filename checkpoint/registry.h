@@ -2,7 +2,7 @@
  * and none points into the module that defined it, so dlclose is safe.
  *
  * Threads: any, under the registry's own lock. Emitters read a frec_event without it.
- * Signals: only fr_registry_attach() and fr_registry_event() are safe. Signals are held off while
+ * Signals: only attaching and fr_registry_event() are safe. Signals are held off while
  *          the lock is held.
  */
 #ifndef FR_REGISTRY_H
@@ -57,6 +57,8 @@ const frec_event *fr_registry_event(uint32_t index);
 
 /* Copies every type into the arena, now and as more are defined. NULL ends that. */
 void fr_registry_attach(const struct fr_arena *arena);
+/* For a crash, when the holder of the lock may never go on. */
+void fr_registry_attach_unlocked(const struct fr_arena *arena);
 
 /* Enables events by these rules, which are copied. NULL disables all. */
 void fr_registry_apply(const struct fr_rules *rules);
@@ -74,6 +76,9 @@ void fr_registry_describe_idle_rules(FILE *out);
 /* Held across a fork. */
 void fr_registry_lock(void);
 void fr_registry_unlock(void);
+
+/* Under the lock. */
+uint32_t fr_registry_count(void);
 
 /* In the child, before it unlocks: lets go of the parent's arena. */
 void fr_registry_after_fork(bool still_recording);

@@ -10,7 +10,9 @@ bool fr_shift(struct fr_shift *shift)
 {
 	if (shift->old)
 		return false;
-	*shift = (struct fr_shift){ .old = fr_epoch_shift(), .since = fr_now() };
+	*shift = (struct fr_shift){ .old = fr_epoch_shift(),
+				    .since = fr_now(),
+				    .lasted = fr_now() - shift->since > FR_SECOND };
 	FR_HOOK("shift.shifted");
 	return true;
 }
@@ -26,7 +28,8 @@ bool fr_shift_recycle(struct fr_shift *shift, const struct fr_arena *arena)
 	if (fr_buffers_scavenge(arena, shift->old))
 		return true;
 	for (int kind = 0; kind < FR_POOL_KINDS; kind++)
-		fr_pool_clear(fr_pool_of(arena, (enum fr_pool_kind)kind, shift->old));
+		fr_pool_clear(fr_pool_of(arena, (enum fr_pool_kind)kind, shift->old),
+			      shift->lasted);
 	shift->old = 0;
 	FR_HOOK("shift.recycled");
 	return false;

@@ -17,6 +17,7 @@ struct fr_shift {
 	uint64_t old;  /* the generation that waits to be recycled, or 0 */
 	int64_t since; /* when it began to wait */
 	bool threads_left;
+	bool lasted; /* so long that its pools are not worth keeping in memory */
 };
 
 /* Starts a new generation, unless the old one is still in use. */

@@ -43,7 +43,7 @@ static void fire(const char *reason, int64_t duration)
 	slot.began = slot.fired - duration;
 	frec_emit(fr_own_events[FR_EVENT_DUMP], &(frec_value){ .s = slot.reason });
 	step(FILLING, WAITING);
-	fr_post(&fr_recorder_postbox, FR_POST_WAKE);
+	fr_post(FR_POST_WAKE);
 }
 
 void frec_trigger(const char *reason)

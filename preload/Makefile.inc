@@ -2,9 +2,11 @@ lib_LTLIBRARIES += libflightrec-preload.la
 libflightrec_preload_la_SOURCES = \
 	%D%/credentials.c \
 	%D%/exec.c \
+	%D%/handlers.c %D%/handlers.h \
 	%D%/heap.c \
 	%D%/load.c \
 	%D%/locks.c \
+	%D%/mlock.c \
 	%D%/new.c \
 	%D%/next.c %D%/next.h \
 	%D%/signals.c \

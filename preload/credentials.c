@@ -44,6 +44,21 @@ static bool has_other_capabilities(void)
 	return differ;
 }
 
+static bool before_namespace(int kinds, int needing_one_thread)
+{
+	if (kinds & (CLONE_NEWUSER | CLONE_NEWNS))
+		fr_shared_keep_access(false);
+	return kinds & needing_one_thread;
+}
+
+/* Only root has access to lose; and most programs that name an id of 0 or -1 are staying root. */
+static bool before_user(uid_t id)
+{
+	if (id != 0 && id != (uid_t)-1 && geteuid() == 0)
+		fr_shared_keep_access(false);
+	return has_other_capabilities();
+}
+
 #define HOOK(name, condition, parameters, arguments)                                 \
 	FR_DECLARE_NEXT(name);                                                       \
 	FR_HOOKED int name parameters                                                \
@@ -56,16 +71,17 @@ static bool has_other_capabilities(void)
 		return result;                                                       \
 	}
 
-HOOK(unshare, flags &NEED_ONE_THREAD, (int flags), (flags))
-HOOK(setns, !kinds || (kinds & JOINED_BY_ONE_THREAD), (int fd, int kinds), (fd, kinds))
+HOOK(unshare, before_namespace(flags, NEED_ONE_THREAD), (int flags), (flags))
+HOOK(setns, before_namespace(kinds ? kinds : ~0, JOINED_BY_ONE_THREAD), (int fd, int kinds),
+     (fd, kinds))
 
-HOOK(setuid, has_other_capabilities(), (uid_t id), (id))
+HOOK(setuid, before_user(id), (uid_t id), (id))
 HOOK(setgid, has_other_capabilities(), (gid_t id), (id))
-HOOK(seteuid, has_other_capabilities(), (uid_t id), (id))
+HOOK(seteuid, before_user(id), (uid_t id), (id))
 HOOK(setegid, has_other_capabilities(), (gid_t id), (id))
-HOOK(setreuid, has_other_capabilities(), (uid_t real, uid_t id), (real, id))
+HOOK(setreuid, before_user(id), (uid_t real, uid_t id), (real, id))
 HOOK(setregid, has_other_capabilities(), (gid_t real, gid_t id), (real, id))
-HOOK(setresuid, has_other_capabilities(), (uid_t real, uid_t id, uid_t saved), (real, id, saved))
+HOOK(setresuid, before_user(id), (uid_t real, uid_t id, uid_t saved), (real, id, saved))
 HOOK(setresgid, has_other_capabilities(), (gid_t real, gid_t id, gid_t saved), (real, id, saved))
 HOOK(setgroups, has_other_capabilities(), (size_t count, const gid_t *groups), (count, groups))
 HOOK(initgroups, has_other_capabilities(), (const char *user, gid_t group), (user, group))
@@ -74,6 +90,6 @@ FR_DECLARE_NEXT(chroot);
 
 FR_HOOKED int chroot(const char *path)
 {
-	fr_shared_before_chroot();
+	fr_shared_keep_access(true);
 	return FR_NEXT(chroot)(path);
 }

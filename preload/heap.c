@@ -5,8 +5,9 @@
  * Signals: as malloc().
  */
 #include "profiler/heap.h"
+#include "preload/handlers.h"
 #include "preload/next.h"
-#include "storage/compiler.h"
+#include "storage/private_heap.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -14,7 +15,6 @@
 #include <string.h>
 
 #define NOINLINE __attribute__((noinline))
-#define EARLY_ALIGNMENT 16
 
 FR_DECLARE_NEXT(malloc);
 FR_DECLARE_NEXT(calloc);
@@ -25,29 +25,21 @@ FR_DECLARE_NEXT(aligned_alloc);
 FR_DECLARE_NEXT(memalign);
 FR_DECLARE_NEXT(valloc);
 FR_DECLARE_NEXT(pvalloc);
-
-/* For what is allocated while the allocator is being looked up. It is never used twice. */
-static _Alignas(EARLY_ALIGNMENT) char early[16384];
-static _Atomic size_t early_used;
-
-static void *allocate_early(size_t size)
-{
-	size_t rounded = (size / EARLY_ALIGNMENT + 1) * EARLY_ALIGNMENT;
-	size_t start =
-		size < sizeof(early) ? atomic_fetch_add(&early_used, rounded) : sizeof(early);
-
-	return start < sizeof(early) && rounded <= sizeof(early) - start ? early + start : NULL;
-}
-
-static bool is_early(const void *block)
-{
-	return FR_UNLIKELY((uintptr_t)block - (uintptr_t)early < sizeof(early));
-}
+FR_DECLARE_NEXT(malloc_usable_size);
 
 /* A thread has no credit before its first allocation, so the look-up happens on the slow path. */
 static bool is_too_early(struct fr_next *next)
 {
 	return fr_finding && !atomic_load_explicit(&next->function, memory_order_relaxed);
+}
+
+/* Our own threads never have credit either. What does not fit comes from the host's allocator. */
+static bool allocate_privately(struct fr_next *next, size_t size, void **block)
+{
+	if (FR_LIKELY(!fr_shared_own_work && !is_too_early(next)))
+		return false;
+	*block = fr_shared_private_alloc(size);
+	return *block || is_too_early(next);
 }
 
 static void *noted(void *block, size_t size, const void *caller)
@@ -58,8 +50,11 @@ static void *noted(void *block, size_t size, const void *caller)
 
 static NOINLINE void *malloc_slowly(size_t size, const void *caller)
 {
-	return is_too_early(&next_malloc) ? allocate_early(size)
-					  : noted(FR_NEXT(malloc)(size), size, caller);
+	void *block;
+
+	return allocate_privately(&next_malloc, size, &block)
+		       ? block
+		       : noted(FR_NEXT(malloc)(size), size, caller);
 }
 
 FR_HOOKED void *malloc(size_t size)
@@ -72,11 +67,12 @@ FR_HOOKED void *malloc(size_t size)
 FR_HOOKED void *calloc(size_t count, size_t size)
 {
 	size_t total;
+	void *block;
 
 	if (__builtin_mul_overflow(count, size, &total))
 		total = SIZE_MAX;
-	if (is_too_early(&next_calloc))
-		return allocate_early(total);
+	if (allocate_privately(&next_calloc, total, &block))
+		return block;
 	if (fr_heap_skips(total))
 		return FR_NEXT(calloc)(count, size);
 	return noted(FR_NEXT(calloc)(count, size), total, FR_CALLER);
@@ -84,7 +80,9 @@ FR_HOOKED void *calloc(size_t count, size_t size)
 
 static NOINLINE void free_slowly(void *block)
 {
-	if (!block || is_early(block))
+	if (fr_is_private_block(block))
+		fr_shared_private_free(block);
+	if (!block || fr_is_private_block(block))
 		return;
 	fr_heap_forget(block);
 	/* Else a look-up that frees would look free() up, without end. */
@@ -96,7 +94,7 @@ FR_HOOKED void free(void *block)
 {
 	void (*next)(void *) = atomic_load_explicit(&next_free.function, memory_order_relaxed);
 
-	if (next && !fr_heap_may_hold(block) && !is_early(block))
+	if (next && !fr_heap_may_hold(block) && !fr_is_private_block(block))
 		next(block);
 	else
 		free_slowly(block);
@@ -118,13 +116,22 @@ void free_aligned_sized(void *block, size_t alignment, size_t size)
 	free_sized(block, size);
 }
 
-static void *reallocate_early(char *block, size_t size)
+FR_HOOKED size_t malloc_usable_size(void *block)
 {
-	size_t most = is_early(block) ? (size_t)(early + sizeof(early) - block)
-				      : malloc_usable_size(block);
+	return fr_is_private_block(block) ? fr_shared_private_size(block)
+					  : FR_NEXT(malloc_usable_size)(block);
+}
+
+static void *reallocate_by_copy(void *block, size_t size)
+{
+	size_t most = block ? malloc_usable_size(block) : 0;
 	void *moved = malloc(size);
 
-	return moved && block ? memcpy(moved, block, size < most ? size : most) : moved;
+	if (!moved || !block)
+		return moved;
+	memcpy(moved, block, size < most ? size : most);
+	free(block);
+	return moved;
 }
 
 /* The new block counts as a new allocation, wherever it lies. */
@@ -133,8 +140,8 @@ FR_HOOKED void *realloc(void *block, size_t size)
 	void *withdrawn, *moved;
 	bool skips;
 
-	if (is_early(block) || is_too_early(&next_realloc))
-		return reallocate_early(block, size);
+	if (fr_is_private_block(block) || fr_shared_own_work || is_too_early(&next_realloc))
+		return reallocate_by_copy(block, size);
 	withdrawn = fr_heap_may_hold(block) ? fr_shared_heap_withdraw(block) : NULL;
 	skips = fr_heap_skips(size);
 	if (skips && !withdrawn)
@@ -167,3 +174,61 @@ HOOK(aligned_alloc, (size_t alignment, size_t size), (alignment, size))
 HOOK(memalign, (size_t alignment, size_t size), (alignment, size))
 HOOK(valloc, (size_t size), (size))
 HOOK(pvalloc, (size_t size), (size))
+
+/* Each stands between a hook and glibc's function, while signals are to wait for its end. */
+#define GUARD(type, name, parameters, arguments)                  \
+	static __typeof__(name) *unguarded_##name;                \
+	static type guarded_##name parameters                     \
+	{                                                         \
+		type result;                                      \
+                                                                  \
+		fr_allocator_enter();                             \
+		result = unguarded_##name arguments; /* NOLINT */ \
+		fr_allocator_leave();                             \
+		return result;                                    \
+	}
+
+GUARD(void *, malloc, (size_t size), (size))
+GUARD(void *, calloc, (size_t count, size_t size), (count, size))
+GUARD(void *, realloc, (void *block, size_t size), (block, size))
+GUARD(int, posix_memalign, (void **block, size_t alignment, size_t size), (block, alignment, size))
+GUARD(void *, aligned_alloc, (size_t alignment, size_t size), (alignment, size))
+GUARD(void *, memalign, (size_t alignment, size_t size), (alignment, size))
+GUARD(void *, valloc, (size_t size), (size))
+GUARD(void *, pvalloc, (size_t size), (size))
+
+static __typeof__(free) *unguarded_free;
+
+static void guarded_free(void *block)
+{
+	fr_allocator_enter();
+	unguarded_free(block);
+	fr_allocator_leave();
+}
+
+/* glibc's own name for its malloc(). */
+__typeof__(malloc) __libc_malloc;
+
+#define SWITCH(name, on)                                                                       \
+	do {                                                                                   \
+		if (!unguarded_##name)                                                         \
+			unguarded_##name = FR_NEXT(name);                                      \
+		atomic_store(&next_##name.function, (on) ? guarded_##name : unguarded_##name); \
+	} while (0)
+
+bool fr_allocator_guard(bool on)
+{
+	/* Other allocators take their locks whether or not there are threads. */
+	if (!unguarded_malloc && (!on || FR_NEXT(malloc) != __libc_malloc))
+		return false;
+	SWITCH(malloc, on);
+	SWITCH(calloc, on);
+	SWITCH(realloc, on);
+	SWITCH(free, on);
+	SWITCH(posix_memalign, on);
+	SWITCH(aligned_alloc, on);
+	SWITCH(memalign, on);
+	SWITCH(valloc, on);
+	SWITCH(pvalloc, on);
+	return on;
+}

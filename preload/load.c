@@ -1,4 +1,4 @@
-/* preload/load.c - starts the recording when the library is preloaded, and ends it at _exit().
+/* preload/load.c - starts the recording when the library is preloaded, and ends it at an exit.
  *
  * A program that links the library gets its hooks, and calls frec_start() itself.
  *
@@ -8,18 +8,21 @@
 #include "preload/next.h"
 #include "recorder/hosted.h"
 #include "recorder/settings.h"
+#include "storage/private_heap.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <flightrec.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 FR_DECLARE_NEXT(_exit);
+FR_DECLARE_NEXT(exit);
+FR_DECLARE_NEXT(getenv);
 FR_DECLARE_NEXT(pthread_create);
+FR_DECLARE_NEXT(pthread_sigmask);
 FR_DECLARE_NEXT(sigaction);
 /* Not hooked; but bash has a setenv() of its own, which does not work yet. */
 FR_DECLARE_NEXT(setenv);
@@ -36,20 +39,6 @@ static bool claim_to_be_first(void)
 	return !first || !strcmp(first, pid);
 }
 
-static void complain(void)
-{
-	char line[1200];
-	int length = snprintf(line, sizeof(line) - 1, "flightrec: %s is not recorded: %s",
-			      program_invocation_short_name, frec_error());
-
-	length = length < (int)sizeof(line) - 1 ? length : (int)sizeof(line) - 2;
-	for (int i = 0; i < length; i++)
-		if ((unsigned char)line[i] < ' ')
-			line[i] = '?';
-	line[length] = '\n';
-	(void)!write(STDERR_FILENO, line, (size_t)length + 1);
-}
-
 __attribute__((constructor)) static void at_load(void)
 {
 	const char *preloaded = secure_getenv("LD_PRELOAD");
@@ -58,10 +47,24 @@ __attribute__((constructor)) static void at_load(void)
 
 	fr_next_find_all();
 	at_quick_exit(fr_shared_before_exit);
-	if (fr_shared_load(&(struct fr_unhooked){ FR_NEXT(sigaction), FR_NEXT(pthread_create) },
-			   start, start && !claim_to_be_first()))
-		complain();
+	fr_shared_load(&(struct fr_unhooked){ FR_NEXT(sigaction), FR_NEXT(pthread_sigmask),
+					      FR_NEXT(pthread_create) },
+		       start, start && !claim_to_be_first());
+	fr_is_loaded = true;
 	errno = saved;
+}
+
+/* The host may change the environment at any moment, so our threads see none. */
+FR_HOOKED char *getenv(const char *name)
+{
+	return fr_shared_own_work ? NULL : FR_NEXT(getenv)(name);
+}
+
+FR_HOOKED void exit(int status)
+{
+	fr_shared_exit_begins();
+	FR_NEXT(exit)(status);
+	__builtin_unreachable();
 }
 
 FR_HOOKED void _exit(int status)

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 __attribute__((tls_model("initial-exec"))) _Thread_local bool fr_finding;
+bool fr_is_loaded;
 
 /* The linker's. */
 extern __attribute__((visibility("hidden"))) struct fr_next __start_fr_nexts[], __stop_fr_nexts[];

@@ -30,6 +30,9 @@ struct fr_next {
 extern __attribute__((visibility("hidden"),
 		      tls_model("initial-exec"))) _Thread_local bool fr_finding;
 
+/* Whether the library has been told how to get past the hooks. */
+extern __attribute__((visibility("hidden"))) bool fr_is_loaded;
+
 void *fr_next_find(struct fr_next *next);
 void fr_next_find_all(void);
 

@@ -4,13 +4,15 @@
  * Threads: any.
  * Signals: safe.
  */
+#include "preload/handlers.h"
 #include "preload/next.h"
+#include "profiler/masks.h"
 #include "recorder/hosted.h"
 
 #include <errno.h>
 #include <sys/signalfd.h>
 
-FR_DECLARE_NEXT(sigaction);
+FR_DECLARE_NEXT(pthread_sigmask);
 FR_DECLARE_NEXT(signal);
 FR_DECLARE_NEXT(sysv_signal);
 FR_DECLARE_NEXT(sigtimedwait);
@@ -20,7 +22,23 @@ FR_HOOKED int sigaction(int number, const struct sigaction *action, struct sigac
 {
 	return fr_shared_sigaction(number, action, before)
 		       ? 0
-		       : FR_NEXT(sigaction)(number, action, before);
+		       : fr_handlers_sigaction(number, action, before);
+}
+
+/* Before our constructor has run, the library's way past this hook leads here again. */
+FR_HOOKED int pthread_sigmask(int how, const sigset_t *set, sigset_t *before)
+{
+	return fr_knob(FR_KNOB_SIGNAL) && fr_is_loaded ? fr_shared_sigmask(how, set, before)
+						       : FR_NEXT(pthread_sigmask)(how, set, before);
+}
+
+FR_HOOKED int sigprocmask(int how, const sigset_t *set, sigset_t *before)
+{
+	int err = pthread_sigmask(how, set, before);
+
+	if (err)
+		errno = err;
+	return err ? -1 : 0;
 }
 
 static sighandler_t set_handler(int number, sighandler_t handler, unsigned flags,
@@ -30,7 +48,7 @@ static sighandler_t set_handler(int number, sighandler_t handler, unsigned flags
 
 	return handler != SIG_ERR && fr_shared_sigaction(number, &action, &before)
 		       ? before.sa_handler
-		       : next(number, handler);
+		       : fr_handlers_adopt(number, next(number, handler));
 }
 
 FR_HOOKED sighandler_t signal(int number, sighandler_t handler)
@@ -118,13 +136,10 @@ FR_HOOKED int sigwait(const sigset_t *set, int *number)
 	return err;
 }
 
-/* A read of it cannot be filtered. */
 FR_HOOKED int signalfd(int fd, const sigset_t *set, int flags)
 {
 	sigset_t others = *set;
 
-	for (int number = 1; number < NSIG; number++)
-		if (fr_shared_is_sampling_signal(number, NULL))
-			sigdelset(&others, number);
+	fr_shared_before_signalfd(&others);
 	return FR_NEXT(signalfd)(fd, &others, flags);
 }

@@ -4,7 +4,9 @@
  * Threads: any.
  * Signals: not safe.
  */
+#include "preload/handlers.h"
 #include "preload/next.h"
+#include "profiler/masks.h"
 #include "recorder/hosted.h"
 
 #include <stddef.h>
@@ -31,8 +33,8 @@ static void *begin(void *argument)
 	return run(argument);
 }
 
-FR_HOOKED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-			     void *(*run)(void *), void *argument)
+static int create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+		  void *argument)
 {
 	for (struct errand *errand = errands; errand < errands + ERRANDS; errand++) {
 		int err;
@@ -48,4 +50,17 @@ FR_HOOKED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
 	}
 	/* The profiler finds it within a second. */
 	return FR_NEXT(pthread_create)(thread, attributes, run, argument);
+}
+
+FR_HOOKED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+			     void *(*run)(void *), void *argument)
+{
+	bool closed = fr_shared_mask_close();
+	int err;
+
+	fr_handlers_release();
+	err = create(thread, attributes, run, argument);
+	if (closed)
+		fr_shared_mask_open();
+	return err;
 }

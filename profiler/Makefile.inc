@@ -5,6 +5,7 @@ core_sources += \
 	%D%/heap.c %D%/heap.h \
 	%D%/knobs.h \
 	%D%/locks.c %D%/locks.h \
+	%D%/masks.c %D%/masks.h \
 	%D%/proc.c %D%/proc.h \
 	%D%/profiler.c %D%/profiler.h \
 	%D%/roster.c %D%/roster.h \

@@ -5,19 +5,30 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* Several threads' worth for the moment that a start takes. Only those in use take memory. */
+/* Several threads' worth for the moment that a start takes. Each table is made when it is needed.
+ */
 #define ITEMS_MAX 1024
+#define ITEMS_IN_A_TABLE 16
 
-static struct item {
+struct item {
 	atomic_bool whole;
 	struct fr_sample sample;
 	struct fr_author author;
 	struct fr_constant stack;
 	frec_value values[3];
 	fr_frame frames[FR_FRAMES_MAX + 1];
-} items[ITEMS_MAX];
+};
 
+static void *_Atomic tables[ITEMS_MAX / ITEMS_IN_A_TABLE];
 static _Atomic uint32_t taken, replayed, dropped;
+
+static struct item *item_at(uint32_t place)
+{
+	struct item *table = fr_pages_once(&tables[place % ITEMS_MAX / ITEMS_IN_A_TABLE],
+					   ITEMS_IN_A_TABLE * sizeof(*table));
+
+	return table ? table + place % ITEMS_IN_A_TABLE : NULL;
+}
 
 bool fr_backlog_add(const struct fr_sample *sample)
 {
@@ -25,12 +36,11 @@ bool fr_backlog_add(const struct fr_sample *sample)
 	struct item *item;
 
 	do {
-		if (place - atomic_load(&replayed) >= ITEMS_MAX) {
+		if (place - atomic_load(&replayed) >= ITEMS_MAX || !(item = item_at(place))) {
 			atomic_fetch_add(&dropped, sample->repeats + 1);
 			return false;
 		}
 	} while (!atomic_compare_exchange_weak(&taken, &place, place + 1));
-	item = &items[place % ITEMS_MAX];
 	item->author = (struct fr_author){ .tid = (uint64_t)gettid() };
 	prctl(PR_GET_NAME, item->author.name);
 	item->stack = *sample->stack;
@@ -55,7 +65,7 @@ void fr_backlog_replay(void)
 	struct fr_author last = { 0 };
 
 	while (!fr_backlog_is_empty() && !fr_epoch_is_off()) {
-		struct item *item = &items[atomic_load(&replayed) % ITEMS_MAX];
+		struct item *item = item_at(atomic_load(&replayed));
 		struct fr_lane *lane = atomic_load(&item->whole) ? fr_lane_enter(fr_ticks()) : NULL;
 
 		if (!lane)
@@ -66,7 +76,8 @@ void fr_backlog_replay(void)
 		last = item->author;
 		fr_sample_write(lane, &item->sample);
 		if (atomic_load(&dropped))
-			fr_loss_add(lane->arena->header->losses, NULL, FR_LOSS_NO_ARENA,
+			fr_loss_add(lane->arena->header->losses, NULL,
+				    FR_LOSS_OF_ANY_TYPE(FR_LOSS_NO_ARENA),
 				    atomic_exchange(&dropped, 0), item->sample.began, fr_ticks());
 		fr_lane_leave(lane);
 		atomic_store(&item->whole, false);
@@ -77,7 +88,7 @@ void fr_backlog_replay(void)
 void fr_backlog_clear(void)
 {
 	for (uint32_t place = atomic_load(&replayed); place != atomic_load(&taken); place++)
-		atomic_store(&items[place % ITEMS_MAX].whole, false);
+		atomic_store(&item_at(place)->whole, false);
 	atomic_store(&dropped, 0);
 	atomic_store(&replayed, 0);
 	atomic_store(&taken, 0);

@@ -1,7 +1,7 @@
 /* profiler/backlog.h - keeps the timers' samples in private memory until the recording's threads
  * run. A handler must not set a recording up, and a process that execs at once is to make none.
  *
- * Threads: any may add; the profiler thread replays. Lock-free.
+ * Threads: any may add; the recorder thread replays. Lock-free.
  * Signals: adding is safe.
  */
 #ifndef FR_BACKLOG_H

@@ -2,6 +2,7 @@
 #include "profiler/handler.h"
 
 #include "profiler/backlog.h"
+#include "profiler/masks.h"
 #include "profiler/timers.h"
 #include "profiler/wall.h"
 #include "storage/hook.h"
@@ -13,7 +14,7 @@
 /* Far more than a long system call brings; it bounds the time in the handler. */
 #define REPEATS_MAX 2000
 
-struct fr_cpu_totals fr_cpu_totals;
+struct fr_cpu_totals fr_cpu_totals, fr_cpu_handed_over;
 void (*_Atomic fr_handler_on_backlog)(void);
 
 static struct fr_host_action hosts[NSIG];
@@ -49,6 +50,11 @@ bool fr_handler_has(int signal)
 	return signal > 0 && signal < NSIG && atomic_load(&installed[signal]);
 }
 
+bool fr_handler_is_shared(int signal)
+{
+	return fr_signal_has_handler(fr_host_action(&hosts[signal]));
+}
+
 bool fr_handler_sigaction(int signal, const struct sigaction *action, struct sigaction *before)
 {
 	if (!fr_handler_has(signal))
@@ -70,19 +76,22 @@ static struct fr_thread *adopt(ucontext_t *context)
 	return fr_self;
 }
 
-static void count_cpu(const struct fr_sample *sample, int64_t period)
+static void count_cpu(struct fr_cpu_totals *totals, const struct fr_sample *sample)
 {
-	atomic_fetch_add_explicit(&fr_cpu_totals.signals, 1, memory_order_relaxed);
-	atomic_fetch_add_explicit(&fr_cpu_totals.samples, sample->repeats + 1,
-				  memory_order_relaxed);
-	atomic_fetch_add_explicit(&fr_cpu_totals.sampled, (sample->repeats + 1) * period,
+	int64_t period = sample->values[sample->count - 1].i;
+
+	if (sample->type != FR_ID_CPU_SAMPLE)
+		return;
+	atomic_fetch_add_explicit(&totals->signals, 1, memory_order_relaxed);
+	atomic_fetch_add_explicit(&totals->samples, sample->repeats + 1, memory_order_relaxed);
+	atomic_fetch_add_explicit(&totals->sampled, (sample->repeats + 1) * period,
 				  memory_order_relaxed);
 }
 
-/* The second lane's scratch space is free unless two emits were interrupted. */
+/* A lane that is not entered has its scratch space free. */
 static bool put_in_backlog(struct fr_sample sample, ucontext_t *context, void (*added)(void))
 {
-	struct fr_lane *lane = &fr_self->lanes[FR_LANES - 1];
+	struct fr_lane *lane = &fr_self->lanes[fr_lane_busy(&fr_self->lanes[1]) ? 0 : 1];
 	struct fr_constant stack;
 
 	if (fr_lane_busy(lane))
@@ -90,7 +99,10 @@ static bool put_in_backlog(struct fr_sample sample, ucontext_t *context, void (*
 	stack = fr_stack_take(lane->scratch, NULL, context);
 	sample.stack = &stack;
 	added();
-	return fr_backlog_add(&sample);
+	if (!fr_sample_hand_over(&sample))
+		return fr_backlog_add(&sample);
+	count_cpu(&fr_cpu_handed_over, &sample);
+	return true;
 }
 
 static bool record(struct fr_sample sample, struct fr_member *member, ucontext_t *context)
@@ -102,7 +114,8 @@ static bool record(struct fr_sample sample, struct fr_member *member, ucontext_t
 	if (added)
 		return put_in_backlog(sample, context, added);
 	/* Only a crash sets a detour now, and that would hold this thread. */
-	lane = atomic_load(&fr_epoch) & FR_EPOCH_DETOUR ? NULL : fr_lane_enter(sample.began);
+	lane = atomic_load(&fr_epoch) & FR_EPOCH_DETOUR ? NULL
+							: fr_lane_enter_to_sample(sample.began);
 	if (!lane)
 		return false;
 	stack = fr_stack_take(lane->scratch, NULL, context);
@@ -136,26 +149,24 @@ static void take_sample(struct fr_member *member, enum fr_clock_kind kind, int o
 	FR_HOOK("sample.taking");
 	if (kind == FR_CPU)
 		atomic_fetch_add(&member->signals, 1);
-	if (record(sample, member, context) && kind == FR_CPU)
-		count_cpu(&sample, period);
+	if ((kind != FR_CPU || fr_timers_first_signal_counts(member)) &&
+	    record(sample, member, context))
+		count_cpu(&fr_cpu_totals, &sample);
 	spent = fr_ticks_between(sample.began, fr_ticks());
 	/* Any longer, and it was off the processor. */
 	atomic_fetch_add_explicit(&fr_cpu_totals.spent, FR_MIN(spent, FR_MILLISECOND),
 				  memory_order_relaxed);
 }
 
-static bool is_ignored_by_default(int signal)
-{
-	return signal == SIGURG || signal == SIGWINCH;
-}
-
 static void pass_on(int signal, siginfo_t *info, ucontext_t *context)
 {
 	const struct sigaction *action = fr_host_action(&hosts[signal]);
 
+	if (fr_mask_holds_back(signal, info, context))
+		return;
 	if (fr_signal_has_handler(action)) {
 		fr_signal_forward(signal, &hosts[signal], info, context);
-	} else if (action->sa_handler == SIG_DFL && !is_ignored_by_default(signal) &&
+	} else if (action->sa_handler == SIG_DFL && !fr_signal_is_harmless(signal) &&
 		   getpid() != 1) {
 		/* It ends the process on return, as it would have without us. */
 		fr_sigaction(signal, action, NULL);

@@ -21,12 +21,17 @@ extern struct fr_cpu_totals {
 	_Atomic int64_t spent;	 /* in the handler, for either kind of timer */
 } fr_cpu_totals;
 
-/* While this is set, samples go into the backlog, and it is called for each. */
+/* The part of those that a child has left to its parent. */
+extern struct fr_cpu_totals fr_cpu_handed_over;
+
+/* While this is set, samples go to the parent or into the backlog, and it is called for each. */
 extern void (*_Atomic fr_handler_on_backlog)(void);
 
 /* Puts ours in front of whatever the signal has now, unless it is there. */
 void fr_handler_install(int signal);
 bool fr_handler_has(int signal);
+/* Whether the host has a handler behind ours. */
+bool fr_handler_is_shared(int signal);
 
 /* sigaction() as the host sees it. False, with nothing done, unless the signal is ours. */
 bool fr_handler_sigaction(int signal, const struct sigaction *action, struct sigaction *before);

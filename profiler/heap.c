@@ -56,7 +56,7 @@ static void record(uint64_t key, size_t size, int64_t interval, const void *call
 	struct fr_live_block block = {
 		key & ~CUSTOM, size, fr_sampled_weight(size, interval), fr_ticks(), { 0 }
 	};
-	struct fr_lane *lane = fr_lane_enter(block.ticks);
+	struct fr_lane *lane = fr_lane_enter_to_sample(block.ticks);
 	struct fr_constant stack;
 
 	if (!lane)
@@ -121,7 +121,7 @@ static const char unseen[] = "no allocation can be seen: preload or link libflig
 			     "ahead of the allocator, "
 			     "or call frec_allocated() and frec_freed()";
 
-/* The profiler thread has no credit, being muted, so a hook that is there says so. */
+/* The recorder thread has no credit, being muted, so a hook that is there says so. */
 static bool sees_malloc(void)
 {
 	void *volatile probe;

@@ -63,7 +63,7 @@ static inline void fr_heap_forget(const void *block)
 /* Makes the calling thread follow the setting at once. Others first use up their credit. */
 void fr_heap_draw_anew(void);
 
-/* The profiler thread. Records a problem if the knob was turned on and no hook sees malloc(). */
+/* The recorder thread. Records a problem if the knob was turned on and no hook sees malloc(). */
 void fr_heap_check(void);
 void fr_heap_status(FILE *out);
 

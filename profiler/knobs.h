@@ -6,11 +6,10 @@
 #ifndef FR_KNOBS_H
 #define FR_KNOBS_H
 
+#include "storage/compiler.h"
+
 #include <stdatomic.h>
 #include <stdint.h>
-
-/* For the preload library, under a symbol version that is not part of the API. */
-#define FR_PRIVATE __attribute__((visibility("default")))
 
 enum fr_knob {
 	FR_KNOB_CPU,	  /* a period */

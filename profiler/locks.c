@@ -18,7 +18,7 @@ void fr_shared_lock_end(uint64_t began, const void *lock, const void *caller)
 	if (fr_muted || !least || fr_ticks_between(began, now) < least)
 		return;
 	fr_mute();
-	lane = fr_lane_enter(now);
+	lane = fr_lane_enter_to_sample(now);
 	if (lane) {
 		stack = fr_stack_take(lane->scratch, caller, NULL);
 		fr_sample_write(lane,

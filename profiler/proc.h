@@ -1,6 +1,6 @@
 /* profiler/proc.h - reads /proc/self, through a descriptor that outlasts a chroot.
  *
- * Threads: the profiler thread. The recorder thread, which shares its descriptors, may read too.
+ * Threads: the recorder thread.
  * Signals: safe.
  */
 #ifndef FR_PROC_H

@@ -5,12 +5,14 @@
 #include "profiler/backlog.h"
 #include "profiler/handler.h"
 #include "profiler/heap.h"
+#include "profiler/masks.h"
 #include "profiler/proc.h"
 #include "profiler/sampled.h"
 #include "profiler/system/system.h"
 #include "profiler/timers.h"
 #include "profiler/wall.h"
 #include "storage/random.h"
+#include "storage/signals.h"
 #include "storage/units.h"
 
 #include <errno.h>
@@ -25,11 +27,12 @@ _Atomic int64_t fr_shared_knobs[FR_KNOBS];
 static pthread_key_t exit_key;
 static bool have_exit_key;
 static atomic_bool hooked;
+static _Atomic int changed_signal; /* in place of the other harmless one, or 0 */
 
-/* The profiler thread's. */
+/* The recorder thread's. */
 static struct {
 	int64_t next_look, next_check;
-	bool had_timers, in_doubt, locks_were_on;
+	bool had_timers, in_doubt, locks_were_on, active;
 } rounds;
 
 static bool wants_timers(void)
@@ -52,6 +55,8 @@ static void leave(void *unused)
 	if (!fr_roster_lock())
 		return;
 	member = fr_roster_find(gettid(), false);
+	if (member && member->own)
+		fr_account_own_thread_ends();
 	if (member)
 		fr_thread_forget(member);
 	fr_roster_unlock();
@@ -61,16 +66,21 @@ static void leave(void *unused)
 void fr_profiler_init(void)
 {
 	fr_random_seed();
+	fr_timers_init();
 	have_exit_key = pthread_key_create(&exit_key, leave) == 0;
 }
 
 void fr_profiler_configure(const int64_t knobs[FR_KNOBS])
 {
+	int signal = (int)knobs[FR_KNOB_SIGNAL];
+
+	if (fr_signal_is_harmless(signal) && atomic_load(&changed_signal))
+		signal = atomic_load(&changed_signal);
 	if (knobs[FR_KNOB_CPU] || knobs[FR_KNOB_WALL])
-		fr_handler_install((int)knobs[FR_KNOB_SIGNAL]);
+		fr_handler_install(signal);
 	/* Backwards, so that the signal is known before a period is. */
 	for (int knob = FR_KNOBS; knob-- > 0;)
-		atomic_store(&fr_shared_knobs[knob], knobs[knob]);
+		atomic_store(&fr_shared_knobs[knob], knob == FR_KNOB_SIGNAL ? signal : knobs[knob]);
 	fr_heap_draw_anew();
 }
 
@@ -123,6 +133,29 @@ void fr_profiler_halt(void)
 	fr_roster_each(delete_timers, NULL);
 }
 
+static void renew_timers(struct fr_member *member, void *unused)
+{
+	(void)unused;
+	fr_timers_delete(member);
+	if (member->came_by_itself)
+		fr_timers_follow(member);
+}
+
+void fr_profiler_change_signal(void)
+{
+	int old = (int)fr_knob(FR_KNOB_SIGNAL), other = old == SIGURG ? SIGWINCH : SIGURG, none = 0;
+
+	if (!fr_signal_is_harmless(old) ||
+	    !atomic_compare_exchange_strong(&changed_signal, &none, other))
+		return;
+	if (fr_handler_has(old))
+		fr_handler_install(other);
+	atomic_store(&fr_shared_knobs[FR_KNOB_SIGNAL], other);
+	fr_shared_mask_close();
+	fr_shared_mask_open();
+	fr_roster_each(renew_timers, NULL);
+}
+
 /* Without the hooks, threads come and go unannounced. */
 static bool must_look_often(void)
 {
@@ -149,10 +182,15 @@ static void follow_roster(void)
 }
 
 /* Returns when the roster is next to be looked at. */
-static int64_t follow_threads(int64_t now, bool settle)
+static int64_t follow_threads(int64_t now, enum fr_round kind)
 {
-	bool check = now >= rounds.next_check, changed = settle || check || !rounds.had_timers;
+	bool settle = kind == FR_ROUND_SETTLE, check = now >= rounds.next_check;
+	bool changed = settle || check || !rounds.had_timers;
 
+	if (check)
+		rounds.next_check = fr_next_period(rounds.next_check, now, CHECK_EVERY);
+	if (kind == FR_ROUND_IDLE && rounds.had_timers && !must_look_often())
+		return rounds.next_check;
 	fr_proc_open();
 	/* A host may set its own handler, or the default, at any time. */
 	if (check || must_look_often())
@@ -163,10 +201,8 @@ static int64_t follow_threads(int64_t now, bool settle)
 		follow_roster();
 	if (settle || check)
 		fr_account_round();
-	if (check) {
+	if (check)
 		fr_timers_check();
-		rounds.next_check = (now / CHECK_EVERY + 1) * CHECK_EVERY;
-	}
 	rounds.had_timers = true;
 	rounds.in_doubt |= fr_timers_take_doubt();
 	return must_look_often() ? FR_MIN(rounds.next_look, rounds.next_check) : rounds.next_check;
@@ -198,17 +234,25 @@ static void check_locks(void)
 	rounds.locks_were_on = on;
 }
 
-int64_t fr_profiler_round(bool settle)
+int64_t fr_profiler_round(int64_t now, enum fr_round kind)
 {
-	int64_t now = fr_now(), next, wall, system;
+	int64_t next, wall, system;
 
+	if (kind == FR_ROUND_IDLE && rounds.active)
+		kind = FR_ROUND_USUAL;
+	rounds.active = false;
 	fr_backlog_replay();
 	fr_heap_check();
 	check_locks();
-	next = wants_timers() ? follow_threads(now, settle) : release_threads();
+	next = wants_timers() ? follow_threads(now, kind) : release_threads();
 	wall = fr_wall_round(now);
-	system = fr_system_round(now, settle);
+	system = fr_system_round(now, kind);
 	return FR_MIN(next, FR_MIN(wall, system));
+}
+
+void fr_profiler_note_activity(void)
+{
+	rounds.active = true;
 }
 
 void fr_profiler_last_round(void)
@@ -251,8 +295,7 @@ void fr_profiler_after_fork(void)
 	fr_backlog_clear();
 	fr_sampled_reset(false);
 	forget_rounds();
-	atomic_store(&fr_cpu_totals.signals, 0);
-	atomic_store(&fr_cpu_totals.samples, 0);
+	fr_account_after_fork();
 }
 
 void fr_profiler_status(FILE *out)

@@ -1,6 +1,6 @@
 /* profiler/profiler.h - the sources of samples, as the recorder drives them.
  *
- * Threads: as each function says. The profiler thread is the recorder's, and calls the rounds.
+ * Threads: as each function says.
  * Signals: not safe, unless a function says so.
  */
 #ifndef FR_PROFILER_H
@@ -28,9 +28,20 @@ void fr_profiler_expect_hooks(void);
 /* Whether that was called: the preload library is there. Safe. */
 bool fr_profiler_has_hooks(void);
 
-/* The profiler thread. With `settle`, the knobs are in force on return, and all that has been
- * sampled is emitted. Returns when the next round is due, on CLOCK_MONOTONIC. */
-int64_t fr_profiler_round(bool settle);
+/* The host has a use of its own for the sampling signal, which needs it blocked. If that is one of
+ * the two harmless signals, the timers move to the other. Any thread; safe. */
+void fr_profiler_change_signal(void);
+
+enum fr_round {
+	FR_ROUND_USUAL,
+	FR_ROUND_SETTLE, /* on return the knobs are in force, and all that was sampled is emitted */
+	FR_ROUND_IDLE,	 /* no thread of the host has run since the last one */
+};
+
+/* The recorder thread. Returns when the next round is due; both times are on CLOCK_MONOTONIC. */
+int64_t fr_profiler_round(int64_t now, enum fr_round kind);
+/* The recorder thread, when it finds between two rounds that the host has run. */
+void fr_profiler_note_activity(void);
 void fr_profiler_last_round(void);
 
 /* Any thread. Deletes the timers; unless the knobs are off, a round makes them again. Safe. */
@@ -42,7 +53,7 @@ void fr_profiler_reset(bool in_use);
 /* In the child, which has the knobs of its parent but no timer and no member. */
 void fr_profiler_after_fork(void);
 
-/* The control thread. Lines of a name, a tab and a value. */
+/* The recorder thread. Lines of a name, a tab and a value. */
 void fr_profiler_status(FILE *out);
 
 #endif

@@ -14,9 +14,10 @@
 
 #define LOCK_PATIENCE (500 * FR_MILLISECOND)
 #define BUCKETS 4096
+#define MEMBERS_IN_A_TABLE 128
 
 static struct fr_lock lock;
-static struct fr_member members[FR_THREADS_MAX];
+static void *_Atomic tables[FR_THREADS_MAX / MEMBERS_IN_A_TABLE];
 /* Chains of places by tid, and the free list: each link is a place plus one. */
 static uint32_t buckets[BUCKETS], links[FR_THREADS_MAX], first_free;
 static _Atomic uint32_t places, count;
@@ -45,21 +46,17 @@ static uint32_t count_members(void)
 
 struct fr_member *fr_member_at(uint32_t place)
 {
-	return &members[place];
-}
-
-uint32_t fr_member_place(const struct fr_member *member)
-{
-	return (uint32_t)(member - members);
+	return (struct fr_member *)atomic_load(&tables[place / MEMBERS_IN_A_TABLE]) +
+	       place % MEMBERS_IN_A_TABLE;
 }
 
 void fr_roster_each(void (*visit)(struct fr_member *member, void *context), void *context)
 {
 	for (uint32_t place = 0; place < fr_roster_places(); place++) {
-		if (!atomic_load(&members[place].tid) || !fr_roster_lock())
+		if (!atomic_load(&fr_member_at(place)->tid) || !fr_roster_lock())
 			continue;
-		if (atomic_load(&members[place].tid))
-			visit(&members[place], context);
+		if (atomic_load(&fr_member_at(place)->tid))
+			visit(fr_member_at(place), context);
 		fr_roster_unlock();
 	}
 }
@@ -68,7 +65,7 @@ static uint32_t *link_to(pid_t tid)
 {
 	uint32_t *link = &buckets[(uint32_t)tid % BUCKETS];
 
-	while (*link && atomic_load(&members[*link - 1].tid) != tid)
+	while (*link && atomic_load(&fr_member_at(*link - 1)->tid) != tid)
 		link = &links[*link - 1];
 	return link;
 }
@@ -79,14 +76,17 @@ struct fr_member *fr_roster_find(pid_t tid, bool add)
 	struct fr_member *member;
 
 	if (*link)
-		return &members[*link - 1];
-	if (!add || count_members() == FR_THREADS_MAX)
+		return fr_member_at(*link - 1);
+	if (!add || count_members() == FR_THREADS_MAX ||
+	    !fr_pages_once(&tables[count_members() / MEMBERS_IN_A_TABLE],
+			   MEMBERS_IN_A_TABLE * sizeof(*member)))
 		return NULL;
 	place = first_free ? first_free - 1 : atomic_fetch_add(&places, 1);
 	first_free = first_free ? links[place] : 0;
 	links[place] = 0;
 	*link = place + 1;
-	member = &members[place];
+	member = fr_member_at(place);
+	member->place = place;
 	member->serial = ++serials;
 	member->own = member->came_by_itself = member->trouble_told = false;
 	member->trouble = FR_TROUBLE_NONE;
@@ -101,7 +101,7 @@ struct fr_member *fr_roster_find(pid_t tid, bool add)
 
 void fr_roster_remove(struct fr_member *member)
 {
-	uint32_t place = fr_member_place(member);
+	uint32_t place = member->place;
 
 	*link_to(atomic_load(&member->tid)) = links[place];
 	links[place] = first_free;
@@ -203,13 +203,14 @@ void fr_roster_after_fork(void)
 	uint32_t used = fr_roster_places();
 
 	atomic_store(&lock.word, 0);
+	/* Not all the buckets: each page that a child writes to costs it a copy. */
 	for (uint32_t place = 0; place < used; place++) {
-		atomic_store(&members[place].tid, 0);
+		struct fr_member *member = fr_member_at(place);
+
+		buckets[(uint32_t)atomic_exchange(&member->tid, 0) % BUCKETS] = 0;
 		for (int kind = 0; kind < FR_CLOCK_KINDS; kind++)
-			atomic_store(&members[place].periods[kind], 0);
+			atomic_store(&member->periods[kind], 0);
 	}
-	if (used)
-		memset(buckets, 0, sizeof(buckets));
 	first_free = 0;
 	atomic_store(&places, 0);
 	atomic_store(&count, 0);

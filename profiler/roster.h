@@ -27,15 +27,17 @@ enum fr_trouble {
 
 struct fr_member {
 	_Atomic pid_t tid; /* 0 if the place is free */
-	uint64_t serial;   /* tells the threads that have had this place apart */
-	bool own;	   /* one of flightrec's */
+	uint32_t place;
+	uint64_t serial; /* tells the threads that have had this place apart */
+	bool own;	 /* one of flightrec's */
 	bool came_by_itself;
 	uint32_t seen; /* in this scan */
 
 	/* timers.c. A timer exists while its period is not 0. */
 	_Atomic int timers[FR_CLOCK_KINDS];
 	_Atomic int64_t periods[FR_CLOCK_KINDS];
-	_Atomic uint64_t signals; /* on its CPU clock */
+	_Atomic int64_t early, armed; /* see fr_timers_first_signal_counts() */
+	_Atomic uint64_t signals;     /* on its CPU clock */
 	uint64_t signals_seen;
 	int64_t cpu_seen; /* when they last changed */
 	enum fr_trouble trouble;
@@ -53,7 +55,6 @@ void fr_roster_unlock(void);
 /* Places beyond this many have never been used. */
 uint32_t fr_roster_places(void);
 struct fr_member *fr_member_at(uint32_t place);
-uint32_t fr_member_place(const struct fr_member *member);
 
 /* Calls `visit` for each member, under the lock. */
 void fr_roster_each(void (*visit)(struct fr_member *member, void *context), void *context);
@@ -63,7 +64,7 @@ struct fr_member *fr_roster_find(pid_t tid, bool add);
 /* Under the lock, once it has no timers. */
 void fr_roster_remove(struct fr_member *member);
 
-/* The profiler thread. Adds the threads in /proc, and gives `gone` those that have ended. */
+/* The recorder thread. Adds the threads in /proc, and gives `gone` those that have ended. */
 void fr_roster_scan(void (*gone)(struct fr_member *member));
 /* Whether /proc counts other than the roster does. Much cheaper than a scan. */
 bool fr_roster_differs(void);
@@ -72,12 +73,12 @@ clockid_t fr_thread_clock(pid_t tid);
 /* The CPU time that the thread has used, or -1 if it has ended. */
 int64_t fr_thread_cpu(pid_t tid);
 
-/* The profiler thread. Both give the author a new key if it has none, or had another name. The
+/* The recorder thread. Both give the author a new key if it has none, or had another name. The
  * second asks /proc, and keeps the old name of a thread that has ended. */
 void fr_author_rename(struct fr_author *author, pid_t tid, const char *name);
 void fr_author_refresh(struct fr_author *author, pid_t tid);
 
-/* The profiler thread, under the lock: the thread as the author of an event, by its name now. */
+/* The recorder thread, under the lock: the thread as the author of an event, by its name now. */
 const struct fr_author *fr_member_author(struct fr_member *member);
 
 /* Forgets every member, when no timer exists: in the child of a fork, that is. */

@@ -36,6 +36,9 @@ void fr_sample_emit(const struct fr_sample *sample);
 /* The same, for a caller that has entered its lane. */
 void fr_sample_write(struct fr_lane *lane, const struct fr_sample *sample);
 
+/* For a young child, with all signals blocked. False unless the sample is now with its parent. */
+bool fr_sample_hand_over(const struct fr_sample *sample);
+
 /* Records a flightrec.Problem, with the errno's text unless `err` is 0. */
 void fr_problem(int err, const char *message);
 

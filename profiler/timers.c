@@ -7,6 +7,7 @@
 #include "profiler/wall.h"
 #include "storage/hook.h"
 #include "storage/random.h"
+#include "storage/signals.h"
 #include "storage/timer.h"
 
 #include <errno.h>
@@ -29,6 +30,7 @@ static const char *const troubles[] = {
 static _Atomic uint64_t salt;
 /* Each timer takes one of the user's queued signals. */
 static _Atomic int64_t held, held_by_others;
+static int64_t tick_length;
 static bool told_of_quota;
 static atomic_bool any_in_doubt;
 
@@ -69,7 +71,7 @@ static bool create(struct fr_member *member, enum fr_clock_kind kind)
 
 	if (!atomic_load(&salt))
 		atomic_store(&salt, fr_random() >> TAG_BITS | 1);
-	tag = atomic_load(&salt) << TAG_BITS | (fr_member_place(member) * FR_CLOCK_KINDS + kind);
+	tag = atomic_load(&salt) << TAG_BITS | (member->place * FR_CLOCK_KINDS + kind);
 	FR_HOOK("timer.creating");
 	errno = EAGAIN;
 	if (has_quota())
@@ -85,6 +87,43 @@ static bool create(struct fr_member *member, enum fr_clock_kind kind)
 	return true;
 }
 
+void fr_timers_init(void)
+{
+	struct timespec tick;
+
+	tick_length = clock_getres(CLOCK_MONOTONIC_COARSE, &tick) ? 0 : tick.tv_nsec;
+}
+
+/* At a random phase, or short threads and loops in step with the timer would be missed.
+ *
+ * The kernel looks at a CPU timer only at its ticks, and each tick answers for the tick's length
+ * before it. So for a new thread the phase may lie before its start too, or the time after its last
+ * tick would be missing from the profile: most of the time of a thread that lives a millisecond. */
+static void arm(struct fr_member *member, enum fr_clock_kind kind, int64_t period)
+{
+	pid_t tid = atomic_load(&member->tid);
+	bool is_new = kind == FR_CPU && tid == gettid() && period > tick_length;
+	int64_t lead = is_new ? tick_length : 0;
+	int64_t phase = 1 + (int64_t)(fr_random() % (uint64_t)period) - lead;
+
+	if (kind == FR_CPU) {
+		atomic_store(&member->armed, phase <= 0 ? fr_thread_cpu(tid) : 0);
+		atomic_store(&member->early, phase <= 0 ? 1 - phase : 0);
+	}
+	fr_timers_set(member, kind, 0, FR_MAX(phase, 1));
+}
+
+bool fr_timers_first_signal_counts(struct fr_member *member)
+{
+	int64_t early = atomic_exchange(&member->early, 0), since;
+
+	if (!early)
+		return true;
+	since = fr_clock_read(CLOCK_THREAD_CPUTIME_ID) - atomic_load(&member->armed) + early;
+	fr_timers_set(member, FR_CPU, 0, FR_MAX(atomic_load(&member->periods[FR_CPU]) - since, 1));
+	return since <= tick_length;
+}
+
 static void set_period(struct fr_member *member, enum fr_clock_kind kind, int64_t period)
 {
 	int64_t before = atomic_load(&member->periods[kind]);
@@ -96,8 +135,7 @@ static void set_period(struct fr_member *member, enum fr_clock_kind kind, int64_
 		fr_timer_delete(atomic_load(&member->timers[kind]));
 		atomic_fetch_sub(&held, 1);
 	} else if (kind == FR_CPU || fr_wall_may_arm(member, !before)) {
-		/* At a random phase, or short threads and loops in step with it would be missed. */
-		fr_timers_set(member, kind, 0, 1 + (int64_t)(fr_random() % (uint64_t)period));
+		arm(member, kind, period);
 	}
 }
 
@@ -118,7 +156,7 @@ void fr_threads_rescan(void)
 	fr_roster_scan(fr_thread_forget);
 }
 
-/* Only the profiler thread asks about another thread. */
+/* Only the recorder thread asks about another thread. */
 static __attribute__((noinline)) bool blocks_signal(const struct fr_member *member)
 {
 	pid_t tid = atomic_load(&member->tid);
@@ -127,7 +165,7 @@ static __attribute__((noinline)) bool blocks_signal(const struct fr_member *memb
 	sigset_t blocked;
 
 	if (tid == gettid())
-		return pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 &&
+		return fr_sigmask(SIG_BLOCK, NULL, &blocked) == 0 &&
 		       sigismember(&blocked, signal) == 1;
 	return fr_proc_read(tid, "status", text) &&
 	       fr_proc_number(text, "\nSigBlk:", 16) >> (signal - 1) & 1;

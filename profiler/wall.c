@@ -1,7 +1,7 @@
 /* profiler/wall.c - see wall.h.
  *
  * [sleeper]: the state is sequentially consistent, and says whose the rest is: the handler's while
- * AWAKE, else the profiler thread's. The handler stops the timer and then leaves AWAKE; others
+ * AWAKE, else the recorder thread's. The handler stops the timer and then leaves AWAKE; others
  * return to AWAKE and then start it. So an AWAKE thread's timer always runs.
  */
 #include "profiler/wall.h"

@@ -1,7 +1,7 @@
 /* profiler/wall.h - keeps wall-clock sampling cheap: stretches its period, and lets sleepers sleep.
  *
  * The handler that finds a thread asleep keeps its stack and stops its timer: AWAKE becomes DOZING.
- * Once the profiler thread has seen that it went straight back to sleep, it is ASLEEP. The profiler
+ * Once the recorder thread has seen that it went straight back to sleep, it is ASLEEP. The profiler
  * thread then emits its samples, until its CPU clock moves and it is AWAKE again.
  *
  * Threads: as each function says.
@@ -18,10 +18,10 @@
 /* Any thread: the period in force, or 0. */
 int64_t fr_wall_period(void);
 
-/* The profiler thread. Sets the period by the knob and the number of threads. */
+/* The recorder thread. Sets the period by the knob and the number of threads. */
 void fr_wall_stretch(void);
 
-/* The profiler thread. Looks after some of the sleepers, and returns when to go on. */
+/* The recorder thread. Looks after some of the sleepers, and returns when to go on. */
 int64_t fr_wall_round(int64_t now);
 
 /* The handler: whether the signal found the thread in a system call. */

@@ -6,6 +6,7 @@
  * Threads: any.
  * Signals: not safe.
  */
+#include "profiler/profiler.h"
 #include "recorder/service.h"
 #include "recorder/threads.h"
 #include "storage/error.h"
@@ -30,7 +31,9 @@ static void *copy(void *argument)
 	char partial[PATH_MAX];
 	int fd;
 
-	fr_thread_introduce("frec-dump");
+	fr_thread_begin("frec-dump");
+	fr_profiler_enter(true);
+	fr_thread_end();
 	/* A name that is cut short lacks its Xs, and is refused. */
 	snprintf(partial, sizeof(partial), "%.*s.flightrec-XXXXXX",
 		 slash ? (int)(slash + 1 - job->path) : 0, job->path);
@@ -49,10 +52,14 @@ static int seal_and_pin(struct fr_recorder *recorder, struct job *job)
 {
 	int err = fr_dormant_wake(recorder);
 
-	if (!err)
-		err = fr_loop_seal(recorder, SEAL_PATIENCE, &job->history.last);
 	if (err)
 		return err;
+	err = fr_errand_run(&recorder->errands[FR_ERRAND_SEAL], SEAL_PATIENCE);
+	if (err == -ETIMEDOUT)
+		return fr_fail(err, "the recorder thread does not answer");
+	if (err)
+		return fr_fail_errno(err, "the latest events cannot be stored");
+	job->history.last = atomic_load(&recorder->spool.sealed);
 	job->folder = fr_site_folder(&recorder->site);
 	fr_folder_pin(&job->folder);
 	return 0;

@@ -5,6 +5,8 @@
 #include "recorder/service.h"
 #include "storage/units.h"
 
+#define SETTLE_PATIENCE (250 * FR_MILLISECOND)
+
 void fr_service_publish(struct fr_recorder *recorder)
 {
 	const uint64_t *numbers = fr_service.settings.numbers;
@@ -23,12 +25,6 @@ static void finish_change(struct fr_recorder *recorder, bool changed)
 		fr_registry_apply(&fr_service.settings.rules);
 	}
 	fr_mutex_unlock(&fr_service.settings_lock);
-	if (!changed)
-		return;
-	fr_post(&fr_recorder_postbox, FR_POST_WAKE);
-	fr_post(&recorder->keeper_box, FR_POST_WAKE);
-	if (atomic_load(&recorder->phase) == FR_PHASE_RUNNING)
-		fr_profiling_settle(recorder);
 }
 
 int fr_service_configure(struct fr_recorder *recorder, const char *text, struct fr_term term)
@@ -43,14 +39,17 @@ int fr_service_configure(struct fr_recorder *recorder, const char *text, struct 
 	return err;
 }
 
-int64_t fr_service_expire_loans(struct fr_recorder *recorder)
+bool fr_service_expire_loans(struct fr_recorder *recorder, int64_t *next)
 {
+	bool changed = false;
+
 	if (atomic_load(&fr_service.next_expiry) <= fr_now()) {
 		fr_mutex_lock(&fr_service.settings_lock);
-		finish_change(recorder,
-			      fr_loans_expire(&fr_service.settings, &fr_service.loans, fr_now()));
+		changed = fr_loans_expire(&fr_service.settings, &fr_service.loans, fr_now());
+		finish_change(recorder, changed);
 	}
-	return atomic_load(&fr_service.next_expiry);
+	*next = atomic_load(&fr_service.next_expiry);
+	return changed;
 }
 
 void fr_service_write_settings(FILE *out)
@@ -79,7 +78,9 @@ int frec_configure(const char *settings)
 	if (err)
 		return err;
 	err = fr_service_configure(recorder, settings, (struct fr_term){ FR_FOR_GOOD, 0 });
-	if (!err && fr_profiler_is_sampling())
+	if (!err && fr_life_is(FR_SERVED))
+		fr_errand_run(&recorder->errands[FR_ERRAND_SETTLE], SETTLE_PATIENCE);
+	else if (!err && fr_profiler_is_sampling())
 		err = fr_dormant_wake(recorder);
 	fr_service_leave(state);
 	return err;

@@ -4,9 +4,12 @@
 #include "checkpoint/unwind/unwind.h"
 #include "recorder/crash_dump.h"
 #include "recorder/crash_record.h"
-#include "recorder/park.h"
+#include "recorder/halt.h"
+#include "recorder/pause.h"
+#include "recorder/service.h"
 #include "storage/epoch.h"
 #include "storage/hook.h"
+#include "storage/private_heap.h"
 #include "storage/signals.h"
 #include "storage/timer.h"
 
@@ -36,6 +39,8 @@ static uintptr_t abort_start;
 static _Atomic pid_t writer;
 static _Atomic int fatal_signal;
 static atomic_bool dump_done;
+/* The thread that has run the last of the exit handlers. */
+static _Atomic pid_t exiting;
 
 static void on_signal(int signal, siginfo_t *info, void *context);
 
@@ -123,13 +128,21 @@ bool fr_crash_sigaction(int signal, const struct sigaction *action, struct sigac
 	set_action(signal, true);
 	/* It means to live on. */
 	if (fr_signal_has_handler(action))
-		fr_unpark();
+		fr_life_step(FR_ON_RESUME);
 	return true;
 }
 
 void fr_crash_after_fork(void)
 {
 	atomic_store(&writer, 0);
+	atomic_store(&exiting, 0);
+}
+
+void fr_crash_hold_faults(void)
+{
+	pid_t nobody = 0;
+
+	atomic_compare_exchange_strong(&exiting, &nobody, gettid());
 }
 
 static int start_timer(int signal, int64_t after)
@@ -148,15 +161,7 @@ static void mask_faults(int how)
 	sigemptyset(&faults);
 	for (size_t i = 0; i < FR_COUNT(slots); i++)
 		sigaddset(&faults, slots[i].signal);
-	pthread_sigmask(how, &faults, NULL);
-}
-
-static void block_all(void)
-{
-	sigset_t all;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, NULL);
+	fr_sigmask(how, &faults, NULL);
 }
 
 /* For when there is no context left to return to. */
@@ -210,7 +215,7 @@ static bool become_writer(int signal)
 		return false;
 	/* We may have been called by a later handler, with its mask. While the dump is written on
 	 * another stack, the kernel would put a new signal's frame on top of the fault's. */
-	block_all();
+	fr_signals_block(NULL);
 	atomic_store(&fatal_signal, signal);
 	return true;
 }
@@ -230,14 +235,10 @@ static void end_by(const siginfo_t *info, ucontext_t *context, siginfo_t *final)
 {
 	struct fr_arena *arena;
 
-	/* A dormant recording gets its arena, as for an emit in a hook. */
-	if (fr_epoch_is_off() && (atomic_load(&fr_epoch) & FR_EPOCH_DETOUR)) {
-		fr_mute();
-		fr_epoch_detour();
-		fr_unmute();
-	}
+	fr_dormant_open_for_crash();
 	arena = visit();
 	if (arena && become_writer(info->si_signo)) {
+		fr_halt_other_threads(info->si_signo, fr_now() + DEADLINE + 2 * FR_SECOND);
 		dump(arena, fr_crash_confirm(arena, info, context), true);
 		/* Pid 1 outlives a signal that it sends itself. If abort() does not go on to a real
 		 * fault, this does. */
@@ -262,17 +263,12 @@ __attribute__((noinline)) static void call_earlier(struct slot *slot, siginfo_t 
 			  ((unsigned)fr_host_action(&slot->earlier)->sa_flags & SA_RESETHAND);
 	int saved = errno;
 
-	if (last_words) {
-		struct fr_arena *arena = visit();
-
-		if (arena)
-			fr_park(recorder_of(arena), is_ours(SIGBUS) ? SIGBUS : slot->signal);
-		fr_epoch_end_visit();
-	}
+	if (last_words && fr_service.pid == getpid())
+		fr_pause();
 	errno = saved;
 	fr_crash_set_call_site(__builtin_return_address(0));
 	fr_signal_forward(slot->signal, &slot->earlier, info, context);
-	fr_unpark();
+	fr_life_step(FR_ON_RESUME);
 }
 
 /* abort() goes on to the default action whatever a handler does, and without calling us again. */
@@ -355,23 +351,38 @@ static void handle(struct slot *slot, siginfo_t *info, void *context)
 		end_by(info, context, &final);
 }
 
+/* Without us the process would be gone by now. */
+static bool is_too_late(void)
+{
+	pid_t tid = atomic_load(&exiting);
+
+	return tid && tid != gettid() && !fr_shared_own_work && fr_service.pid == getpid();
+}
+
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
 	int saved = errno;
 
-	if (fr_muted && fr_park_is_nudge(info))
-		return;
 	if (atomic_load(&writer) == gettid()) {
 		if (!atomic_load(&dump_done) || info->si_code <= 0)
 			die_now(atomic_load(&fatal_signal));
 		set_action(signal, false);
 		return;
 	}
-	if (atomic_load(&writer))
+	if (atomic_load(&writer) || is_too_late())
 		await_end();
 	if (!came_without_details(signal))
 		handle(slot_of(signal), info, context);
 	errno = saved;
+}
+
+bool fr_crash_is_under_way(void)
+{
+	const struct fr_arena *arena = visit();
+	bool under_way = atomic_load(&writer) || (arena && fr_crash_is_being_handled(arena));
+
+	fr_epoch_end_visit();
+	return under_way;
 }
 
 bool fr_crash_at_exit(void)

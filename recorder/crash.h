@@ -26,6 +26,12 @@ bool fr_crash_sigaction(int signal, const struct sigaction *action, struct sigac
  * returns true, if it is the host's handler of a fault that is exiting. */
 bool fr_crash_at_exit(void);
 
+/* Whether fr_crash_at_exit() would have something to do. */
+bool fr_crash_is_under_way(void);
+
+/* After the last exit handler: from now on another thread's fault waits for the process's end. */
+void fr_crash_hold_faults(void);
+
 void fr_crash_after_fork(void);
 
 #endif

@@ -1,9 +1,14 @@
 /* recorder/crash_dump.c - see crash_dump.h. */
 #include "recorder/crash_dump.h"
 
+#include "recorder/service.h"
 #include "repository/salvage.h"
+#include "storage/child_slots.h"
 #include "storage/epoch.h"
+#include "storage/error.h"
 #include "storage/hook.h"
+#include "storage/say.h"
+#include "storage/sparse.h"
 #include "storage/text.h"
 
 #include <string.h>
@@ -13,7 +18,7 @@
 
 #define STACK_SIZE (256 * FR_KIB)
 /* Never touched, and given back at the crash: many a crash is for want of memory. */
-#define SPARE_SIZE (32 * FR_MIB)
+#define SPARE_SIZE (2 * FR_MIB)
 #define EMITS_END_WITHIN (100 * FR_MILLISECOND)
 #define DESCRIPTORS_NEEDED 8
 #define LOCK_PATIENCE FR_SECOND
@@ -35,11 +40,12 @@ void fr_crash_dump_reserve(void)
 	if (!stack)
 		stack = fr_pages_alloc(STACK_SIZE);
 	if (!spare)
-		spare = fr_pages_alloc(SPARE_SIZE);
+		fr_sparse_add(spare = fr_pages_alloc(SPARE_SIZE), SPARE_SIZE);
 }
 
 void fr_crash_dump_release(void)
 {
+	fr_sparse_remove(spare);
 	fr_pages_free(spare, SPARE_SIZE);
 	spare = NULL;
 }
@@ -52,15 +58,20 @@ static void hold_emitter(void)
 
 static void stop_everyone(struct fr_recorder *recorder)
 {
+	struct fr_child_slots *slots = fr_child_slots_of(&recorder->site.arena);
 	int64_t deadline = fr_now() + EMITS_END_WITHIN;
 
-	atomic_store(&recorder->crashing, true);
+	fr_life_step(FR_ON_CRASH);
 	atomic_store(&fr_epoch_detour, hold_emitter);
 	fr_epoch_set(FR_EPOCH_DETOUR);
 	atomic_store(&recorder->spool.frozen, true);
 	/* It fails if the recorder thread is stuck or is the one that crashed; `frozen` covers
 	 * that. */
 	fr_lock(&recorder->rotation_lock, LOCK_PATIENCE);
+	/* Again, since a thread that was just setting the recording up has cleared it. */
+	fr_epoch_set(FR_EPOCH_DETOUR);
+	if (slots)
+		atomic_store(&slots->tid, 0);
 	while (!fr_epoch_left(fr_epoch_generation()) && fr_now() < deadline)
 		fr_sleep(200 * FR_MICROSECOND);
 }
@@ -70,11 +81,10 @@ static void say(const struct fr_site *site, const char *name, int err)
 	char line[PATH_MAX + 256];
 	struct fr_text text = fr_text_in(line, sizeof(line));
 
-	fr_text_add(&text, "flightrec: ");
 	fr_text_add(&text, fr_signal_name(job.crash->signal));
 	fr_text_add(&text, err ? "; no dump could be written (" : "; the dump is ");
 	if (err) {
-		fr_text_add(&text, strerrordesc_np(-err) ? strerrordesc_np(-err) : "error");
+		fr_text_add(&text, fr_errno_text(err));
 		fr_text_add(&text, "), so try: recctl recover ");
 	}
 	fr_text_add(&text, site->identity.repository);
@@ -82,11 +92,7 @@ static void say(const struct fr_site *site, const char *name, int err)
 		fr_text_add(&text, "/" FR_DUMPS_DIR "/");
 		fr_text_add(&text, name);
 	}
-	for (size_t i = 0; i < text.length; i++)
-		if ((unsigned char)line[i] < ' ')
-			line[i] = '?';
-	fr_text_add(&text, "\n");
-	(void)!write(STDERR_FILENO, line, text.length);
+	fr_shared_say(line);
 }
 
 /* The arena is the only copy of the crash record, so it goes last. */
@@ -119,13 +125,15 @@ static void write_dump(void)
 	struct fr_salvage salvage = { &site->arena, &site->identity, FR_DRAIN_SALVAGE, NULL,
 				      job.crash };
 	struct fr_name name = fr_dump_name("crash", site->identity.id, 0);
-	struct fr_history history = { .span = 1, .bytes = FR_CRASH_HISTORY_BYTES };
+	uint64_t quarter = (uint64_t)fr_limit(job.recorder, FR_KEY_MAX_SIZE) / 4;
+	struct fr_history history = { .span = 1, .bytes = FR_MIN(FR_CRASH_HISTORY_BYTES, quarter) };
 	int64_t now = fr_identity_steady_now(&site->identity);
 	struct fr_folder folder;
 	int dumps, err;
 
 	if (job.dying && lacks_descriptors())
 		fr_site_isolate(site, true);
+	fr_dormant_make_home(job.recorder);
 	folder = fr_site_folder(site);
 	dumps = fr_site_open(site, FR_DIR_DUMPS);
 	FR_HOOK("crash.salvaging");
@@ -153,6 +161,8 @@ void fr_crash_dump(struct fr_recorder *recorder, const struct fr_crash *crash, i
 	job.tid = gettid();
 	stop_everyone(recorder);
 	fr_crash_dump_release();
+	if (dying)
+		fr_buffers_unmap_unused(&recorder->site.arena);
 	/* The host's signal stack may be as small as 8 KiB. */
 	if (!stack || getcontext(&job.writer) != 0) {
 		write_dump();

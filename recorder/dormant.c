@@ -1,19 +1,18 @@
-/* recorder/dormant.c - see service.h. A recording that has neither arena nor threads yet: that of a
- * forked child, or of a preloaded program, either of which may be about to exec.
+/* recorder/dormant.c - see service.h. A recording that nobody serves yet: that of a forked child,
+ * or of a preloaded program, either of which may be about to exec or to end.
  *
- * The first emit makes the directories and the arena, which is safe in a signal handler. The
- * threads start with the first emit that is in neither a handler nor a hook, or from a thread that
- * only waits for its time, or at exit; until then the events wait in the arena, where recctl can
- * read them.
+ * A child's first events go to its parent. Else the first emit makes the arena, which is quick, and
+ * safe in a signal handler; the recorder thread does the rest. Where there is no thread yet, the
+ * first emit that is in neither a handler nor a hook starts it, or the exit does; until then the
+ * events wait in the arena, where recctl can read them.
  *
  * Threads: any. The atomics are sequentially consistent.
- * Signals: the detour is safe, and keeps errno; so is fr_dormant_dismiss().
+ * Signals: what an emit calls is safe, and keeps errno.
  */
+#include "checkpoint/handover.h"
 #include "checkpoint/registry.h"
 #include "checkpoint/unwind/unwind.h"
 #include "profiler/handler.h"
-#include "profiler/profiler.h"
-#include "recorder/park.h"
 #include "recorder/service.h"
 #include "recorder/threads.h"
 #include "storage/error.h"
@@ -21,101 +20,154 @@
 #include "storage/lane.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <unistd.h>
 
 #define DETOUR_PATIENCE (5 * FR_SECOND)
-/* Enough for another thread to make the arena. A hook may hold a lock that starting threads needs.
+/* Enough for another thread to make the arena. A hook may hold a lock that starting a thread needs.
  */
 #define HOOK_PATIENCE (50 * FR_MILLISECOND)
 #define RETRY_AFTER FR_SECOND
-#define STARTER_LOCK_PATIENCE (2 * FR_MILLISECOND)
+#define THREAD_LOCK_PATIENCE (2 * FR_MILLISECOND)
+/* A thread that takes this long is stuck on the disk, and may yet get going. */
+#define SET_UP_PATIENCE (5 * FR_SECOND)
 
-static atomic_bool starting;
 /* After a failure, it is not tried again with every event. */
 static _Atomic int64_t next_try;
 /* Emits that found no arena; counted as lost once there is one. */
 static _Atomic uint64_t dropped, first_dropped;
+/* When the thread wakes the recording: at the first if it has news. */
+static _Atomic int64_t earliest, latest;
+static atomic_bool has_news;
 
-static struct {
-	struct fr_postbox box;
-	_Atomic pid_t tid; /* -1 until it runs; 0 if there is none */
-	atomic_bool dismissed, hurried;
-	int64_t earliest, latest;
-} starter;
-
-static void hurry(void)
+static void note_news(void)
 {
-	if (!atomic_exchange(&starter.hurried, true))
-		fr_post(&starter.box, FR_POST_WAKE);
+	if (!atomic_exchange(&has_news, true) && fr_now() >= atomic_load(&earliest))
+		fr_post(FR_POST_WAKE);
+}
+
+static void wake_at_once(void)
+{
+	if (atomic_exchange(&latest, 0))
+		fr_post(FR_POST_WAKE);
+}
+
+void fr_dormant_make_home(struct fr_recorder *recorder)
+{
+	struct fr_site *site = &recorder->site;
+
+	if (!site->identity.memory_only && !site->proofs[FR_HOME] && !site->errors[FR_HOME])
+		fr_site_make_home(site);
+	if (site->errors[FR_HOME])
+		atomic_store(&recorder->spool.disk_error, site->errors[FR_HOME]);
+}
+
+static int make_arena(struct fr_recorder *recorder)
+{
+	struct fr_clock_sample earlier = fr_clock_sample();
+	struct fr_site *site = &recorder->site;
+	int err;
+
+	/* What has been sampled meanwhile is part of the recording. */
+	fr_identity_stamp(&site->identity,
+			  recorder->thread_began ? fr_now() - recorder->thread_began : 0);
+	site->identity.memory_only = !fr_limit(recorder, FR_KEY_DISK);
+	site->errors[FR_HOME] = 0;
+	atomic_store(&recorder->spool.disk_error, site->identity.memory_only ? FR_DISK_OFF : 0);
+	/* An emit does not wait for the disk. */
+	if (recorder->origin == FR_STARTED)
+		fr_dormant_make_home(recorder);
+	if (site->errors[FR_HOME] && !fr_may_pass(site->errors[FR_HOME]))
+		return site->errors[FR_HOME];
+	err = fr_site_make_arena(site, (size_t)fr_limit(recorder, FR_KEY_MEMORY));
+	if (!err && !site->proofs[FR_HOME] && !site->proofs[FR_SHADOW])
+		err = site->errors[site->identity.memory_only ? FR_SHADOW : FR_HOME];
+	if (!err)
+		fr_drain_format(&site->arena, &site->identity, earlier);
+	return err;
+}
+
+/* Without it, the arena takes samples only. */
+static void admit_events(const struct fr_arena *arena)
+{
+	fr_registry_attach(arena);
+	fr_handover_take_back(arena);
+}
+
+static void count_dropped(const struct fr_arena *arena)
+{
+	uint64_t lost = atomic_exchange(&dropped, 0);
+
+	if (lost)
+		fr_loss_add(arena->header->losses, NULL, FR_LOSS_OF_ANY_TYPE(FR_LOSS_NO_ARENA),
+			    lost, atomic_load(&first_dropped), fr_ticks());
 }
 
 /* Samples need no defined type, and their hook may hold what a holder of the registry waits for. */
 static int open_site(struct fr_recorder *recorder, bool for_samples)
 {
-	const struct fr_arena *arena = &recorder->site.arena;
-	int err = arena->header ? 0 : fr_service_open(recorder, false);
-	uint64_t lost;
+	struct fr_site *site = &recorder->site;
+	bool dormant = fr_life_is(FR_DORMANT);
+	int err = dormant ? make_arena(recorder) : 0;
 
 	if (err) {
+		fr_site_undo(site);
 		atomic_store(&next_try, fr_now() + RETRY_AFTER);
 		return err;
 	}
-	if (!for_samples && !recorder->has_types) {
-		recorder->has_types = true;
-		fr_registry_attach(arena);
+	if (!for_samples)
+		admit_events(&site->arena);
+	if (dormant) {
+		fr_epoch_open(&site->arena);
+		fr_life_step(FR_ON_ARENA);
 	}
-	if (!arena->first_generation)
-		fr_epoch_open(&recorder->site.arena);
-	lost = atomic_exchange(&dropped, 0);
-	if (lost)
-		fr_loss_add(arena->header->losses, NULL, FR_LOSS_NO_ARENA, lost,
-			    atomic_load(&first_dropped), fr_ticks());
+	count_dropped(&site->arena);
 	return 0;
 }
 
-pid_t fr_dormant_thread(void)
+static int explain(const struct fr_site *site, int err)
 {
-	pid_t tid = atomic_load(&starter.tid);
-
-	return tid > 0 && tgkill(getpid(), tid, 0) != 0 ? 0 : tid;
+	if (err == -ENOMEM && !site->errors[FR_HOME])
+		return fr_fail_errno(err, "cannot have the arena");
+	if (site->identity.memory_only)
+		return fr_fail_errno(err, "disk=off needs the directory %s", site->identity.arenas);
+	return fr_fail_errno(err, "cannot record in %s", site->identity.repository);
 }
 
-void fr_dormant_dismiss(void)
+int fr_dormant_open(struct fr_recorder *recorder)
 {
-	int64_t deadline = fr_now() + DETOUR_PATIENCE;
-	pid_t tid;
+	int err = open_site(recorder, false);
 
-	atomic_store(&starter.dismissed, true);
-	fr_post(&starter.box, FR_POST_WAKE);
-	/* Until the kernel has let go of it, not just until it has returned. */
-	while ((tid = fr_dormant_thread()) && tid != gettid() && fr_now() < deadline)
-		fr_sleep(50 * FR_MICROSECOND);
-	if (tid != gettid())
-		atomic_store(&starter.tid, 0);
+	return err ? explain(&recorder->site, err) : 0;
+}
+
+int fr_dormant_set_alarm(struct fr_recorder *recorder, int64_t first, int64_t last)
+{
+	int err;
+
+	/* A little before, for the event that has brought this about. */
+	recorder->thread_began = fr_now() - FR_MILLISECOND / 4;
+	atomic_store(&earliest, fr_now() + first);
+	atomic_store(&latest, fr_now() + last);
+	atomic_store(&recorder->tid, -1);
+	err = fr_thread_start(&recorder->thread, fr_serve, recorder);
+	if (err) {
+		recorder->thread_began = 0;
+		atomic_store(&recorder->tid, 0);
+		atomic_store(&next_try, fr_now() + RETRY_AFTER);
+	}
+	return err;
 }
 
 int fr_dormant_wake(struct fr_recorder *recorder)
 {
-	int err;
+	int err = fr_life_is(FR_ASLEEP) ? fr_dormant_open(recorder) : 0;
 
-	if (recorder->has_threads)
-		return 0;
-	err = open_site(recorder, false);
-	if (err)
-		return fr_fail_errno(err, "cannot record in %s",
-				     recorder->site.identity.repository);
-	atomic_store(&starting, true);
-	err = fr_threads_start(recorder);
-	if (!err && !atomic_load(&recorder->crashing))
-		fr_epoch_clear(FR_EPOCH_DETOUR);
-	atomic_store(&starting, false);
-	atomic_store(&next_try, err ? fr_now() + RETRY_AFTER : 0);
+	if (!err && !atomic_load(&recorder->tid) && (err = fr_dormant_set_alarm(recorder, 0, 0)))
+		return fr_fail_errno(err, "cannot start the recorder's thread");
 	if (err)
 		return err;
-	atomic_store(&fr_handler_on_backlog, NULL);
-	fr_dormant_dismiss();
-	fr_profiling_settle(recorder);
+	wake_at_once();
+	fr_life_await(~(unsigned)FR_ASLEEP, fr_now() + SET_UP_PATIENCE);
 	return 0;
 }
 
@@ -124,119 +176,192 @@ static bool is_time_to_try(void)
 	return fr_now() >= atomic_load(&next_try) || FR_HOOK_VALUE("dormant.retry-now");
 }
 
-static void set_up_for_emit(void)
+/* With all signals blocked. NULL if this is not the moment; else the service is to be left. */
+static struct fr_recorder *enter_for_emit(int *cancel_state)
 {
 	struct fr_recorder *recorder;
-	int state;
 
 	if (atomic_load(&fr_service.forking) == gettid() ||
 	    fr_lock(&fr_service.lock, fr_muted ? HOOK_PATIENCE : DETOUR_PATIENCE))
-		return;
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-	recorder = fr_service_own_recorder();
-	if (recorder && !recorder->has_threads && !open_site(recorder, fr_muted)) {
-		/* pthread_create() allocates. */
-		if (fr_muted || fr_unwind_in_signal_handler())
-			hurry();
-		else
-			fr_dormant_wake(recorder);
+		return NULL;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, cancel_state);
+	recorder = fr_life_is(FR_ASLEEP) ? fr_service_own_recorder() : NULL;
+	if (!recorder)
+		fr_service_leave(*cancel_state);
+	return recorder;
+}
+
+/* pthread_create() allocates. */
+static bool needs_thread(struct fr_recorder *recorder)
+{
+	return !atomic_load(&recorder->tid) && !fr_muted && is_time_to_try() &&
+	       !fr_unwind_in_signal_handler();
+}
+
+static void after_handing_over(void)
+{
+	int saved = errno, state;
+	struct fr_recorder *recorder = enter_for_emit(&state);
+
+	note_news();
+	if (recorder) {
+		atomic_store(&recorder->has_events, true);
+		if (needs_thread(recorder))
+			fr_service_set_alarm();
+		fr_service_leave(state);
 	}
+	errno = saved;
+}
+
+static void set_up_for_emit(void)
+{
+	int state;
+	struct fr_recorder *recorder = enter_for_emit(&state);
+
+	if (!recorder)
+		return;
+	if (!open_site(recorder, fr_muted) && !fr_muted) {
+		atomic_store(&recorder->has_events, true);
+		if (needs_thread(recorder))
+			fr_dormant_set_alarm(recorder, 0, 0);
+		wake_at_once();
+	}
+	note_news();
 	fr_service_leave(state);
 }
 
 static void detour(void)
 {
 	int saved = errno;
-	sigset_t all, before;
+	sigset_t before;
 
-	/* The recorder's own threads, too, pass here while they are being started. */
-	if (atomic_load(&starting))
-		return;
 	if (fr_muted && !fr_epoch_is_off()) {
-		hurry();
-	} else if (is_time_to_try()) {
-		sigfillset(&all);
-		pthread_sigmask(SIG_BLOCK, &all, &before);
+		note_news();
+	} else if (fr_life_is(FR_ASLEEP) && (is_time_to_try() || fr_life_is(FR_BUFFERING))) {
+		fr_signals_block(&before);
 		set_up_for_emit();
-		pthread_sigmask(SIG_SETMASK, &before, NULL);
+		fr_signals_restore(&before);
 	}
 	if (fr_epoch_is_off() && !atomic_fetch_add(&dropped, 1))
 		atomic_store(&first_dropped, fr_ticks());
 	errno = saved;
 }
 
-static void *wake_in_time(void *argument)
-{
-	struct fr_recorder *recorder = argument;
-
-	atomic_store(&starter.tid, gettid());
-	/* At once: the host may close the directories, and what we open must not get in its way. */
-	fr_site_isolate(&recorder->site, false);
-	fr_thread_introduce("frec-starter");
-	while (!atomic_load(&starter.dismissed) && !atomic_load(&recorder->crashing)) {
-		int64_t due =
-			FR_MAX(atomic_load(&starter.hurried) ? starter.earliest : starter.latest,
-			       atomic_load(&next_try));
-
-		if (fr_now() < due) {
-			fr_postbox_take(&starter.box, due);
-			fr_park_point();
-		} else if (fr_lock(&fr_service.lock, STARTER_LOCK_PATIENCE) == 0) {
-			/* Whoever dismisses us holds this lock, so the recorder is still there. */
-			if (!atomic_load(&starter.dismissed))
-				fr_dormant_wake(recorder);
-			fr_unlock(&fr_service.lock);
-		}
-	}
-	return NULL;
-}
-
 void fr_dormant_begin(void)
 {
-	atomic_store(&fr_handler_on_backlog, hurry);
+	atomic_store(&has_news, false);
+	atomic_store(&next_try, 0);
+	atomic_store(&dropped, 0);
+	atomic_store(&fr_handover_on_event, after_handing_over);
+	atomic_store(&fr_handler_on_backlog, note_news);
 	atomic_store(&fr_epoch_detour, detour);
+	fr_life_step(FR_ON_BEGIN);
 	atomic_fetch_or(&fr_epoch, FR_EPOCH_DETOUR);
 }
 
-void fr_dormant_set_alarm(struct fr_recorder *recorder, int64_t earliest, int64_t latest)
+/* A forked child has nobody to tell; any other program has been started by someone. */
+static bool may_say(const struct fr_recorder *recorder)
 {
-	pthread_t thread;
-
-	starter.earliest = fr_now() + earliest;
-	starter.latest = fr_now() + latest;
-	atomic_store(&starter.dismissed, false);
-	atomic_store(&starter.tid, -1);
-	if (fr_thread_start(&thread, wake_in_time, recorder) == 0)
-		pthread_detach(thread);
-	else
-		atomic_store(&starter.tid, 0);
+	return recorder->origin == FR_COMMAND || recorder->origin == FR_DESCENDANT;
 }
 
-void fr_dormant_forget(void)
+/* In a table of our own, standard error is kept only until all is set up. */
+static void close_stderr(const struct fr_site *site)
 {
+	struct stat status;
+
+	if (atomic_load(&site->table_tid) && fstat(STDERR_FILENO, &status) == 0 &&
+	    !S_ISDIR(status.st_mode) && close(STDERR_FILENO) == 0)
+		(void)!open("/", O_PATH | O_CLOEXEC);
+}
+
+static void open_in_time(struct fr_recorder *recorder)
+{
+	bool first = !atomic_load(&next_try);
+
+	if (fr_lock(&fr_service.lock, THREAD_LOCK_PATIENCE))
+		return;
+	if (fr_life_is(FR_DORMANT)) {
+		fr_site_make_own_table(&recorder->site, may_say(recorder));
+		if (fr_dormant_open(recorder) && first && may_say(recorder))
+			fr_say_unrecorded("is not recorded", frec_error());
+		if (fr_life_is(FR_DORMANT))
+			close_stderr(&recorder->site);
+	}
+	fr_unlock(&fr_service.lock);
+}
+
+bool fr_dormant_wait(struct fr_recorder *recorder)
+{
+	struct fr_errand *settle = &recorder->errands[FR_ERRAND_SETTLE];
+
+	while (fr_life_is(FR_ASLEEP)) {
+		int64_t now = fr_now(), first = atomic_load(&earliest), due = atomic_load(&latest);
+		uint32_t ticket = atomic_load(&settle->asked);
+
+		/* At once: the host may close these, and then they cannot be opened again. */
+		if (fr_site_has_anchors(&recorder->site))
+			fr_site_make_own_table(&recorder->site, false);
+		fr_errand_finish(settle, ticket, 0);
+		if (now < first || atomic_load(&has_news))
+			due = FR_MIN(due, first);
+		if (fr_life_is(FR_DORMANT))
+			due = FR_MAX(due, atomic_load(&next_try));
+		if (now < due)
+			fr_postbox_take(due);
+		else if (fr_life_is(FR_DORMANT))
+			open_in_time(recorder);
+		else
+			break;
+	}
+	/* At an exit, nobody else is left to remove the arena of one that is not wanted. */
+	return recorder->site.arena.first_generation && fr_life_is(FR_BUFFERING | FR_EXITING);
+}
+
+void fr_dormant_complete(struct fr_recorder *recorder)
+{
+	struct fr_site *site = &recorder->site;
+
+	fr_site_make_own_table(site, may_say(recorder));
+	fr_dormant_make_home(recorder);
+	fr_site_anchor(site);
+	if (may_say(recorder) && site->errors[FR_HOME] && !fr_may_pass(site->errors[FR_HOME])) {
+		explain(site, site->errors[FR_HOME]);
+		fr_say_unrecorded("is recorded only in memory", frec_error());
+	}
+	close_stderr(site);
+	admit_events(&site->arena);
+	count_dropped(&site->arena);
+	fr_epoch_clear(FR_EPOCH_DETOUR);
 	atomic_store(&fr_handler_on_backlog, NULL);
-	atomic_store(&starter.tid, 0);
-	atomic_store(&starter.box.word, 0);
-	atomic_store(&starter.hurried, false);
-	atomic_store(&starting, false);
-	atomic_store(&next_try, 0);
-	atomic_store(&dropped, 0);
+}
+
+void fr_dormant_open_for_crash(void)
+{
+	struct fr_recorder *recorder;
+	int state;
+
+	fr_mute();
+	recorder = fr_life_is(FR_ASLEEP) ? enter_for_emit(&state) : NULL;
+	fr_unmute();
+	if (!recorder)
+		return;
+	if (!open_site(recorder, true)) {
+		fr_registry_attach_unlocked(&recorder->site.arena);
+		fr_handover_take_back(&recorder->site.arena);
+	}
+	fr_service_leave(state);
 }
 
 struct fr_recorder *fr_dormant_heir(struct fr_recorder *recorder)
 {
 	struct fr_recorder *heir = fr_pages_alloc(sizeof(*heir));
-	const struct fr_site *site = &recorder->site;
+	struct fr_site *site = &recorder->site;
 
 	if (!heir)
 		return NULL;
-	fr_site_init(&heir->site);
-	for (int dir = FR_PLACES; dir < FR_DIRS; dir++)
-		heir->site.anchors[dir] = site->anchors[dir];
-	recorder->has_heir = true;
-	heir->site.identity = site->identity;
-	if (site->arena.header)
-		memcpy(heir->site.identity.parent, site->identity.id, sizeof(site->identity.id));
+	fr_site_inherit(&heir->site, site);
+	heir->origin = recorder->origin;
 	for (int key = 0; key < FR_KEYS; key++)
 		atomic_store(&heir->limits[key], atomic_load(&recorder->limits[key]));
 	return heir;

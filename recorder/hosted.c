@@ -1,51 +1,84 @@
 /* recorder/hosted.c - see hosted.h. */
 #include "recorder/hosted.h"
 
-#include "checkpoint/registry.h"
 #include "checkpoint/unwind/unwind.h"
+#include "profiler/account.h"
 #include "profiler/handler.h"
+#include "profiler/masks.h"
 #include "profiler/profiler.h"
 #include "profiler/timers.h"
 #include "recorder/crash.h"
 #include "recorder/service.h"
 #include "recorder/threads.h"
+#include "storage/seccomp.h"
 #include "storage/signals.h"
+#include "storage/sparse.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 #define LOCK_PATIENCE (2 * FR_SECOND)
-/* A shell script that sets things up uses far less. */
-#define WRAPPER_CPU_MAX FR_SECOND
 
 /* Under the service lock, between stepping aside and coming back. */
 static struct {
 	int cancel_state;
-	bool ended, dismissed;
+	struct fr_recorder *heir;
 } aside;
 
-int fr_shared_load(const struct fr_unhooked *unhooked, bool start, bool is_descendant)
+void fr_shared_load(const struct fr_unhooked *unhooked, bool start, bool is_descendant)
 {
-	int saved = errno, state, err = fr_service_enter(&state, NULL);
+	int saved = errno, state;
 
-	if (err)
-		return err;
+	if (fr_service_enter(&state, NULL))
+		return;
 	fr_sigaction = unhooked->sigaction;
+	fr_sigmask = unhooked->pthread_sigmask;
 	fr_pthread_create = unhooked->pthread_create;
 	fr_service.is_descendant = is_descendant;
+	fr_service.pid = getpid();
 	fr_profiler_expect_hooks();
-	if (start && !fr_service.recorder)
-		err = fr_service_start_at_load();
+	if (start && !fr_service.recorder && fr_service_start_at_load())
+		fr_say_unrecorded("is not recorded", frec_error());
 	fr_service_leave(state);
 	errno = saved;
-	return err;
 }
 
 void fr_shared_thread_begins(void)
 {
 	/* The signal is known once a recording has started. Until then a thread costs nothing. */
-	if (fr_knob(FR_KNOB_SIGNAL))
-		fr_profiler_enter(false);
+	if (!fr_knob(FR_KNOB_SIGNAL))
+		return;
+	fr_profiler_enter(false);
+	fr_shared_mask_open();
+}
+
+static bool is_own_process(void)
+{
+	return fr_service.pid == getpid();
+}
+
+bool fr_shared_may_have_thread(void)
+{
+	return fr_life_is(FR_RECORDING) && is_own_process();
+}
+
+void fr_shared_put_off(int signal, siginfo_t *info, void *context)
+{
+	fr_signal_put_off(signal, info, context, false);
+}
+
+bool fr_shared_before_mlockall(void)
+{
+	bool allowed = !fr_seccomp_is_stricter();
+
+	if (allowed)
+		atomic_store(&fr_pages_stay_unlocked, true);
+	return allowed;
+}
+
+void fr_shared_next_sparse(uintptr_t from, uintptr_t *start, uintptr_t *end)
+{
+	fr_sparse_next(from, start, end);
 }
 
 bool fr_shared_sigaction(int signal, const struct sigaction *action, struct sigaction *before)
@@ -61,78 +94,78 @@ bool fr_shared_is_sampling_signal(int signal, const siginfo_t *info)
 	struct fr_member *member;
 	enum fr_clock_kind kind;
 
-	return signal == fr_knob(FR_KNOB_SIGNAL) &&
-	       (!info || fr_timers_identify(info, &member, &kind));
+	return fr_handler_has(signal) && fr_timers_identify(info, &member, &kind);
+}
+
+/* A read of it cannot be filtered; but the host may need its own deliveries of a harmless signal,
+ * and can bear a stray one. */
+void fr_shared_before_signalfd(sigset_t *set)
+{
+	int signal = (int)fr_knob(FR_KNOB_SIGNAL), saved = errno;
+
+	if (!signal || sigismember(set, signal) != 1 || !is_own_process())
+		return;
+	if (!fr_signal_is_harmless(signal))
+		sigdelset(set, signal);
+	else if (sigismember(set, signal == SIGURG ? SIGWINCH : SIGURG) != 1)
+		fr_profiler_change_signal();
+	errno = saved;
 }
 
 pid_t fr_shared_own_thread(void)
 {
 	struct fr_recorder *recorder;
-	pid_t tid = 0;
+	pid_t tid;
 
-	if (fr_service.pid != getpid() || fr_lock(&fr_service.lock, LOCK_PATIENCE))
+	if (!is_own_process() || fr_lock(&fr_service.lock, LOCK_PATIENCE))
 		return 0;
-	recorder = fr_service.recorder;
-	if (recorder)
-		tid = recorder->has_threads ? atomic_load(&recorder->tids[FR_RECORDER_THREAD])
-					    : fr_dormant_thread();
+	recorder = fr_service_own_recorder();
+	tid = recorder ? atomic_load(&recorder->tid) : 0;
 	fr_unlock(&fr_service.lock);
 	return tid;
 }
 
-/* It defined no event, nobody has read it, and it has hardly run. */
-static bool is_wrapper(const struct fr_recorder *recorder)
+static void end_recording(struct fr_recorder *recorder)
 {
-	return fr_service.by_preload && !fr_registry_event(FR_OWN_EVENTS) &&
-	       !atomic_load(&recorder->spool.sealed) &&
-	       fr_clock_read(CLOCK_PROCESS_CPUTIME_ID) < WRAPPER_CPU_MAX;
-}
-
-static void end_recording(struct fr_recorder *recorder, bool unwanted)
-{
-	struct fr_recorder *heir = fr_dormant_heir(recorder);
-	pid_t tids[FR_OWN_THREADS];
-
-	for (int i = 0; i < FR_OWN_THREADS; i++)
-		tids[i] = atomic_load(&recorder->tids[i]);
-	atomic_store(&recorder->unwanted, unwanted);
 	fr_service_stop(recorder);
-	for (int i = 0; i < FR_OWN_THREADS && !fr_service.straggler; i++)
-		fr_thread_await_end(tids[i]);
 	/* Two recorders cannot run at once. */
-	fr_service.recorder = fr_service.straggler ? NULL : heir;
-	aside.ended = true;
+	aside.heir = fr_life_is(FR_ENDED) ? fr_dormant_heir(recorder) : NULL;
+	fr_service_free();
 }
 
-static void make_way(struct fr_recorder *recorder, enum fr_occasion occasion)
+static void make_way_for_exec(struct fr_recorder *recorder)
 {
-	bool wrapper = occasion == FR_FOR_EXEC && is_wrapper(recorder);
+	bool keep = fr_service_is_worth_keeping(recorder, true);
 
-	/* Storing events needs threads. In a handler, recovery must do instead. */
-	if (recorder->has_threads || (recorder->site.arena.header && occasion == FR_FOR_EXEC &&
-				      (wrapper || !fr_unwind_in_signal_handler())))
-		end_recording(recorder, wrapper);
-	if (occasion == FR_FOR_ONE_THREAD) {
-		fr_dormant_dismiss();
-		aside.dismissed = true;
+	/* Storing events needs a thread. In a handler, recovery must do instead. */
+	if (keep && !atomic_load(&recorder->tid) && fr_unwind_in_signal_handler())
+		return;
+	if (keep)
+		fr_dormant_wake(recorder);
+	if (fr_life_is(FR_DORMANT)) {
+		fr_account_hand_over();
+		fr_site_unmake_repository(&recorder->site);
+		return;
 	}
-	if (wrapper && fr_service.recorder)
-		fr_service_unmake_repository(fr_service.recorder);
+	atomic_store(&recorder->unwanted, !keep);
+	end_recording(recorder);
 }
 
 bool fr_shared_step_aside(enum fr_occasion occasion)
 {
 	int saved = errno;
-	bool ours = fr_service.pid == getpid() &&
-		    !(occasion == FR_FOR_EXEC && fr_crash_at_exit()) &&
+	bool ours = is_own_process() && !(occasion == FR_FOR_EXEC && fr_crash_at_exit()) &&
 		    fr_lock(&fr_service.lock, LOCK_PATIENCE) == 0;
+	struct fr_recorder *recorder = ours ? fr_service_own_recorder() : NULL;
 
 	if (ours) {
 		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &aside.cancel_state);
-		aside.ended = aside.dismissed = false;
-		if (fr_service.recorder)
-			make_way(fr_service.recorder, occasion);
+		aside.heir = NULL;
 	}
+	if (recorder && occasion == FR_FOR_EXEC)
+		make_way_for_exec(recorder);
+	else if (recorder)
+		end_recording(recorder);
 	errno = saved;
 	return ours;
 }
@@ -141,29 +174,47 @@ void fr_shared_come_back(void)
 {
 	int saved = errno;
 
-	if (fr_service.recorder && aside.ended)
+	if (aside.heir) {
+		fr_service.recorder = aside.heir;
+		if (aside.heir->origin == FR_STARTED)
+			aside.heir->origin = FR_COMMAND;
 		fr_service_go_dormant();
-	if (fr_service.recorder && (aside.ended || aside.dismissed) &&
-	    !fr_unwind_in_signal_handler())
-		fr_service_set_alarm();
+		if (!fr_unwind_in_signal_handler())
+			fr_service_set_alarm();
+	}
 	fr_service_leave(aside.cancel_state);
 	errno = saved;
 }
 
-void fr_shared_before_chroot(void)
+void fr_shared_keep_access(bool wake)
 {
 	struct fr_recorder *recorder;
 	int saved = errno, state;
 
-	if (fr_service.pid == getpid() && fr_service_enter(&state, &recorder) == 0) {
+	if (!is_own_process() || fr_lock(&fr_service.lock, LOCK_PATIENCE))
+		return;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+	recorder = fr_service_own_recorder();
+	if (recorder && (wake || fr_life_is(FR_BUFFERING)))
 		fr_dormant_wake(recorder);
-		fr_service_leave(state);
+	if (recorder && recorder->site.spare_host_table) {
+		recorder->site.spare_host_table = false;
+		if (fr_life_is(FR_DORMANT) && fr_limit(recorder, FR_KEY_DISK))
+			fr_site_make_repository(&recorder->site);
+		fr_site_anchor(&recorder->site);
 	}
+	if (recorder && fr_life_is(FR_DORMANT) && atomic_load(&recorder->tid))
+		fr_errand_run(&recorder->errands[FR_ERRAND_SETTLE], LOCK_PATIENCE);
+	fr_service_leave(state);
 	errno = saved;
+}
+
+void fr_shared_exit_begins(void)
+{
+	fr_exit_begin();
 }
 
 void fr_shared_before_exit(void)
 {
-	if (fr_service.pid == getpid())
-		fr_service_exit();
+	fr_exit_finish();
 }

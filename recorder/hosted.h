@@ -15,12 +15,13 @@
 
 struct fr_unhooked {
 	__typeof__(sigaction) *sigaction;
+	__typeof__(pthread_sigmask) *pthread_sigmask;
 	__typeof__(pthread_create) *pthread_create;
 };
 
-/* At load. With `start`, begins a recording if the settings want one of this process. Returns 0, or
- * a negative errno and says why. */
-FR_PRIVATE int fr_shared_load(const struct fr_unhooked *unhooked, bool start, bool is_descendant);
+/* At load. With `start`, begins a recording if the settings want one of this process. If it cannot,
+ * it says so on standard error. */
+FR_PRIVATE void fr_shared_load(const struct fr_unhooked *unhooked, bool start, bool is_descendant);
 
 /* First thing on a new thread. */
 FR_PRIVATE void fr_shared_thread_begins(void);
@@ -29,8 +30,22 @@ FR_PRIVATE void fr_shared_thread_begins(void);
 FR_PRIVATE bool fr_shared_sigaction(int signal, const struct sigaction *action,
 				    struct sigaction *before);
 
-/* Whether the signal is the sampling signal; and with `info`, from one of our timers. */
+/* Whether the signal is from one of our timers. */
 FR_PRIVATE bool fr_shared_is_sampling_signal(int signal, const siginfo_t *info);
+
+/* Before signalfd(): takes the sampling signal out of the set, or else moves to another. */
+FR_PRIVATE void fr_shared_before_signalfd(sigset_t *set);
+
+/* Whether this process has a recording, and is not merely the child of a vfork(). */
+FR_PRIVATE bool fr_shared_may_have_thread(void);
+
+/* See fr_signal_put_off(). */
+FR_PRIVATE void fr_shared_put_off(int signal, siginfo_t *info, void *context);
+
+/* From now on our new mappings are not locked; false if that needs a call that may be forbidden.
+ * The second is as fr_sparse_next(). */
+FR_PRIVATE bool fr_shared_before_mlockall(void);
+FR_PRIVATE void fr_shared_next_sparse(uintptr_t from, uintptr_t *start, uintptr_t *end);
 
 /* A thread of ours; 0 if there is none, and -1 if it has yet to run. */
 FR_PRIVATE pid_t fr_shared_own_thread(void);
@@ -44,10 +59,12 @@ enum fr_occasion {
 FR_PRIVATE bool fr_shared_step_aside(enum fr_occasion occasion);
 FR_PRIVATE void fr_shared_come_back(void);
 
-/* Sets a dormant recording up now, while its paths can still be reached. */
-FR_PRIVATE void fr_shared_before_chroot(void);
+/* Before a chroot, or a change of user or of namespace: opens the directories while their paths can
+ * still be reached. With `wake`, a dormant recording is set up too. */
+FR_PRIVATE void fr_shared_keep_access(bool wake);
 
-/* Ends the recording as exit() does. */
+/* The two steps of an exit. The second alone does both. */
+FR_PRIVATE void fr_shared_exit_begins(void);
 FR_PRIVATE void fr_shared_before_exit(void);
 
 #endif

@@ -78,16 +78,36 @@ static bool is_current(void *context, const char *id)
 	return indexer->current && !strcmp(id, indexer->site->identity.id);
 }
 
-int fr_indexer_flush(struct fr_indexer *indexer)
+static int mark_stopped(const struct fr_indexer *indexer, int repository)
+{
+	const struct fr_identity *identity = &indexer->site->identity;
+	struct fr_database index;
+
+	fr_index_begin(&index, repository, identity->repository, BUSY_MS);
+	fr_index_put_recording(&index, identity, FR_STOPPED);
+	fr_index_close_recording(&index, identity->id);
+	return fr_index_end(&index);
+}
+
+void fr_indexer_forget(struct fr_indexer *indexer)
 {
 	struct change *changes = (struct change *)indexer->changes.data;
+
+	for (size_t i = 0; i < indexer->changes.size / sizeof(*changes); i++)
+		fr_summary_free(&changes[i].summary);
+	fr_bytes_free(&indexer->changes);
+}
+
+int fr_indexer_flush(struct fr_indexer *indexer)
+{
 	struct fr_sync sync = { .path = indexer->site->identity.repository,
 				.busy_ms = BUSY_MS,
 				.is_current = is_current,
 				.context = indexer };
 	int err;
 
-	if (indexer->current && !indexer->must_sync && !indexer->changes.size)
+	if (indexer->current && !indexer->must_sync && !indexer->changes.size &&
+	    !indexer->is_stopping)
 		return 0;
 	sync.repository = fr_site_open(indexer->site, FR_DIR_REPOSITORY);
 	err = FR_MIN(sync.repository, 0);
@@ -99,11 +119,11 @@ int fr_indexer_flush(struct fr_indexer *indexer)
 	}
 	if (!err && (!indexer->current || indexer->must_sync))
 		err = fr_index_sync(&sync);
+	if (!err && indexer->is_stopping)
+		err = mark_stopped(indexer, sync.repository);
 	fr_close(sync.repository);
 	indexer->current = !err;
 	indexer->must_sync = false;
-	for (size_t i = 0; i < indexer->changes.size / sizeof(*changes); i++)
-		fr_summary_free(&changes[i].summary);
-	fr_bytes_free(&indexer->changes);
+	fr_indexer_forget(indexer);
 	return err;
 }

@@ -16,8 +16,9 @@
 struct fr_indexer {
 	const struct fr_site *site;
 	struct fr_bytes changes;
-	bool current;	/* but for `changes`, as far as this recording goes */
-	bool must_sync; /* something else in the repository has changed */
+	bool current;	  /* but for `changes`, as far as this recording goes */
+	bool must_sync;	  /* something else in the repository has changed */
+	bool is_stopping; /* the process is about to exit, and will not get to say so later */
 };
 
 /* Takes the summary over. */
@@ -29,5 +30,8 @@ void fr_indexer_remove(void *indexer, const char *id, uint64_t number);
 
 /* Returns 0 if the index is now up to date. */
 int fr_indexer_flush(struct fr_indexer *indexer);
+
+/* Drops the changes. */
+void fr_indexer_forget(struct fr_indexer *indexer);
 
 #endif

@@ -7,8 +7,10 @@
  * Threads: the main thread, then that one.
  * Signals: not safe.
  */
+#include "profiler/profiler.h"
 #include "recorder/service.h"
 #include "recorder/threads.h"
+#include "storage/private_heap.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -22,28 +24,23 @@ static void *sit(void *unused)
 {
 	struct stat status;
 
-	fr_thread_introduce("frec-exit");
+	fr_thread_begin("frec-exit");
+	fr_profiler_enter(true);
+	/* The host's exit handlers are to run here. */
+	fr_shared_own_work = false;
 	for (;; fr_sleep(LOOK_EVERY)) {
-		nlink_t ours = 1;
-		int err;
+		uint32_t census = fr_thread_census();
 
-		if (fr_lock(&fr_service.lock, 0))
-			continue;
-		for (int i = 0; i < FR_OWN_THREADS && fr_service.recorder; i++)
-			ours += fr_service.recorder->has_threads &&
-				atomic_load(&fr_service.recorder->tids[i]);
-		ours += fr_dormant_thread() != 0;
-		err = stat("/proc/self/task", &status);
-		fr_unlock(&fr_service.lock);
-		if (err)
+		if (stat("/proc/self/task", &status) != 0)
 			break;
 		/* A link for each thread, the dead main thread too, beside the directory's own two.
 		 */
-		if (status.st_nlink <= 2 + 1 + ours)
+		if (census == fr_thread_census() && status.st_nlink <= 2u + 1 + (uint16_t)census)
 			exit(EXIT_SUCCESS);
 	}
 	/* With no way to count threads, only ending the recording lets the process end. */
 	frec_stop();
+	fr_thread_end();
 	return unused;
 }
 
@@ -62,4 +59,10 @@ void fr_watch_main_thread(void)
 		have_key = pthread_key_create(&key, main_thread_ends) == 0;
 	if (have_key && gettid() == getpid())
 		pthread_setspecific(key, &key);
+}
+
+void fr_unwatch_main_thread(void)
+{
+	if (have_key)
+		pthread_key_delete(key);
 }

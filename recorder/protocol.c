@@ -1,15 +1,17 @@
 /* recorder/protocol.c - see protocol.h. */
 #include "recorder/protocol.h"
 
-#include "repository/folder.h"
 #include "storage/error.h"
+#include "storage/postbox.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #define ERRNO_MAX 4095
+#define RING_EVERY_MS 20
 
 static const char *const verbs[FR_VERBS] = { "status", "flush", "seal", "index", "set", "lend" };
 
@@ -85,11 +87,22 @@ static int connect_to(int fd, int dir)
 	return err;
 }
 
-int fr_control_ask(int dir, enum fr_verb verb, const char *argument, int64_t patience, char *reply,
-		   const char **text)
+static void await_reply(int fd, const struct fr_folder *folder, int64_t deadline)
+{
+	int arena = fr_folder_open_arena(folder, O_RDONLY), wait = 1;
+
+	do {
+		fr_postbox_ring(arena);
+		wait = FR_MIN(2 * wait, RING_EVERY_MS);
+	} while (poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, wait) <= 0 && fr_now() < deadline);
+	fr_close(arena);
+}
+
+int fr_control_ask(const struct fr_folder *folder, enum fr_verb verb, const char *argument,
+		   int64_t patience, char *reply, const char **text)
 {
 	struct timeval limit = { patience / FR_SECOND, patience % FR_SECOND / FR_MICROSECOND };
-	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), err;
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), err = -ENOENT;
 	int length = snprintf(reply, FR_REPLY_MAX, "%s %s", verbs[verb], argument);
 	ssize_t got = -1;
 
@@ -97,10 +110,13 @@ int fr_control_ask(int dir, enum fr_verb verb, const char *argument, int64_t pat
 	if (fd < 0)
 		return -errno;
 	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
-	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
-	err = connect_to(fd, dir);
-	if (!err && send(fd, reply, FR_MIN((size_t)length, FR_REPLY_MAX), MSG_NOSIGNAL) >= 0)
-		got = recv(fd, reply, FR_REPLY_MAX, 0);
+	for (int place = FR_HOME; place >= FR_SHADOW && err && err != -EAGAIN; place--)
+		if (folder->dirs[place] >= 0)
+			err = connect_to(fd, folder->dirs[place]);
+	if (!err && send(fd, reply, FR_MIN((size_t)length, FR_REPLY_MAX), MSG_NOSIGNAL) >= 0) {
+		await_reply(fd, folder, fr_now() + patience);
+		got = recv(fd, reply, FR_REPLY_MAX, MSG_DONTWAIT);
+	}
 	if (!err && got <= 0)
 		err = got ? -errno : -ECONNRESET;
 	close(fd);

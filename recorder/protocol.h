@@ -1,7 +1,8 @@
 /* recorder/protocol.h - what recctl and a recording process say to each other.
  *
  * A client connects to the Unix socket in the recording's directory, sends one packet and gets
- * one back. The reply is an errno in decimal, 0 for success, a newline, and text.
+ * one back. The process looks at its socket once a second, or when its bell is rung.
+ * The reply is an errno in decimal, 0 for success, a newline, and text.
  *
  *	status		lines of a name, a tab and a value
  *	flush		writes all that was emitted so far into the open chunk; gives the number of
@@ -19,6 +20,7 @@
 #define FR_PROTOCOL_H
 
 #include "recorder/changes.h"
+#include "repository/folder.h"
 #include "storage/clock.h"
 
 #include <sys/un.h>
@@ -52,7 +54,7 @@ struct sockaddr_un fr_control_address(int dir);
 
 /* For clients. `reply` has FR_REPLY_MAX + 1 bytes. Returns the reply's code with `text` set, or a
  * negative errno with `text` NULL if the process did not answer within `patience`. */
-int fr_control_ask(int dir, enum fr_verb verb, const char *argument, int64_t patience, char *reply,
-		   const char **text);
+int fr_control_ask(const struct fr_folder *folder, enum fr_verb verb, const char *argument,
+		   int64_t patience, char *reply, const char **text);
 
 #endif

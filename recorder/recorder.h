@@ -1,13 +1,8 @@
 /* recorder/recorder.h - one recording, as this folder's files share it.
  *
- * Four threads serve it, and all sleep until there is work:
- *
- *	frec-recorder	drains, shifts the epoch and rotates (loop.c)
- *	frec-keeper	does all that may be slow: LZ4, the index, retention, dumps (keeper.c)
- *	frec-control	answers recctl, and puts back what a cleaner removed (control.c)
- *	frec-profiler	keeps the timers, and reads what the kernel knows (profiling.c)
- *
- * The first starts the others, and ends them (life.c).
+ * One thread, frec-recorder, rests in the process and serves the recording (serve.c). It drains and
+ * rotates (loop.c), keeps the timers and the statistics, and answers recctl (control.c). What may
+ * be slow goes to frec-keeper, a thread that ends with its job (keeper.c).
  *
  * Threads: as each member says. Atomics without a stated order are sequentially consistent; none
  *          is on a hot path.
@@ -17,6 +12,7 @@
 #define FR_RECORDER_H
 
 #include "profiler/sample.h"
+#include "recorder/lifecycle.h"
 #include "recorder/settings.h"
 #include "repository/dump.h"
 #include "repository/spool.h"
@@ -25,6 +21,15 @@
 
 #include <pthread.h>
 
+enum fr_errand_name {
+	FR_ERRAND_SETTLE,  /* put the settings in force, and emit what was sampled */
+	FR_ERRAND_SEAL,	   /* seal all that was emitted so far */
+	FR_ERRAND_WIND_UP, /* do now all of a stop that may be slow, but go on recording */
+	FR_ERRAND_RECOVER, /* the keeper's: free what dead processes have left */
+	FR_ERRAND_INDEX,   /* the keeper's: store the sealed chunks, and index them */
+	FR_ERRANDS
+};
+
 /* Numbered requests: whoever asks gets a ticket, and one round of work serves all up to then. */
 struct fr_errand {
 	_Atomic uint32_t asked;
@@ -32,60 +37,37 @@ struct fr_errand {
 	_Atomic int result;
 };
 
-enum fr_phase {
-	FR_PHASE_STARTING,
-	FR_PHASE_RUNNING,
-	FR_PHASE_ENDED, /* its threads touch the recorder no more */
-};
-
-enum fr_own_thread {
-	FR_RECORDER_THREAD,
-	FR_KEEPER_THREAD,
-	FR_CONTROL_THREAD,
-	FR_PROFILER_THREAD,
-	FR_OWN_THREADS
+/* How the recording came to be. */
+enum fr_origin {
+	FR_STARTED,    /* by frec_start() */
+	FR_COMMAND,    /* at load, in the process that was started to be recorded */
+	FR_DESCENDANT, /* at load, in a program that came of that one */
+	FR_FORKED,
 };
 
 struct fr_recorder {
 	struct fr_site site;
 	struct fr_spool spool;
-	/* Held by the recorder thread while it works, so that the crash handler can stop it. */
+	/* Held by the recorder thread while it changes files, so that a crash can stop it. */
 	struct fr_lock rotation_lock;
 	_Atomic uint64_t limits[FR_KEYS]; /* the settings that are numbers */
+	enum fr_origin origin;
 
 	pthread_t thread;
-	_Atomic pid_t tids[FR_OWN_THREADS];
-	bool has_threads;
-	bool has_types;	      /* a dormant one's arena may lack them */
-	bool has_heir;	      /* which has taken over the shared directories */
-	atomic_bool unwanted; /* it is to leave no files when it stops */
-	_Atomic uint32_t phase;
-	int result;		 /* of the start, then of the stop; published by `phase` */
-	const char *failure;	 /* what `result` is about */
-	bool arena_in_use;	 /* by a thread that was stuck in an event at the stop */
-	_Atomic int64_t stop_by; /* nonzero once the recording is to end: when to give up */
-	atomic_bool crashing;
-	struct fr_errand flush, seal;
+	_Atomic pid_t tid; /* 0 without a thread, and -1 until that runs */
+	int64_t thread_began;
+	atomic_bool has_events; /* emitted while it was asleep */
+	atomic_bool was_read;
+	struct fr_errand errands[FR_ERRANDS];
 
-	struct fr_postbox keeper_box;
-	struct fr_errand settle;
-	atomic_bool keeper_must_end;
-	/* Filled in by the recorder thread while `dump_kind` is NULL; cleared by the keeper. */
-	struct fr_history dump;
-	const char *_Atomic dump_kind;
-	_Atomic uint64_t taken; /* the chunks up to this one have left the backlog */
-
-	struct fr_postbox profiler_box;
-	struct fr_errand profile;
-	atomic_bool profiler_must_end;
-
-	atomic_bool control_must_end;
-	int control_wake; /* an eventfd */
-	int listener;
+	/* Set before the state leaves FR_RECORDING. */
+	int64_t stop_by;      /* when to leave the rest for recovery */
+	atomic_bool unwanted; /* it is to leave no files */
+	/* Published by the state's next change. */
+	int result;
+	bool arena_in_use; /* by a thread that was stuck in an event at the stop */
 
 	/* For status. */
-	bool isolated;
-	_Atomic uint64_t events, lost, throttled;
 	_Atomic int64_t pinned_since;
 	_Atomic int flush_error, index_error;
 };
@@ -95,41 +77,28 @@ static inline int64_t fr_limit(struct fr_recorder *recorder, enum fr_key key)
 	return (int64_t)atomic_load(&recorder->limits[key]);
 }
 
-/* errand.c. Posts to `box` and waits. Returns the round's result, or -ETIMEDOUT. */
-int fr_errand_run(struct fr_errand *errand, struct fr_postbox *box, int64_t deadline);
-/* For the server: `ticket` is what `asked` was before the round began. */
+/* One of possibly very many, which does as little as it can. */
+static inline bool fr_is_descendant(const struct fr_recorder *recorder)
+{
+	return recorder->origin >= FR_DESCENDANT;
+}
+
+/* errand.c; all are safe. The first gives a ticket, and the second waits for one too. It returns
+ * the round's result, or -ETIMEDOUT. */
+uint32_t fr_errand_ask(struct fr_errand *errand);
+int fr_errand_run(struct fr_errand *errand, int64_t patience);
+bool fr_errand_is_done(struct fr_errand *errand, uint32_t ticket);
+/* For the server. The first gives the ticket to finish with, before the round begins. */
+bool fr_errand_is_due(struct fr_errand *errand, uint32_t *ticket);
 void fr_errand_finish(struct fr_errand *errand, uint32_t ticket, int result);
 
-/* life.c. Returns once the threads run, or with the cause in frec_error(). */
-int fr_threads_start(struct fr_recorder *recorder);
-/* Whether the threads ended in time. Signal-safe, since exit() is called from handlers. */
-bool fr_threads_stop(struct fr_recorder *recorder, int64_t patience);
-
-/* loop.c. Seals all that was emitted so far, and gives the last chunk's number. */
-int fr_loop_seal(struct fr_recorder *recorder, int64_t patience, uint64_t *last);
-
-/* profiling.c */
-void *fr_profiling_run(void *recorder);
-/* Waits a moment for the settings to be in force, and for what was sampled to be emitted. */
-void fr_profiling_settle(struct fr_recorder *recorder);
+/* serve.c. The recorder thread, from a dormant recording to its end. */
+void *fr_serve(void *recorder);
 
 /* describe.c. The recorder thread, as a chunk begins. */
 void fr_describe_process(struct fr_drain *drain);
 
-/* keeper.c */
-void *fr_keeper_run(void *recorder);
-/* The recorder thread, while `dump_kind` is NULL. */
-void fr_keeper_order_dump(struct fr_recorder *recorder, const char *kind,
-			  struct fr_history history);
-/* Takes the oldest chunk, up to `last`, out of the backlog. Returns its number or 0. */
-uint64_t fr_keeper_take(struct fr_recorder *recorder, uint64_t last);
-
-/* control.c. Listening starts before the thread does. */
-int fr_control_listen(struct fr_recorder *recorder);
-void *fr_control_run(void *recorder);
-void fr_control_close(struct fr_recorder *recorder);
-
-/* status.c */
+/* status.c. The recorder thread. */
 void fr_status_write(struct fr_recorder *recorder, FILE *out);
 
 #endif

@@ -1,25 +1,33 @@
-/* recorder/service.c - see service.h. frec_start(), frec_stop(), and exit. */
+/* recorder/service.c - see service.h. frec_start() and frec_stop(). */
 #include "recorder/service.h"
 
+#include "checkpoint/handover.h"
 #include "checkpoint/registry.h"
 #include "checkpoint/trigger.h"
 #include "checkpoint/unwind/unwind.h"
-#include "profiler/backlog.h"
+#include "profiler/account.h"
+#include "profiler/handler.h"
 #include "profiler/profiler.h"
 #include "recorder/crash.h"
+#include "recorder/threads.h"
 #include "storage/epoch.h"
 #include "storage/error.h"
+#include "storage/private_heap.h"
+#include "storage/seccomp.h"
+#include "storage/sparse.h"
 #include "storage/text.h"
 #include "storage/thread.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
+#include <sqlite3.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define LOCK_PATIENCE (15 * FR_SECOND)
 #define STOP_PATIENCE (10 * FR_SECOND)
-#define EXIT_PATIENCE (2 * FR_SECOND)
+#define RECOVERY_PATIENCE FR_SECOND
 #define MODULE_TABLE_SIZE (64 * FR_KIB)
 
 struct fr_service fr_service = { .settings_lock.mutex = PTHREAD_MUTEX_INITIALIZER };
@@ -63,6 +71,37 @@ static void find_build_id(void)
 	fr_pages_free(table, MODULE_TABLE_SIZE);
 }
 
+/* A plugin that has the static library in it may be unloaded, unless it has ever recorded. */
+__attribute__((destructor(101))) static void at_unload(void)
+{
+	if (!prepared)
+		fr_unwatch_main_thread();
+}
+
+/* Threads, signal handlers and exit handlers are about to refer to this code. */
+static void stay_loaded(void)
+{
+	struct dl_find_object self;
+
+	if (!fr_profiler_has_hooks() && _dl_find_object((void *)stay_loaded, &self) == 0 &&
+	    *self.dlfo_link_map->l_name &&
+	    !dlopen(self.dlfo_link_map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
+		dlerror(); /* It is not the host's. */
+}
+
+/* SQLite's start reads the environment, which is not safe on our threads while the host may change
+ * it. Where a hook hides it from them, the host keeps its chance to configure SQLite first. */
+static void start_sqlite(void)
+{
+	char *volatile found;
+
+	fr_shared_own_work = true;
+	found = getenv(FR_FIRST_PID_VARIABLE);
+	fr_shared_own_work = false;
+	if (found || !getenv(FR_FIRST_PID_VARIABLE))
+		sqlite3_initialize();
+}
+
 /* Once per process, so never again in a child, where the loader's lock may be held. */
 int fr_service_prepare(void)
 {
@@ -78,6 +117,11 @@ int fr_service_prepare(void)
 	if (err)
 		return fr_fail_errno(err, "cannot set up the recorder");
 	find_build_id();
+	stay_loaded();
+	start_sqlite();
+	fr_threads_prepare();
+	fr_sparse_add(fr_shared_private_heap, FR_PRIVATE_HEAP_SIZE);
+	fr_exit_watch();
 	prepared = true;
 	return 0;
 }
@@ -90,7 +134,7 @@ void fr_service_leave(int cancel_state)
 
 struct fr_recorder *fr_service_own_recorder(void)
 {
-	return fr_service.pid == getpid() ? fr_service.recorder : NULL;
+	return fr_service.pid == getpid() && fr_life_is(FR_RECORDING) ? fr_service.recorder : NULL;
 }
 
 int fr_service_enter(int *cancel_state, struct fr_recorder **recorder)
@@ -118,52 +162,67 @@ bool fr_may_pass(int err)
 	return err == -ENOSPC || err == -EDQUOT || err == -EROFS || err == -EIO;
 }
 
-int fr_service_open(struct fr_recorder *recorder, bool must_have_home)
+void fr_service_free(void)
 {
-	struct fr_clock_sample earlier = fr_clock_sample();
-	struct fr_site *site = &recorder->site;
-	bool disk = fr_limit(recorder, FR_KEY_DISK);
-	int home = 0, err;
+	struct fr_recorder *recorder = fr_service.recorder;
 
-	fr_identity_stamp(&site->identity);
-	site->identity.memory_only = !disk;
-	if (disk)
-		home = fr_site_make_home(site);
-	if (home && must_have_home && !fr_may_pass(home))
-		return home;
-	err = fr_site_make_arena(site, (size_t)fr_limit(recorder, FR_KEY_MEMORY));
-	if (!err && !site->proofs[FR_HOME] && !site->proofs[FR_SHADOW])
-		err = disk ? home : site->errors[FR_SHADOW];
-	if (err)
-		return err;
-	atomic_store(&recorder->spool.disk_error, disk ? home : FR_DISK_OFF);
-	fr_drain_format(&site->arena, &site->identity, earlier);
-	return 0;
-}
-
-static void dispose(struct fr_recorder *recorder)
-{
+	if (fr_service.pid != getpid() || !fr_life_is(FR_ENDED))
+		return;
+	if (atomic_load(&recorder->tid)) {
+		pthread_join(recorder->thread, NULL);
+		fr_thread_await_end(atomic_load(&recorder->tid));
+	}
+	atomic_store(&fr_handler_on_backlog, NULL);
+	fr_account_hand_over();
+	fr_handover_take_back(NULL);
+	fr_registry_apply(NULL);
 	fr_registry_attach(NULL);
 	fr_profiler_reset(recorder->arena_in_use);
-	for (int dir = FR_PLACES; dir < FR_DIRS && recorder->has_heir; dir++)
-		recorder->site.anchors[dir].fd = -1;
 	fr_site_close(&recorder->site, recorder->arena_in_use);
 	if (!recorder->arena_in_use)
 		fr_pages_free(recorder, sizeof(*recorder));
+	fr_service.recorder = NULL;
+	fr_life_step(FR_ON_FREE);
 }
 
-void fr_service_discard(struct fr_recorder *recorder, bool keep_files)
+/* For a recording that no thread has served. What it leaves behind, recovery finds. */
+static void abandon(struct fr_recorder *recorder)
 {
-	fr_dormant_dismiss();
-	fr_dormant_forget();
-	fr_registry_apply(NULL);
 	fr_epoch_set(FR_EPOCH_OFF);
 	fr_epoch_clear(FR_EPOCH_DETOUR);
 	recorder->arena_in_use = !fr_epoch_left(UINT64_MAX);
-	for (int place = 0; place < FR_PLACES && !keep_files; place++)
+	if (!atomic_load(&recorder->unwanted))
+		return;
+	for (int place = 0; place < FR_PLACES; place++)
 		if (recorder->site.proofs[place])
 			fr_site_remove(&recorder->site, (enum fr_place)place);
-	dispose(recorder);
+	fr_site_unmake_repository(&recorder->site);
+}
+
+int fr_service_stop(struct fr_recorder *recorder)
+{
+	bool has_news = fr_life_is(FR_BUFFERING) || atomic_load(&recorder->has_events);
+	int err = has_news && !atomic_load(&recorder->unwanted) ? fr_dormant_wake(recorder) : 0;
+	bool served = fr_life_is(FR_SERVED);
+
+	/* The keeper gets half, so that it ends by itself and leaves the rest for recovery. */
+	recorder->stop_by = fr_now() + STOP_PATIENCE / 2;
+	fr_life_step(FR_ON_STOP);
+	if (!atomic_load(&recorder->tid))
+		fr_life_step(FR_ON_FINISH);
+	fr_post(FR_POST_WAKE);
+	if (!fr_life_await(FR_ENDED, fr_now() + STOP_PATIENCE)) {
+		fr_registry_apply(NULL);
+		return fr_fail(-ETIMEDOUT, "the recorder's threads are stuck, and go on stopping");
+	}
+	if (!served)
+		abandon(recorder);
+	if (err || !recorder->result)
+		return err;
+	return fr_fail_errno(recorder->result, "%s",
+			     recorder->site.arena_place == FR_PLACES
+				     ? "the last events could not be stored, and are lost"
+				     : "the last events stay in the arena until 'recctl recover'");
 }
 
 int fr_service_read_settings(struct fr_settings *settings, const char *text)
@@ -188,76 +247,65 @@ static void name_site(struct fr_site *site, const struct fr_settings *settings)
 	memcpy(identity->build_id, build_id, sizeof(build_id));
 }
 
-static int explain_site(const struct fr_site *site, int err)
-{
-	if (err == -ENOMEM && !site->arena.header && !site->errors[FR_HOME])
-		return fr_fail_errno(err, "cannot have the arena");
-	if (site->identity.memory_only)
-		return fr_fail_errno(err, "disk=off needs the directory %s", site->identity.arenas);
-	return fr_fail_errno(err, "cannot record in %s", site->identity.repository);
-}
-
-struct fr_recorder *fr_service_new_recorder(const struct fr_settings *settings, const char *parent)
+int fr_service_new_recorder(const struct fr_settings *settings, const char *parent,
+			    enum fr_origin origin)
 {
 	struct fr_recorder *recorder = fr_pages_alloc(sizeof(*recorder));
 
 	if (!recorder)
-		return NULL;
+		return fr_fail_errno(-ENOMEM, "cannot set up the recorder");
 	name_site(&recorder->site, settings);
 	memcpy(recorder->site.identity.parent, parent, strlen(parent));
+	recorder->site.spare_host_table = fr_profiler_has_hooks();
+	recorder->origin = origin;
 	fr_mutex_lock(&fr_service.settings_lock);
 	fr_service.settings = *settings;
 	fr_loans_forget(&fr_service.loans);
 	fr_service_publish(recorder);
+	fr_service.pid = getpid();
+	fr_service.recorder = recorder;
 	fr_mutex_unlock(&fr_service.settings_lock);
 	fr_clock_choose(true);
 	fr_trigger_reset();
-	fr_service.pid = getpid();
-	return recorder;
+	fr_seccomp_note();
+	fr_epoch_prepare();
+	return 0;
 }
 
 static int start_with(const struct fr_settings *settings, const char *parent)
 {
-	struct fr_recorder *recorder = fr_service_new_recorder(settings, parent);
-	int err;
+	int err = fr_service_new_recorder(settings, parent, FR_STARTED);
+	struct fr_recorder *recorder = fr_service.recorder;
 
-	if (!recorder)
-		return fr_fail_errno(-ENOMEM, "cannot set up the recorder");
-	err = fr_service_open(recorder, true);
-	if (err) {
-		explain_site(&recorder->site, err);
-	} else {
-		fr_registry_attach(&recorder->site.arena);
-		fr_epoch_open(&recorder->site.arena);
+	if (err)
+		return err;
+	fr_life_step(FR_ON_BEGIN);
+	err = fr_dormant_open(recorder);
+	if (!err) {
 		fr_registry_apply(&settings->rules);
-		err = fr_threads_start(recorder);
+		err = fr_dormant_wake(recorder);
 	}
 	if (err) {
-		fr_service_discard(recorder, false);
+		atomic_store(&recorder->unwanted, true);
+		recorder->site.made_repository = false;
+		fr_service_stop(recorder);
+		fr_service_free();
 		return err;
 	}
-	fr_service.recorder = recorder;
 	fr_profiler_enter(false);
 	fr_crash_install();
 	fr_registry_report_refusals();
-	/* The statistics too open their files now, before the host can call chroot(). */
-	if (fr_profiler_is_sampling() || fr_knob(FR_KNOB_STATS))
-		fr_profiling_settle(recorder);
+	/* Or a process that is killed soon after each start would pile its arenas up. */
+	fr_errand_run(&recorder->errands[FR_ERRAND_RECOVER], RECOVERY_PATIENCE);
 	return 0;
 }
 
-static int reap_straggler(void)
+static int free_previous(void)
 {
-	struct fr_recorder *recorder = fr_service.straggler;
-
-	if (!recorder)
-		return 0;
-	if (atomic_load(&recorder->phase) != FR_PHASE_ENDED)
-		return fr_fail(-EBUSY, "the previous recording's threads have not ended yet");
-	fr_service.straggler = NULL;
-	pthread_join(recorder->thread, NULL);
-	dispose(recorder);
-	return 0;
+	fr_service_free();
+	return fr_service.pid != getpid() || fr_life_is(FR_OFF | FR_RECORDING)
+		       ? 0
+		       : fr_fail(-EBUSY, "the previous recording's threads have not ended yet");
 }
 
 /* A program that links the library statically has a second copy if it is preloaded too. */
@@ -277,12 +325,16 @@ static int start(struct fr_settings *settings, const char *text)
 	char parent[FR_ID_LENGTH + 1] = "";
 	int err;
 
-	if (inherited && inherited->site.arena.header && !fr_service.by_preload)
+	if (inherited && !fr_service.by_preload &&
+	    (!fr_life_is(FR_DORMANT) || atomic_load(&inherited->has_events)))
 		return fr_fail(-EALREADY, "the process is recording already; frec_configure() "
 					  "changes its settings");
-	if (fr_service.exiting)
+	if (fr_service.pid == getpid() && fr_life_is(FR_EXITING | FR_EXITED | FR_CRASHING))
 		return fr_fail(-ECANCELED, "the process is exiting");
-	err = reap_straggler();
+	/* A child made without fork handlers has the state of its parent. */
+	if (fr_service.pid != getpid())
+		fr_life_step(FR_ON_FORK);
+	err = free_previous();
 	if (!err)
 		err = fr_service_prepare();
 	if (!err)
@@ -293,15 +345,15 @@ static int start(struct fr_settings *settings, const char *text)
 	 * preloaded program. */
 	if (inherited) {
 		memcpy(parent, inherited->site.identity.parent, sizeof(parent));
-		if (!inherited->site.arena.header)
-			fr_service_unmake_repository(inherited);
+		atomic_store(&inherited->unwanted,
+			     fr_life_is(FR_DORMANT) && !inherited->has_events);
 		fr_service_stop(inherited);
 	}
 	if (!fr_profiler_has_hooks() && !fr_service.is_descendant &&
 	    secure_getenv(FR_FIRST_PID_VARIABLE))
 		stop_other_copy();
 	fr_service.by_preload = false;
-	err = reap_straggler();
+	err = free_previous();
 	return err ? err : start_with(settings, parent);
 }
 
@@ -319,25 +371,6 @@ int frec_start(const char *text)
 	return err;
 }
 
-int fr_service_stop(struct fr_recorder *recorder)
-{
-	bool wanted = !atomic_load(&recorder->unwanted);
-	int err = recorder->site.arena.header && wanted ? fr_dormant_wake(recorder) : 0;
-
-	fr_service.recorder = NULL;
-	if (!recorder->has_threads) {
-		fr_service_discard(recorder, wanted);
-		return err;
-	}
-	fr_dormant_dismiss();
-	fr_service.straggler = recorder;
-	if (!fr_threads_stop(recorder, STOP_PATIENCE))
-		return fr_fail(-ETIMEDOUT, "the recorder's threads are stuck, and go on stopping");
-	err = recorder->result ? fr_fail_errno(recorder->result, "%s", recorder->failure) : 0;
-	reap_straggler();
-	return err;
-}
-
 int frec_stop(void)
 {
 	struct fr_recorder *recorder;
@@ -346,46 +379,8 @@ int frec_stop(void)
 	if (err)
 		return err;
 	err = fr_service_stop(recorder);
+	fr_service_free();
 	fr_crash_uninstall();
 	fr_service_leave(state);
 	return err;
-}
-
-/* Samples alone are not worth a recording to a child that ends so soon. */
-static bool has_something_to_store(const struct fr_recorder *recorder)
-{
-	if (recorder->has_threads)
-		return true;
-	return (recorder->site.arena.header ||
-		(!fr_backlog_is_empty() && !fr_service.is_descendant)) &&
-	       !fr_unwind_in_signal_handler();
-}
-
-/* Nothing is freed, since other threads run on; and whatever fails here is left for recovery. */
-void fr_service_exit(void)
-{
-	struct fr_recorder *recorder;
-	int state;
-
-	if (fr_crash_at_exit() || fr_lock(&fr_service.lock, EXIT_PATIENCE))
-		return;
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-	recorder = fr_service_own_recorder();
-	if (recorder && has_something_to_store(recorder) && !fr_dormant_wake(recorder)) {
-		fr_service.recorder = NULL;
-		fr_service.exiting = true;
-		pthread_detach(recorder->thread);
-		fr_threads_stop(recorder, fr_limit(recorder, FR_KEY_DUMP_ON_EXIT) ? STOP_PATIENCE
-										  : EXIT_PATIENCE);
-	} else if (recorder) {
-		fr_dormant_dismiss();
-	}
-	fr_service_leave(state);
-	fr_crash_at_exit();
-}
-
-/* After the host's own exit handlers and destructors, which may still emit. */
-__attribute__((destructor(101))) static void at_exit(void)
-{
-	fr_service_exit();
 }

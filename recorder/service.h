@@ -1,10 +1,10 @@
 /* recorder/service.h - the process's one recording, and the settings in force.
  *
- * service.c starts and stops it for the public API, fork.c for the child of a fork, and unasked.c
- * and hosted.c for the preload library.
+ * service.c starts and stops it for the public API, fork.c for the child of a fork, unasked.c and
+ * hosted.c for the preload library, and exit.c as the process ends. lifecycle.h has its states.
  *
- * Threads: any. The service lock serialises the API's calls; a recording's four threads
- *          never take it.
+ * Threads: any. The service lock serialises the API's calls; the recorder thread takes it only to
+ *          give a dormant recording its arena, and never waits long for it.
  * Signals: not safe, unless a function says so.
  */
 #ifndef FR_SERVICE_H
@@ -16,14 +16,11 @@
 
 struct fr_service {
 	struct fr_lock lock;
-	/* Under `lock`. A recorder that did not stop in time blocks the next until it has. */
+	/* Under `lock`. It is there in every state but FR_OFF. */
 	struct fr_recorder *recorder;
-	struct fr_recorder *straggler;
-	pid_t pid; /* whose they are */
-	bool exiting;
+	pid_t pid;	 /* whose it is */
 	bool by_preload; /* the preload library began it, so frec_start() may replace it */
 	bool is_descendant;
-	bool made_repository;
 	/* The thread that is in fork(), where another library's handler may emit while we hold
 	 * locks. */
 	_Atomic pid_t forking;
@@ -41,66 +38,84 @@ extern struct fr_service fr_service;
 int fr_service_enter(int *cancel_state, struct fr_recorder **recorder);
 void fr_service_leave(int cancel_state);
 
-/* Makes the directories and the arena of a recorder that has its names and its limits.
- * Signal-safe. Returns 0 or a negative errno. */
-int fr_service_open(struct fr_recorder *recorder, bool must_have_home);
-
-/* configure.c */
+/* configure.c. After a change, the recorder thread has to settle. */
 int fr_service_configure(struct fr_recorder *recorder, const char *text, struct fr_term term);
-/* Ends the temporary changes that are due, and returns when the next will be. */
-int64_t fr_service_expire_loans(struct fr_recorder *recorder);
+/* Ends the temporary changes that are due, and returns whether there were any. `next` receives
+ * when the next will be. */
+bool fr_service_expire_loans(struct fr_recorder *recorder, int64_t *next);
 /* As lines of status. */
 void fr_service_write_settings(FILE *out);
 
-/* Ends the recording as the process ends. Signal-safe, since exit() is called from handlers. */
-void fr_service_exit(void);
+/* exit.c. Arranges for the two below; once, as the first recording starts. */
+void fr_exit_watch(void);
+/* Before the host's exit handlers: does all that is slow. Safe, as is the next, since exit() is
+ * called from signal handlers. */
+void fr_exit_begin(void);
+/* After them: ends the recording. */
+void fr_exit_finish(void);
+void fr_exit_after_fork(void);
 
 /* The rest is for the holder of the service lock. */
 
-/* NULL in a child made without fork handlers, which has only its parent's memory of one. */
+/* NULL unless the state is among FR_RECORDING; also in a child made without fork handlers, which
+ * has only its parent's memory of one. */
 struct fr_recorder *fr_service_own_recorder(void);
-int fr_service_stop(struct fr_recorder *recorder);
 
-/* The steps of a start. Those that fail say why, but for the one that gives NULL. */
+/* Ends the recording, and waits for that. If the state is then FR_ENDED, fr_service_free() is due;
+ * else the next start does that. */
+int fr_service_stop(struct fr_recorder *recorder);
+void fr_service_free(void);
+
+/* The steps of a start. Those that fail say why. */
 int fr_service_prepare(void);
 int fr_service_read_settings(struct fr_settings *settings, const char *text);
-struct fr_recorder *fr_service_new_recorder(const struct fr_settings *settings, const char *parent);
+/* Makes `fr_service.recorder`, which is to be made dormant next. */
+int fr_service_new_recorder(const struct fr_settings *settings, const char *parent,
+			    enum fr_origin origin);
 /* Under the settings' lock: gives the recorder and the profiler their numbers. */
 void fr_service_publish(struct fr_recorder *recorder);
 /* Whether trouble with the disk may pass by itself. Any other is a mistake, to be reported. */
 bool fr_may_pass(int err);
-/* For a recorder without threads. What it leaves behind, recovery finds. */
-void fr_service_discard(struct fr_recorder *recorder, bool keep_files);
 
 /* unasked.c. Begins a dormant recording by the environment's settings, unless they leave this
  * process out. */
 int fr_service_start_at_load(void);
 /* Puts the settings in force for `fr_service.recorder`, which is new. */
 void fr_service_go_dormant(void);
-/* Starts the thread that will wake it. */
-void fr_service_set_alarm(void);
-/* If it was made at load and is still unused. */
-void fr_service_unmake_repository(const struct fr_recorder *recorder);
+/* Starts the thread that will wake it. Returns 0 or a negative errno. Safe outside handlers. */
+int fr_service_set_alarm(void);
+/* As the process ends, or with `by_exec` becomes another: whether it has done enough for files. */
+bool fr_service_is_worth_keeping(struct fr_recorder *recorder, bool by_exec);
+/* One line on standard error, that names the program and the cause. Safe. */
+void fr_say_unrecorded(const char *what, const char *cause);
 
-/* dormant.c. From now on an emit sets `fr_service.recorder` up. */
+/* dormant.c. From now on an emit sets `fr_service.recorder` up. Safe. */
 void fr_dormant_begin(void);
-/* Wakes it after `latest`, or after `earliest` if something has been sampled. */
-void fr_dormant_set_alarm(struct fr_recorder *recorder, int64_t earliest, int64_t latest);
-/* Ends the thread for that, if there is one. Signal-safe. */
-void fr_dormant_dismiss(void);
-/* That thread: 0 if there is none, and -1 if it has yet to run. */
-pid_t fr_dormant_thread(void);
-/* Gives it its arena and threads, unless it has them. */
+/* Starts the recorder thread, which wakes the recording after `latest`, or after `earliest` if
+ * there is something to record. Returns 0 or a negative errno. */
+int fr_dormant_set_alarm(struct fr_recorder *recorder, int64_t earliest, int64_t latest);
+/* Makes the directories and the arena now. Returns 0, or a negative errno and says why. */
+int fr_dormant_open(struct fr_recorder *recorder);
+/* The same, unless that is done, and waits until the thread serves it. */
 int fr_dormant_wake(struct fr_recorder *recorder);
-/* When there is no such thread. */
-void fr_dormant_forget(void);
-/* A new recorder with the same names and limits, which takes over the shared directories. */
+/* A new recorder with the same names and limits, which takes over the shared directories. Safe. */
 struct fr_recorder *fr_dormant_heir(struct fr_recorder *recorder);
+
+/* Without the lock, for the recorder thread. The first returns whether there is an arena to serve.
+ * The second does what an emit had no time for. */
+bool fr_dormant_wait(struct fr_recorder *recorder);
+void fr_dormant_complete(struct fr_recorder *recorder);
+/* Likewise, for a thread that is about to write a crash dump. Both are safe; the second is called
+ * under the rotation lock. */
+void fr_dormant_open_for_crash(void);
+void fr_dormant_make_home(struct fr_recorder *recorder);
 
 /* fork.c. At load, and again when a recording starts. */
 int fr_fork_watch(bool at_load);
 
 /* last_thread.c. Ends the process when our threads are all that is left of it. */
 void fr_watch_main_thread(void);
+/* Before the library is unloaded. */
+void fr_unwatch_main_thread(void);
 
 #endif

@@ -5,6 +5,7 @@
 #include "profiler/profiler.h"
 #include "recorder/service.h"
 #include "storage/epoch.h"
+#include "storage/error.h"
 #include "storage/units.h"
 
 #include <errno.h>
@@ -12,16 +13,14 @@
 
 static void write_error(FILE *out, const char *start, int err)
 {
-	char cause[128];
-
 	if (err)
-		fprintf(out, "%s: %s\n", start, strerror_r(-err, cause, sizeof(cause)));
+		fprintf(out, "%s: %s\n", start, fr_errno_text(err));
 }
 
 static void write_arena(const struct fr_site *site, FILE *out)
 {
 	struct fr_folder folder = fr_site_folder(site);
-	char size[FR_UNITS_MAX];
+	char size[FR_UNITS_MAX], used[FR_UNITS_MAX];
 
 	fprintf(out, "arena\t%s in ", fr_spell_size(site->arena.size, size));
 	if (site->arena_place == FR_PLACES)
@@ -31,6 +30,8 @@ static void write_arena(const struct fr_site *site, FILE *out)
 	else
 		fprintf(out, "%s\n",
 			site->arena_place == FR_SHADOW ? site->identity.arenas : "the repository");
+	fprintf(out, "buffers\t%s of it in use\n",
+		fr_spell_size(fr_buffers_size(&site->arena), used));
 	if (site->errors[FR_SHADOW])
 		fprintf(out, "warning\tthe arena could not be put in %s", site->identity.arenas);
 	write_error(out, "", site->errors[FR_SHADOW]);
@@ -55,7 +56,7 @@ static void write_warnings(struct fr_recorder *recorder, FILE *out)
 			"warning\ta thread has been inside an event for %" PRId64
 			" s, so the pools are not renewed\n",
 			(fr_now() - pinned) / FR_SECOND);
-	if (!recorder->isolated)
+	if (!atomic_load(&recorder->site.table_tid))
 		fputs("warning\tdescriptors are shared with the host, which must not close them\n",
 		      out);
 	if (atomic_load(&fr_epoch) & FR_EPOCH_FENCE)
@@ -65,6 +66,7 @@ static void write_warnings(struct fr_recorder *recorder, FILE *out)
 
 void fr_status_write(struct fr_recorder *recorder, FILE *out)
 {
+	const struct fr_drain_totals *totals = &recorder->spool.drain.totals;
 	int disk = atomic_load(&recorder->spool.disk_error);
 
 	if (disk < 0)
@@ -78,8 +80,7 @@ void fr_status_write(struct fr_recorder *recorder, FILE *out)
 	fprintf(out,
 		"events\t%" PRIu64 " recorded, %" PRIu64 " lost, %" PRIu64
 		" throttled, at the last flush\n",
-		atomic_load(&recorder->events), atomic_load(&recorder->lost),
-		atomic_load(&recorder->throttled));
+		totals->events, totals->lost, totals->throttled);
 	fprintf(out, "chunks\t%" PRIu64 " sealed\n", atomic_load(&recorder->spool.sealed));
 	if (fr_triggers_ignored())
 		fprintf(out, "triggers\t%" PRIu64 " ignored in a cool-down\n",

@@ -1,43 +1,82 @@
 /* recorder/threads.c - see threads.h. */
 #include "recorder/threads.h"
 
-#include "profiler/profiler.h"
+#include "storage/private_heap.h"
 #include "storage/signals.h"
 #include "storage/thread.h"
 
+#include <link.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* The host's thread-local data comes out of it too, and the demangler recurses deeply. */
-#define STACK_SIZE (8 * FR_MIB)
+/* The demangler recurses deeply. */
+#define STACK_SIZE FR_MIB
+#define CHANGE (1u << 16)
 
 __typeof__(pthread_create) *fr_pthread_create = pthread_create;
 
+static size_t stack_size = STACK_SIZE;
+static _Atomic uint32_t census;
+
+/* glibc takes the host's thread-local data out of each stack. */
+static int add_thread_data(struct dl_phdr_info *info, size_t size, void *unused)
+{
+	(void)size, (void)unused;
+	for (size_t i = 0; i < info->dlpi_phnum; i++)
+		if (info->dlpi_phdr[i].p_type == PT_TLS)
+			stack_size += info->dlpi_phdr[i].p_memsz + info->dlpi_phdr[i].p_align;
+	return 0;
+}
+
+void fr_threads_prepare(void)
+{
+	dl_iterate_phdr(add_thread_data, NULL);
+}
+
 int fr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
+	bool was_own_work = fr_shared_own_work;
 	pthread_attr_t attributes;
 	sigset_t blocked, before;
 	int err = pthread_attr_init(&attributes);
 
 	if (err)
 		return -err;
-	pthread_attr_setstacksize(&attributes, STACK_SIZE);
+	pthread_attr_setstacksize(&attributes, stack_size);
 	fr_signals_but_faults(&blocked);
-	pthread_sigmask(SIG_SETMASK, &blocked, &before);
+	fr_sigmask(SIG_SETMASK, &blocked, &before);
 	fr_mute();
+	fr_shared_own_work = true;
 	err = fr_pthread_create(thread, &attributes, run, argument);
+	fr_shared_own_work = was_own_work;
 	fr_unmute();
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	fr_signals_restore(&before);
 	pthread_attr_destroy(&attributes);
 	return -err;
 }
 
-void fr_thread_introduce(const char *name)
+void fr_thread_begin(const char *name)
 {
-	prctl(PR_SET_NAME, name);
 	fr_mute();
-	fr_profiler_enter(true);
+	fr_shared_own_work = true;
+	prctl(PR_SET_NAME, name);
+	atomic_fetch_add(&census, CHANGE + 1);
+}
+
+void fr_thread_end(void)
+{
+	atomic_fetch_add(&census, CHANGE - 1);
+}
+
+uint32_t fr_thread_census(void)
+{
+	return atomic_load(&census);
+}
+
+void fr_thread_census_after_fork(void)
+{
+	atomic_store(&census, 0);
 }
 
 void fr_thread_await_end(pid_t tid)

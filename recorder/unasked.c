@@ -1,19 +1,31 @@
 /* recorder/unasked.c - see service.h. Recordings that begin without frec_start(): whether a
- * preloaded program gets one, and when a dormant one wakes. */
+ * preloaded program gets one, when a dormant one wakes, and whether it is kept. */
+#include "checkpoint/handover.h"
 #include "checkpoint/registry.h"
+#include "profiler/account.h"
+#include "profiler/backlog.h"
+#include "profiler/masks.h"
 #include "profiler/profiler.h"
 #include "recorder/crash.h"
 #include "recorder/service.h"
 #include "storage/error.h"
+#include "storage/say.h"
+#include "storage/text.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-/* Long enough for a wrapper to have exec'd. A child that is gone sooner is not worth a recording.
- */
+/* Long enough for a wrapper to have exec'd, and for most children to have ended. */
 #define FIRST_WAKES_AFTER (50 * FR_MILLISECOND)
 #define BUSY_CHILD_WAKES_AFTER (100 * FR_MILLISECOND)
 #define IDLE_CHILD_WAKES_AFTER FR_SECOND
+/* A shell script that sets things up, and then execs, uses far less. */
+#define WRAPPER_CPU_MAX FR_SECOND
+/* A descendant that uses less does next to nothing. */
+#define HELPER_CPU_MAX (20 * FR_MILLISECOND)
+/* For our threads' table. */
+#define DESCRIPTORS_MIN 24
 
 void fr_service_go_dormant(void)
 {
@@ -23,53 +35,135 @@ void fr_service_go_dormant(void)
 	fr_mutex_unlock(&fr_service.settings_lock);
 	fr_dormant_begin();
 	fr_profiler_enter(false);
+	fr_shared_mask_open();
 }
 
-void fr_service_set_alarm(void)
+int fr_service_set_alarm(void)
 {
-	if (fr_service.is_descendant)
-		fr_dormant_set_alarm(fr_service.recorder, BUSY_CHILD_WAKES_AFTER,
-				     fr_profiler_has_hooks() && !fr_knob(FR_KNOB_FAULTS)
-					     ? IDLE_CHILD_WAKES_AFTER
-					     : BUSY_CHILD_WAKES_AFTER);
-	else
-		fr_dormant_set_alarm(fr_service.recorder, FIRST_WAKES_AFTER, FIRST_WAKES_AFTER);
+	struct fr_recorder *recorder = fr_service.recorder;
+
+	if (!fr_is_descendant(recorder))
+		return fr_dormant_set_alarm(recorder, FIRST_WAKES_AFTER, FIRST_WAKES_AFTER);
+	return fr_dormant_set_alarm(recorder, BUSY_CHILD_WAKES_AFTER,
+				    fr_profiler_has_hooks() && !fr_knob(FR_KNOB_FAULTS)
+					    ? IDLE_CHILD_WAKES_AFTER
+					    : BUSY_CHILD_WAKES_AFTER);
 }
 
-void fr_service_unmake_repository(const struct fr_recorder *recorder)
+/* It has defined no event, nobody has read it, and no chunk of it has ended. */
+static bool is_unremarkable(struct fr_recorder *recorder)
 {
-	if (fr_service.made_repository)
-		fr_site_unmake_repository(&recorder->site);
+	return fr_service.by_preload && !fr_registry_event(FR_OWN_EVENTS) &&
+	       !atomic_load(&recorder->was_read) && !atomic_load(&recorder->spool.sealed);
 }
 
-/* The repository is opened at once, for the sake of a process that goes on to drop privileges. */
+static bool samples_more_than_cpu(void)
+{
+	return fr_knob(FR_KNOB_WALL) || fr_knob(FR_KNOB_HEAP) || fr_knob(FR_KNOB_LOCKS) ||
+	       fr_knob(FR_KNOB_FAULTS);
+}
+
+bool fr_service_is_worth_keeping(struct fr_recorder *recorder, bool by_exec)
+{
+	bool dormant = fr_life_is(FR_DORMANT);
+
+	if (by_exec && is_unremarkable(recorder))
+		return (!dormant || !fr_backlog_is_empty()) &&
+		       fr_account_host_cpu() >= WRAPPER_CPU_MAX;
+	if (!fr_is_descendant(recorder))
+		return true;
+	/* Its events are with its parent, if it has any. */
+	if (dormant)
+		return !fr_backlog_is_empty() && fr_account_host_cpu() >= HELPER_CPU_MAX;
+	return !is_unremarkable(recorder) || samples_more_than_cpu() ||
+	       fr_account_host_cpu() >= HELPER_CPU_MAX;
+}
+
+void fr_say_unrecorded(const char *what, const char *cause)
+{
+	char line[FR_ERROR_MAX + 256];
+	struct fr_text text = fr_text_in(line, sizeof(line));
+
+	fr_text_add(&text, program_invocation_short_name);
+	fr_text_add(&text, " ");
+	fr_text_add(&text, what);
+	fr_text_add(&text, ": ");
+	fr_text_add(&text, cause);
+	fr_shared_say(line);
+}
+
+static int check_limits(void)
+{
+	struct rlimit limit;
+	void *room;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < DESCRIPTORS_MIN)
+		return fr_fail(-EMFILE, "it may open too few files; raise ulimit -n to %d",
+			       DESCRIPTORS_MIN);
+	if (!fr_may_write(sizeof(struct fr_identity)))
+		return fr_fail(-EFBIG, "it may write no files; raise ulimit -f");
+	/* Only where it may be short, since it is not free to find out. */
+	if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+		return 0;
+	room = fr_pages_alloc((size_t)fr_limit(fr_service.recorder, FR_KEY_MEMORY));
+	fr_pages_free(room, (size_t)fr_limit(fr_service.recorder, FR_KEY_MEMORY));
+	return room ? 0
+		    : fr_fail(-ENOMEM,
+			      "its address space has no room for the arena; raise ulimit -v, "
+			      "or lower the setting memory");
+}
+
+/* The command learns at once if it cannot be recorded. A descendant may never need a directory. */
+static int check_command(struct fr_recorder *recorder)
+{
+	int err = check_limits();
+
+	if (err || !fr_limit(recorder, FR_KEY_DISK))
+		return err;
+	err = fr_site_make_repository(&recorder->site);
+	if (!err || fr_may_pass(err))
+		return 0;
+	return fr_fail_errno(err, "cannot record in %s", recorder->site.identity.repository);
+}
+
+static int start_thread(struct fr_recorder *recorder)
+{
+	int err = fr_service_set_alarm();
+
+	if (err)
+		return fr_fail_errno(err, "no thread can be started for it (see ulimit -u and -v)");
+	/* Page faults cannot wait in a backlog, and most of them come at the start. */
+	if (fr_knob(FR_KNOB_FAULTS) && !fr_is_descendant(recorder))
+		fr_dormant_wake(recorder);
+	return 0;
+}
+
 static int start_dormant(struct fr_settings *settings)
 {
 	struct fr_clock_sample earlier = fr_clock_sample();
+	bool descendant = fr_service.is_descendant;
 	int err = fr_settings_complete(settings);
 	struct fr_recorder *recorder;
 
-	if (err || (err = fr_service_prepare()))
-		return err;
-	recorder = fr_service_new_recorder(settings, "");
-	if (!recorder)
-		return fr_fail_errno(-ENOMEM, "cannot set up the recorder");
-	fr_service.made_repository = access(settings->texts[FR_KEY_DIR], F_OK) != 0;
-	err = fr_limit(recorder, FR_KEY_DISK) ? fr_site_make_repository(&recorder->site) : 0;
-	if (err && !fr_may_pass(err)) {
-		fr_service_discard(recorder, false);
-		return fr_fail_errno(err, "cannot record in %s", settings->texts[FR_KEY_DIR]);
-	}
+	if (err || (err = fr_service_prepare()) ||
+	    (err = fr_service_new_recorder(settings, "", descendant ? FR_DESCENDANT : FR_COMMAND)))
+		return descendant ? 0 : err;
+	recorder = fr_service.recorder;
+	fr_service.by_preload = true;
 	/* Thresholds are judged before there is an arena, and with it a calibration. */
 	fr_clock_measure_rate(earlier);
-	fr_service.recorder = recorder;
-	fr_service.by_preload = true;
-	fr_crash_install();
 	fr_service_go_dormant();
-	/* Page faults cannot wait in a backlog, and most of them come at the start. */
-	if (!fr_knob(FR_KNOB_FAULTS) || fr_service.is_descendant || fr_dormant_wake(recorder))
-		fr_service_set_alarm();
-	return 0;
+	err = descendant ? 0 : check_command(recorder);
+	if (!err)
+		err = start_thread(recorder);
+	if (!err) {
+		fr_crash_install();
+		return 0;
+	}
+	atomic_store(&recorder->unwanted, true);
+	fr_service_stop(recorder);
+	fr_service_free();
+	return descendant ? 0 : err;
 }
 
 int fr_service_start_at_load(void)

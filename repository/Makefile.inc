@@ -19,6 +19,7 @@ core_sources += \
 	%D%/repair.c %D%/repair.h \
 	%D%/retention.c %D%/retention.h \
 	%D%/salvage.c %D%/salvage.h \
+	%D%/shadows.c %D%/shadows.h \
 	%D%/site.c %D%/site.h \
 	%D%/snapshot.c %D%/snapshot.h \
 	%D%/spool.c %D%/spool.h \

@@ -134,6 +134,18 @@ void fr_chunk_numbers(const struct fr_folder *folder, enum fr_stage from, struct
 	numbers->size = kept * sizeof(number);
 }
 
+uint64_t fr_bytes_in(const char *name, const struct stat *status)
+{
+	return (uint64_t)(strcmp(name, FR_ARENA_FILE) ? status->st_size : status->st_blocks * 512);
+}
+
+int fr_folder_open_arena(const struct fr_folder *folder, int flags)
+{
+	int fd = fr_open_file_at(folder->dirs[FR_SHADOW], FR_ARENA_FILE, flags);
+
+	return fd == -ENOENT ? fr_open_file_at(folder->dirs[FR_HOME], FR_ARENA_FILE, flags) : fd;
+}
+
 static int open_arenas(const char *arenas, const char *id, struct fr_name *gate)
 {
 	struct fr_text text = fr_text_in(gate->text, sizeof(gate->text));

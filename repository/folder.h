@@ -83,6 +83,11 @@ int fr_chunk_seal(int dir, int fd, uint64_t number, const struct fr_jfr_header *
  * `failed` set if a directory could not be listed. */
 void fr_chunk_numbers(const struct fr_folder *folder, enum fr_stage from, struct fr_bytes *numbers);
 
+/* What a file of a recording takes: an arena is mostly holes. */
+uint64_t fr_bytes_in(const char *name, const struct stat *status);
+
+int fr_folder_open_arena(const struct fr_folder *folder, int flags);
+
 /* Opens a recording's shadow, or with `mode` nonzero makes it. */
 int fr_shadow_open(const char *arenas, const char *id, mode_t mode);
 void fr_shadow_remove(const char *arenas, const char *id, int shadow);

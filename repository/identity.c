@@ -46,7 +46,7 @@ static void add_utc(struct fr_text *text, uint64_t ns)
 	fr_text_add(text, "Z");
 }
 
-void fr_identity_stamp(struct fr_identity *identity)
+void fr_identity_stamp(struct fr_identity *identity, int64_t age)
 {
 	struct fr_text text = fr_text_in(identity->id, sizeof(identity->id));
 	int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
@@ -57,8 +57,8 @@ void fr_identity_stamp(struct fr_identity *identity)
 	memcpy(identity->magic, MAGIC, sizeof(identity->magic));
 	identity->version = FR_IDENTITY_VERSION;
 	identity->pid = getpid();
-	identity->start_ns = fr_clock_read(CLOCK_REALTIME);
-	identity->start_boot_ns = fr_clock_read(CLOCK_BOOTTIME);
+	identity->start_ns = fr_clock_read(CLOCK_REALTIME) - age;
+	identity->start_boot_ns = fr_clock_read(CLOCK_BOOTTIME) - age;
 	identity->mount_namespace = stat("/proc/self/ns/mnt", &namespace) ? 0 : namespace.st_ino;
 	if (fd >= 0) {
 		fr_read_at(fd, identity->boot_id, 36, 0);

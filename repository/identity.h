@@ -50,8 +50,8 @@ struct fr_identity {
 	char arenas[PATH_MAX]; /* the `arena` setting */
 };
 
-/* Fills in the id and all that describes this process and this moment. */
-void fr_identity_stamp(struct fr_identity *identity);
+/* Fills in the id and all that describes this process and its start, `age` ago. */
+void fr_identity_stamp(struct fr_identity *identity, int64_t age);
 
 bool fr_is_id(const char *name);
 

@@ -14,6 +14,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+/* A younger recording of another service is left to its own next start. */
+#define OTHERS_AFTER (60 * FR_SECOND)
+
 struct job {
 	const struct fr_recovery *recovery;
 	int repository;
@@ -35,7 +38,7 @@ static int salvage(const struct fr_folder *folder, struct fr_recovered *result)
 	struct fr_arena arena;
 	struct fr_salvage salvage = { &arena, result->identity, FR_DRAIN_SALVAGE_LATER, fr_demangle,
 				      NULL };
-	int err = fr_snapshot_take(folder, false, &arena);
+	int err = fr_snapshot_take(folder, &arena);
 	uint64_t last;
 
 	if (err == -ENOENT)
@@ -157,6 +160,9 @@ static int finish(const struct job *job, const struct fr_found *found,
 	if (found->state == FR_LIVE)
 		err = salvage(folder, result);
 	FR_HOOK("recover.salvaged");
+	/* Its events are in chunks, even if the disk is too full for the rest. */
+	if (result->had_arena && result->state != FR_CRASHED)
+		unlinkat(folder->dirs[FR_SHADOW], FR_ARENA_FILE, 0);
 	if (!err)
 		err = store_all(folder, result, &last);
 	if (!err)
@@ -241,6 +247,21 @@ static bool is_orphan(const struct job *job, const struct fr_found *found)
 	       access(found->identity.repository, F_OK) != 0 && errno == ENOENT;
 }
 
+static void recover_other(const struct job *job, const struct fr_found *found)
+{
+	const struct fr_identity *identity = &found->identity;
+	struct fr_recovery recovery = { .path = identity->repository, .arenas = identity->arenas };
+	int repository;
+
+	if (!job->recovery->also_others || identity->mount_namespace != job->self.mount_namespace ||
+	    job->self.start_boot_ns - identity->start_boot_ns < OTHERS_AFTER)
+		return;
+	repository = open(identity->repository, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (repository >= 0 || errno == ENOENT)
+		fr_recover(repository, &recovery);
+	fr_close(repository);
+}
+
 /* Anyone may put a directory beside the arenas. It counts only if it is our own, or if a home in
  * the repository leads to it. */
 static void visit_shadow(void *context, const struct fr_found *found, int parent, int dir)
@@ -256,6 +277,8 @@ static void visit_shadow(void *context, const struct fr_found *found, int parent
 	if (!fr_found_belongs_to(found, job->repository, job->recovery->path)) {
 		if (ours && is_orphan(job, found))
 			fr_shadow_remove(found->identity.arenas, found->identity.id, dir);
+		else if (ours)
+			recover_other(job, found);
 		return;
 	}
 	home = fr_home_open(job->repository, found->identity.id);
@@ -273,7 +296,7 @@ int fr_recover(int repository, const struct fr_recovery *recovery)
 {
 	struct job job = { .recovery = recovery, .repository = repository };
 
-	fr_identity_stamp(&job.self);
+	fr_identity_stamp(&job.self, 0);
 	/* Shadows first: one knows where it is even if its process saw another path. */
 	fr_survey_shadows(FR_DEFAULT_ARENAS, visit_shadow, &job);
 	if (recovery->arenas && strcmp(recovery->arenas, FR_DEFAULT_ARENAS) != 0)

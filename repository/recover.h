@@ -27,6 +27,7 @@ struct fr_recovery {
 	int64_t patience;   /* with another process that is recovering or reading */
 	void (*report)(void *context, const struct fr_recovered *recovered); /* may be NULL */
 	void *context;
+	bool also_others; /* this user's other repositories, if their arenas have long been dead */
 };
 
 /* `repository` may be negative if it does not exist. Returns how many were recovered. */

@@ -1,42 +1,63 @@
 /* repository/site.c - see site.h. */
 #include "repository/site.h"
 
+#include "storage/seccomp.h"
+#include "storage/sparse.h"
 #include "storage/text.h"
 
 #include <errno.h>
+#include <linux/magic.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 /* Out of the way of hosts that count on low numbers, such as a closed standard input's, and of the
  * round ones that shell scripts pick. */
 #define ANCHORS_FROM 231
+/* Half of a tmpfs is left to others, or this much of a large one. */
+#define LEFT_FREE_MAX (1024 * FR_MIB)
+/* What an idle process's arena comes to. */
+#define ARENA_AT_FIRST (256 * FR_KIB)
 
 /* ThreadSanitizer takes a descriptor's number to mean the same file in every thread. */
 extern void __tsan_init(void) __attribute__((weak));
 
+static __attribute__((tls_model("initial-exec"))) _Thread_local enum fr_table table;
+
 void fr_site_init(struct fr_site *site)
 {
 	for (int dir = 0; dir < FR_DIRS; dir++)
-		site->anchors[dir].fd = -1;
+		site->anchors[FR_HOST_TABLE][dir].fd = site->anchors[FR_OWN_TABLE][dir].fd = -1;
 	site->arena_place = FR_PLACES;
+}
+
+static bool is_anchored_at(const struct fr_anchor *anchor, int fd)
+{
+	struct stat status;
+
+	return fd >= 0 && fstat(fd, &status) == 0 && status.st_dev == anchor->device &&
+	       status.st_ino == anchor->inode;
 }
 
 /* The anchor's descriptor if it is still ours, else -1. */
 static int anchor_of(const struct fr_site *site, enum fr_dir dir)
 {
-	const struct fr_anchor *anchor = &site->anchors[dir];
-	struct stat status;
+	const struct fr_anchor *anchor = &site->anchors[table][dir];
 
-	return anchor->fd >= 0 && fstat(anchor->fd, &status) == 0 &&
-			       status.st_dev == anchor->device && status.st_ino == anchor->inode
-		       ? anchor->fd
-		       : -1;
+	return is_anchored_at(anchor, anchor->fd) ? anchor->fd : -1;
 }
 
 void fr_site_drop_anchor(struct fr_site *site, enum fr_dir dir)
 {
 	fr_close(anchor_of(site, dir));
-	site->anchors[dir].fd = -1;
+	site->anchors[table][dir].fd = -1;
+}
+
+bool fr_site_has_anchors(const struct fr_site *site)
+{
+	return site->anchors[table][FR_DIR_REPOSITORY].fd >= 0 ||
+	       site->anchors[table][FR_DIR_WORKERS].fd >= 0;
 }
 
 /* Takes the descriptor over. */
@@ -47,16 +68,14 @@ static void keep(struct fr_site *site, enum fr_dir dir, int fd)
 
 	if (fd < 0)
 		return;
-	/* A good one stays, since tables of descriptors other than this thread's know its number.
-	 */
-	if (fstat(fd, &status) == 0 &&
-	    (anchor_of(site, dir) < 0 || status.st_dev != site->anchors[dir].device ||
-	     status.st_ino != site->anchors[dir].inode)) {
+	if ((table == FR_OWN_TABLE || !site->spare_host_table) && fstat(fd, &status) == 0 &&
+	    (anchor_of(site, dir) < 0 || !is_anchored_at(&site->anchors[table][dir], fd))) {
 		high = fcntl(fd, F_DUPFD_CLOEXEC, ANCHORS_FROM);
 		if (high < 0)
 			high = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 		fr_site_drop_anchor(site, dir);
-		site->anchors[dir] = (struct fr_anchor){ high, status.st_dev, status.st_ino };
+		site->anchors[table][dir] =
+			(struct fr_anchor){ high, status.st_dev, status.st_ino };
 	}
 	close(fd);
 }
@@ -71,13 +90,38 @@ mode_t fr_site_file_mode(const struct fr_site *site)
 	return site->open_modes ? 0644 : 0600;
 }
 
+/* For a thread of the host, which can reach our table as long as it can reach /proc. */
+static int open_through_own_table(const struct fr_site *site, enum fr_dir dir)
+{
+	const struct fr_anchor *anchor = &site->anchors[FR_OWN_TABLE][dir];
+	pid_t tid = atomic_load(&site->table_tid);
+	char room[64];
+	struct fr_text path = fr_text_in(room, sizeof(room));
+	int fd;
+
+	if (table == FR_OWN_TABLE || !tid || anchor->fd < 0)
+		return -ENOENT;
+	fr_text_add(&path, "/proc/self/task/");
+	fr_text_add_number(&path, (uint64_t)tid, 10, 1);
+	fr_text_add(&path, "/fd/");
+	fr_text_add_number(&path, (uint64_t)anchor->fd, 10, 1);
+	fd = open(room, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (is_anchored_at(anchor, fd))
+		return fd;
+	fr_close(fd);
+	return -ENOENT;
+}
+
 static int open_anchored(const struct fr_site *site, enum fr_dir dir)
 {
-	int fd = anchor_of(site, dir);
+	int anchor = anchor_of(site, dir);
+	int fd = anchor >= 0 ? fr_open_dir_at(anchor, ".") : open_through_own_table(site, dir);
 	struct stat status;
 
-	return fd >= 0 && fstat(fd, &status) == 0 && status.st_nlink ? fr_open_dir_at(fd, ".")
-								     : -ENOENT;
+	if (fd < 0 || (fstat(fd, &status) == 0 && status.st_nlink))
+		return fd;
+	close(fd);
+	return -ENOENT;
 }
 
 static int open_repository(const struct fr_site *site, bool make)
@@ -191,9 +235,29 @@ static void keep_shared(struct fr_site *site)
 		keep(site, (enum fr_dir)dir, open_shared(site, (enum fr_dir)dir, true));
 }
 
+static int make_repository(struct fr_site *site)
+{
+	int fd = open_repository(site, false);
+
+	if (fd == -ENOENT)
+		site->made_repository |= (fd = open_repository(site, true)) >= 0;
+	return fd;
+}
+
+void fr_site_anchor(struct fr_site *site)
+{
+	for (int dir = 0; dir < FR_DIRS; dir++) {
+		if (dir < FR_PLACES ? !site->proofs[dir] : site->identity.memory_only)
+			continue;
+		keep(site, (enum fr_dir)dir,
+		     dir > FR_DIR_REPOSITORY ? open_shared(site, (enum fr_dir)dir, false)
+					     : fr_site_open(site, (enum fr_dir)dir));
+	}
+}
+
 int fr_site_make_repository(struct fr_site *site)
 {
-	int fd = open_repository(site, true);
+	int fd = make_repository(site);
 	int err = fd < 0 ? fd : faccessat(fd, ".", W_OK, AT_EACCESS) ? -errno : 0;
 
 	site->open_modes = geteuid() == 0;
@@ -206,7 +270,7 @@ int fr_site_make_repository(struct fr_site *site)
 void fr_site_unmake_repository(const struct fr_site *site)
 {
 	static const char *const index_files[] = { FR_INDEX_FILE, FR_INDEX_FILE "-journal", NULL };
-	int repository = open_repository(site, false);
+	int repository = site->made_repository ? open_repository(site, false) : -1;
 	struct fr_listing listing;
 	const char *name;
 	bool unused = repository >= 0;
@@ -230,7 +294,7 @@ int fr_site_make_home(struct fr_site *site)
 	int home;
 
 	site->open_modes = geteuid() == 0;
-	keep(site, FR_DIR_REPOSITORY, open_repository(site, true));
+	keep(site, FR_DIR_REPOSITORY, make_repository(site));
 	home = claim(site, FR_HOME);
 	if (home == -EACCES && anchor_of(site, FR_DIR_WORKERS) >= 0) {
 		site->is_worker = true;
@@ -246,18 +310,54 @@ int fr_site_make_home(struct fr_site *site)
 	return 0;
 }
 
-/* The space is reserved before it is mapped, so that a store can never raise SIGBUS. */
-static int map_file(struct fr_site *site, enum fr_place place, size_t size, void **memory)
+/* Where the call is not allowed, a reservation that fails is the only limit. */
+uint64_t fr_site_shadow_room(const struct fr_site *site)
+{
+	int dir = fr_seccomp_is_stricter() ? -1 : open_place(site, FR_SHADOW, false);
+	uint64_t room = UINT64_MAX, unit, left_free;
+	struct statfs system;
+
+	if (dir >= 0 && fstatfs(dir, &system) == 0 && system.f_type == TMPFS_MAGIC &&
+	    system.f_blocks) {
+		unit = (uint64_t)system.f_bsize;
+		left_free = FR_MIN(system.f_blocks / 2, LEFT_FREE_MAX / unit);
+		room = (FR_MAX(system.f_bavail, left_free) - left_free) * unit;
+	}
+	fr_close(dir);
+	return room;
+}
+
+static int format(struct fr_site *site, void *memory, size_t size)
+{
+	struct fr_arena arena;
+	uint8_t *end;
+	int err;
+
+	memset(&site->growth, 0, sizeof(site->growth));
+	err = memory ? fr_arena_format(&arena, memory, size, &site->growth) : -ENOMEM;
+	if (err) {
+		fr_pages_free(memory, size);
+		return err;
+	}
+	/* A child must never write to its parent's arena, but for the region that is meant for it.
+	 */
+	end = arena.children.start + arena.children.size;
+	madvise(memory, (size_t)(arena.children.start - (uint8_t *)memory), MADV_DONTFORK);
+	madvise(end, (size_t)((uint8_t *)memory + size - end), MADV_DONTFORK);
+	fr_sparse_add(memory, size);
+	site->arena = arena;
+	return 0;
+}
+
+static int map_file(struct fr_site *site, enum fr_place place, size_t size)
 {
 	int dir = open_place(site, place, false), fd = -EFBIG, err;
 
 	if (fr_may_write(size))
 		fd = fr_create_at(dir, FR_ARENA_FILE, 0600);
-	err = fd < 0 ? fd : -posix_fallocate(fd, 0, (off_t)size);
-	if (!err) {
-		*memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-		err = *memory == MAP_FAILED ? -errno : 0;
-	}
+	err = fd < 0 ? fd : ftruncate(fd, (off_t)size) ? -errno : 0;
+	if (!err)
+		err = format(site, fr_pages_map(size, fd), size);
 	if (err && fd >= 0)
 		unlinkat(dir, FR_ARENA_FILE, 0);
 	if (!err)
@@ -269,26 +369,25 @@ static int map_file(struct fr_site *site, enum fr_place place, size_t size, void
 
 int fr_site_make_arena(struct fr_site *site, size_t size)
 {
-	void *memory = NULL;
+	bool crowded;
 	int shadow, err;
 
 	site->open_modes = geteuid() == 0;
 	shadow = claim(site, FR_SHADOW);
 	keep(site, FR_DIR_SHADOW, shadow);
-	err = shadow < 0 ? shadow : map_file(site, FR_SHADOW, size, &memory);
+	crowded = shadow >= 0 && fr_site_shadow_room(site) < ARENA_AT_FIRST;
+	err = shadow < 0 ? shadow : crowded ? -ENOSPC : map_file(site, FR_SHADOW, size);
 	site->errors[FR_SHADOW] = err;
 	if (shadow < 0)
 		fr_site_remove(site, FR_SHADOW);
+	if (err && !site->identity.memory_only && !site->proofs[FR_HOME] && !site->errors[FR_HOME])
+		fr_site_make_home(site);
 	if (err && site->proofs[FR_HOME])
-		err = map_file(site, FR_HOME, size, &memory);
-	if (err)
-		memory = fr_pages_alloc(size);
-	if (!memory)
-		return -ENOMEM;
-	/* A child must never write to its parent's arena, nor keep its memory. */
-	madvise(memory, size, MADV_DONTFORK);
-	fr_arena_format(&site->arena, memory, size);
-	return 0;
+		err = map_file(site, FR_HOME, size);
+	/* It then stays at its least, which is better than not to outlast a kill. */
+	if (err && crowded)
+		err = site->errors[FR_SHADOW] = map_file(site, FR_SHADOW, size);
+	return err ? format(site, fr_pages_alloc(size), size) : 0;
 }
 
 void fr_site_remove(const struct fr_site *site, enum fr_place place)
@@ -307,13 +406,20 @@ void fr_site_remove(const struct fr_site *site, enum fr_place place)
 	fr_close(dir);
 }
 
-void fr_site_blank_arena(const struct fr_site *site, bool replace)
+static void blank(uint8_t *start, const uint8_t *end)
 {
-	if (site->arena.header)
-		(void)mmap(site->arena.header, site->arena.size, PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE |
-				   (replace ? MAP_FIXED : MAP_FIXED_NOREPLACE),
-			   -1, 0);
+	(void)mmap(start, (size_t)(end - start), PROT_READ | PROT_WRITE,
+		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+}
+
+void fr_site_blank_arena(const struct fr_site *site)
+{
+	const struct fr_arena *arena = &site->arena;
+
+	if (!arena->header)
+		return;
+	blank((uint8_t *)arena->header, arena->children.start);
+	blank(arena->children.start + arena->children.size, (uint8_t *)arena->header + arena->size);
 }
 
 void fr_site_close(struct fr_site *site, bool arena_in_use)
@@ -322,10 +428,46 @@ void fr_site_close(struct fr_site *site, bool arena_in_use)
 		fr_site_drop_anchor(site, (enum fr_dir)dir);
 	for (int place = 0; place < FR_PLACES; place++)
 		fr_identity_release(site->proofs[place]);
-	if (arena_in_use)
-		fr_site_blank_arena(site, true);
-	else
+	if (arena_in_use && site->arena.header) {
+		fr_pages_replace(site->arena.header, site->arena.size);
+	} else {
+		fr_sparse_remove(site->arena.header);
 		fr_pages_free(site->arena.header, site->arena.size);
+	}
+}
+
+void fr_site_undo(struct fr_site *site)
+{
+	for (int place = 0; place < FR_PLACES; place++) {
+		if (site->proofs[place])
+			fr_site_remove(site, (enum fr_place)place);
+		fr_site_drop_anchor(site, (enum fr_dir)place);
+		fr_identity_release(site->proofs[place]);
+		site->proofs[place] = NULL;
+	}
+	fr_sparse_remove(site->arena.header);
+	fr_pages_free(site->arena.header, site->arena.size);
+	site->arena = (struct fr_arena){ 0 };
+	site->arena_place = FR_PLACES;
+}
+
+void fr_site_inherit(struct fr_site *site, struct fr_site *earlier)
+{
+	struct fr_identity *identity = &site->identity;
+	const struct fr_identity *from = &earlier->identity;
+
+	fr_site_init(site);
+	for (int dir = FR_PLACES; dir < FR_DIRS; dir++) {
+		site->anchors[FR_HOST_TABLE][dir] = earlier->anchors[FR_HOST_TABLE][dir];
+		earlier->anchors[FR_HOST_TABLE][dir].fd = -1;
+	}
+	site->spare_host_table = earlier->spare_host_table;
+	/* Not the whole of it: each page that a child writes to costs it a fault. */
+	memcpy(identity, from, offsetof(struct fr_identity, repository));
+	memcpy(identity->repository, from->repository, strlen(from->repository));
+	memcpy(identity->arenas, from->arenas, strlen(from->arenas));
+	if (earlier->arena.header)
+		memcpy(identity->parent, from->id, sizeof(from->id));
 }
 
 static unsigned next_kept(const struct fr_site *site, unsigned from, bool keep_stderr)
@@ -359,4 +501,20 @@ bool fr_site_isolate(const struct fr_site *site, bool keep_stderr)
 	while (filler >= 0 && filler <= STDERR_FILENO);
 	fr_close(filler);
 	return true;
+}
+
+bool fr_site_make_own_table(struct fr_site *site, bool keep_stderr)
+{
+	if (table == FR_HOST_TABLE && fr_site_isolate(site, keep_stderr)) {
+		memcpy(site->anchors[FR_OWN_TABLE], site->anchors[FR_HOST_TABLE],
+		       sizeof(*site->anchors));
+		atomic_store(&site->table_tid, gettid());
+		table = FR_OWN_TABLE;
+	}
+	return table == FR_OWN_TABLE;
+}
+
+void fr_site_enter_own_table(const struct fr_site *site)
+{
+	table = atomic_load(&site->table_tid) ? FR_OWN_TABLE : FR_HOST_TABLE;
 }

@@ -58,7 +58,7 @@ static int settle(int fd, const struct fr_arena *arena)
 	return err || before == after ? err : -EAGAIN;
 }
 
-static int copy(int fd, bool alive, struct fr_arena *arena)
+static int copy(int fd, struct fr_arena *arena)
 {
 	struct stat status;
 	size_t size;
@@ -74,10 +74,10 @@ static int copy(int fd, bool alive, struct fr_arena *arena)
 	if (!memory)
 		return -ENOMEM;
 	*arena = (struct fr_arena){ .header = memory };
-	err = reread(fd, arena, memory, alive ? sizeof(*arena->header) : size, NULL);
+	err = reread(fd, arena, memory, sizeof(*arena->header), NULL);
 	if (!err)
 		err = fr_arena_open(arena, memory, size);
-	if (!err && alive)
+	if (!err)
 		err = settle(fd, arena);
 	if (err) {
 		fr_pages_free(memory, size);
@@ -86,16 +86,14 @@ static int copy(int fd, bool alive, struct fr_arena *arena)
 	return err;
 }
 
-int fr_snapshot_take(const struct fr_folder *folder, bool alive, struct fr_arena *arena)
+int fr_snapshot_take(const struct fr_folder *folder, struct fr_arena *arena)
 {
-	int fd = fr_open_file_at(folder->dirs[FR_SHADOW], FR_ARENA_FILE, O_RDONLY), err;
+	int fd = fr_folder_open_arena(folder, O_RDONLY), err;
 
 	*arena = (struct fr_arena){ 0 };
-	if (fd == -ENOENT)
-		fd = fr_open_file_at(folder->dirs[FR_HOME], FR_ARENA_FILE, O_RDONLY);
 	if (fd < 0)
 		return fd == -EBADMSG || fd == -ELOOP ? -EINVAL : fd;
-	err = copy(fd, alive, arena);
+	err = copy(fd, arena);
 	close(fd);
 	return err;
 }

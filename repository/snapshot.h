@@ -11,10 +11,10 @@
 #include "repository/folder.h"
 #include "storage/arena.h"
 
-/* If the process is `alive`, its emitters may be running, and the copy is made consistent.
+/* The process's emitters may be running; the copy is consistent, and has only the buffers in use.
  * Returns 0; -ENOENT without an arena; -EAGAIN if its drain is at work; -EINVAL if it is damaged;
  * -EPROTONOSUPPORT; or another negative errno. */
-int fr_snapshot_take(const struct fr_folder *folder, bool alive, struct fr_arena *arena);
+int fr_snapshot_take(const struct fr_folder *folder, struct fr_arena *arena);
 void fr_snapshot_free(struct fr_arena *arena);
 
 #endif

@@ -131,6 +131,7 @@ int fr_spool_seal(struct fr_spool *spool, bool final, int64_t wall_offset)
 	FR_HOOK("spool.sealed");
 	fr_drain_end_chunk(&spool->drain, wall_offset);
 	atomic_fetch_add(&spool->backlog, size);
+	atomic_store(&spool->open_size, 0);
 	/* Release [sealed], pairs with the keeper's store_backlog(): the file is finished. */
 	if (size)
 		atomic_store_explicit(&spool->sealed, number, memory_order_release);
@@ -152,20 +153,25 @@ static int write_batch(struct fr_spool *spool)
 	}
 	fr_drain_commit(drain);
 	fr_chunk_write_header(spool->fd, &drain->header);
+	atomic_fetch_add(&spool->written, drain->out.size);
+	atomic_store(&spool->open_size, drain->header.size);
 	return 0;
 }
 
-static int drain_pass(struct fr_spool *spool, bool everything, bool *disk_failed)
+static int drain_pass(struct fr_spool *spool, enum fr_flush flush, bool *disk_failed)
 {
 	struct fr_drain *drain = &spool->drain;
 	const struct fr_commit *commit = &drain->commit;
 
-	fr_drain_begin(drain, everything);
+	fr_drain_begin(drain, flush != FR_FLUSH_FULL);
 	while (!is_frozen(spool)) {
 		int result = spool->must_seal || commit->header.size >= spool->chunk_size
 				     ? fr_spool_seal(spool, false, commit->wall_offset)
 				     : 0;
 
+		if (!result && flush != FR_FLUSH_FORCED &&
+		    atomic_load(&spool->written) >= atomic_load(&spool->allowed))
+			return -EAGAIN;
 		if (!result)
 			result = fr_drain_next(
 				drain, FR_MIN(BATCH_SIZE, spool->chunk_size - commit->header.size));
@@ -179,14 +185,14 @@ static int drain_pass(struct fr_spool *spool, bool everything, bool *disk_failed
 	return -ECANCELED;
 }
 
-int fr_spool_flush(struct fr_spool *spool, bool everything)
+int fr_spool_flush(struct fr_spool *spool, enum fr_flush flush)
 {
 	for (bool retried = false;; retried = true) {
 		bool disk_failed = false;
-		int err = drain_pass(spool, everything, &disk_failed), none = 0;
+		int err = drain_pass(spool, flush, &disk_failed), none = 0;
 
-		if (!err)
-			return 0;
+		if (!err || (err == -EAGAIN && !disk_failed))
+			return err;
 		fr_spool_seal(spool, false, spool->drain.commit.wall_offset);
 		if (!disk_failed || retried)
 			return err;

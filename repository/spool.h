@@ -31,6 +31,9 @@ struct fr_spool {
 	_Atomic uint64_t sealed;
 	/* Of the sealed chunks that wait to be compressed. Whoever takes one subtracts it. */
 	_Atomic int64_t backlog;
+	/* All that has been written to chunks, and the total at which an unforced drain stops. */
+	_Atomic uint64_t written, allowed;
+	_Atomic uint64_t open_size;
 	/* Set by a crash handler that could not get the rotation lock: nothing more is committed.
 	 */
 	atomic_bool frozen;
@@ -41,9 +44,15 @@ struct fr_spool {
 int fr_spool_open(struct fr_spool *spool, const struct fr_site *site, fr_demangler *demangle);
 void fr_spool_close(struct fr_spool *spool);
 
-/* Drains the full buffers, or everything, sealing chunks as they reach their size. On failure the
- * events stay in the arena. */
-int fr_spool_flush(struct fr_spool *spool, bool everything);
+enum fr_flush {
+	FR_FLUSH_FULL, /* the full buffers, as far as `allowed` goes */
+	FR_FLUSH_ALL,  /* all that was emitted, likewise */
+	FR_FLUSH_FORCED
+};
+
+/* Drains, sealing chunks as they reach their size. Returns 0; or -EAGAIN if no more is allowed, or
+ * another negative errno, and then the rest stays in the arena. */
+int fr_spool_flush(struct fr_spool *spool, enum fr_flush flush);
 
 /* Seals the open chunk, if there is one. The next one follows the wall clock of `wall_offset`.
  * After a failure nothing more is written until a later try succeeds. */

@@ -52,12 +52,17 @@ static void survey_dir(int parent, const char *prefix, fr_found_fn *visit, void 
 	}
 }
 
+void fr_survey_workers(int workers, fr_found_fn *visit, void *context)
+{
+	survey_dir(workers, FR_WORKERS_DIR "/", visit, context);
+}
+
 void fr_survey_homes(int repository, fr_found_fn *visit, void *context)
 {
 	int workers = fr_open_dir_at(repository, FR_WORKERS_DIR);
 
 	survey_dir(repository, "", visit, context);
-	survey_dir(workers, FR_WORKERS_DIR "/", visit, context);
+	fr_survey_workers(workers, visit, context);
 	fr_close(workers);
 }
 

@@ -34,6 +34,9 @@ void fr_survey_one(int dir, const char *id, enum fr_place place, struct fr_found
 
 void fr_survey_homes(int repository, fr_found_fn *visit, void *context);
 
+/* Only those of children that dropped privileges. */
+void fr_survey_workers(int workers, fr_found_fn *visit, void *context);
+
 /* Those that the caller may enter. */
 void fr_survey_shadows(const char *arenas, fr_found_fn *visit, void *context);
 

@@ -1,10 +1,12 @@
 /* storage/arena.h - the memory that holds all that is needed to read an undrained event.
  *
- * It is normally a shared mapping of a file on tmpfs, and so outlives the process. It holds
- * offsets, never pointers. Where its regions lie follows from its size alone, and that is kept in
+ * It is normally a shared mapping of a sparse file on tmpfs, and so outlives the process. Only what
+ * is in use takes memory: whoever first needs a part reserves it, so that no store raises SIGBUS.
+ * It holds offsets, never pointers. Its header lists its regions, and a process keeps that list in
  * private memory, so a wild write into the arena cannot make anyone reach outside it.
  *
- *	header | journal | crash | types | modules | heap | labels x2 | stacks x2 | states | blocks
+ *	header | journal | crash | types | modules | heap | labels x2 | stacks x2 | children |
+ *	states | blocks
  *
  * Threads: any; each region's module says who writes it.
  * Signals: safe.
@@ -15,7 +17,7 @@
 #include "storage/loss.h"
 #include "storage/memory.h"
 
-#define FR_ARENA_VERSION 1
+#define FR_ARENA_VERSION 2
 #define FR_ARENA_MIN FR_MIB
 #define FR_ARENA_MAX (1024 * FR_MIB)
 #define FR_JOURNAL_SIZE (4 * FR_KIB)
@@ -27,6 +29,7 @@
 #define FR_ORDERS 4
 #define FR_UNIT_SIZE 1088u
 #define FR_BLOCK_UNITS 64u
+#define FR_BLOCK_SIZE ((size_t)FR_BLOCK_UNITS * FR_UNIT_SIZE)
 
 enum fr_pool_kind {
 	FR_LABELS,
@@ -46,6 +49,23 @@ static inline void fr_counter_add(struct fr_counter *counter)
 	atomic_fetch_add_explicit(&counter->total, 1, memory_order_relaxed);
 }
 
+enum fr_region_name {
+	FR_REGION_JOURNAL,
+	FR_REGION_CRASH,
+	FR_REGION_TYPES,
+	FR_REGION_MODULES,
+	FR_REGION_HEAP,
+	FR_REGION_POOLS, /* two of each kind */
+	FR_REGION_CHILDREN = FR_REGION_POOLS + 2 * FR_POOL_KINDS,
+	FR_REGION_STATES,
+	FR_REGION_BLOCKS,
+	FR_REGIONS
+};
+
+struct fr_extent {
+	uint64_t offset, size;
+};
+
 struct fr_arena_header {
 	char magic[8];
 	uint64_t version;
@@ -55,6 +75,8 @@ struct fr_arena_header {
 	_Atomic uint64_t thread_keys;
 	_Atomic uint64_t heap_sampled; /* ever */
 	struct fr_counter overflows[FR_POOL_KINDS];
+	_Atomic uint32_t bell;	       /* see postbox.h */
+	_Atomic uint32_t has_children; /* whether that region is in use */
 
 	/* Touched whenever a buffer changes hands. All but the tickets are only hints. */
 	_Alignas(64) _Atomic uint64_t tickets;
@@ -65,11 +87,24 @@ struct fr_arena_header {
 	_Atomic uint32_t oldest_cursor;
 
 	_Alignas(64) struct fr_loss losses[FR_LOSSES];
+
+	/* From version 2. In version 1 the regions follow from the size. */
+	struct fr_extent regions[FR_REGIONS];
+	uint64_t regions_checksum;
 };
 
 struct fr_region {
 	uint8_t *start;
 	size_t size;
+	_Atomic size_t *reserved; /* of a pool that grows: its bytes that may be touched */
+};
+
+/* How far a live arena has grown; in private memory. Counts are of blocks. */
+struct fr_growth {
+	_Atomic uint32_t reached; /* later blocks have never been used, and have no state yet */
+	_Atomic uint32_t held;	  /* those that take memory */
+	_Atomic uint32_t allowed; /* the most that may */
+	_Atomic size_t pools[FR_POOL_KINDS][2];
 };
 
 /* One process's view of an arena. */
@@ -82,9 +117,11 @@ struct fr_arena {
 	struct fr_region modules;
 	struct fr_region heap;
 	struct fr_region pools[FR_POOL_KINDS][2];
+	struct fr_region children;
 	_Atomic uint64_t *states; /* one per unit */
 	uint8_t *blocks;
 	uint32_t units;
+	struct fr_growth *growth;  /* NULL in a copy, all of which may be touched */
 	uint64_t first_generation; /* while live: what is older belongs to another recording */
 };
 
@@ -94,10 +131,11 @@ static inline const struct fr_region *fr_pool_of(const struct fr_arena *arena,
 	return &arena->pools[kind][generation % 2];
 }
 
-/* Makes a new arena in zeroed memory of FR_ARENA_MIN to FR_ARENA_MAX bytes. */
-void fr_arena_format(struct fr_arena *arena, void *memory, size_t size);
+/* Makes a new arena in zeroed memory of FR_ARENA_MIN to FR_ARENA_MAX bytes, with a zeroed `growth`.
+ * Returns 0, or -ENOSPC if its first pages cannot be reserved. */
+int fr_arena_format(struct fr_arena *arena, void *memory, size_t size, struct fr_growth *growth);
 
-/* Returns 0, -EPROTONOSUPPORT for another version's arena, or -EINVAL. */
+/* Returns 0, -EPROTONOSUPPORT for a later version's arena, or -EINVAL. */
 int fr_arena_open(struct fr_arena *arena, void *memory, size_t size);
 
 #endif

@@ -7,6 +7,8 @@
  *
  *	FREE -> TAKEN -> OWNED -> FULL -> FREE		the last step by the drain
  *	                          FULL -> STOLEN -> TAKEN	by an emitter, when none is free
+ *	ABSENT -> TAKEN -> FREE				a block gets its memory
+ *	FREE -> TAKEN -> ABSENT				the recorder gives that back
  *
  * The drain claims an OWNED or FULL buffer while it reads it; a claimed one cannot be stolen.
  * Free buffers are handed out round the table, so the one that rested longest goes first: a
@@ -27,6 +29,7 @@ enum fr_buffer_state {
 	FR_BUFFER_OWNED,
 	FR_BUFFER_FULL,
 	FR_BUFFER_STOLEN, /* intact, but about to be counted as lost */
+	FR_BUFFER_ABSENT, /* a block that has no memory */
 };
 
 /* A position in a buffer: events in the high half, bytes in the low. */
@@ -84,13 +87,33 @@ static inline struct fr_buffer *fr_buffer_at(const struct fr_arena *arena, uint3
 	return (struct fr_buffer *)(arena->blocks + (size_t)unit * FR_UNIT_SIZE);
 }
 
-void fr_buffers_format(struct fr_arena *arena);
+/* False if the first block cannot be reserved. */
+bool fr_buffers_format(struct fr_arena *arena);
 
-/* For emitters. Gets a buffer of order `wanted` if it can, and of `least` at the least. If none
- * is free it takes the oldest full one, and counts the events in it as lost. */
-bool fr_buffer_acquire(const struct fr_arena *arena, unsigned wanted, unsigned least,
-		       const struct fr_author *author, uint64_t generation, uint64_t ticks,
+struct fr_buffer_wish {
+	unsigned wanted, least; /* orders */
+	uint8_t lane;		/* tells most lanes apart */
+	const struct fr_author *author;
+	uint64_t generation, ticks;
+};
+
+/* For emitters. If no buffer is free the arena grows. If it may not, this takes the oldest full
+ * buffer of the lane that has most, so that those who flood pay, and counts its events as lost. */
+bool fr_buffer_acquire(const struct fr_arena *arena, const struct fr_buffer_wish *wish,
 		       struct fr_handle *handle);
+
+/* For the recorder. The first lets the buffers take up to so many bytes more than they have; the
+ * others grow or shrink the arena until about that many whole blocks are free. */
+void fr_buffers_allow(const struct fr_arena *arena, uint64_t more);
+void fr_buffers_grow(const struct fr_arena *arena, uint32_t free);
+void fr_buffers_shrink(const struct fr_arena *arena, uint32_t free);
+
+/* For a crash, which may be for want of address space. The arena grows no more. */
+void fr_buffers_unmap_unused(const struct fr_arena *arena);
+
+/* The bytes that buffers take now; and how many blocks' worth of them is full. */
+size_t fr_buffers_size(const struct fr_arena *arena);
+uint32_t fr_buffers_full_blocks(const struct fr_arena *arena);
 
 /* For anyone. Makes the buffer FULL, unless that use of it is already over. */
 void fr_buffer_retire(const struct fr_arena *arena, struct fr_handle handle);

@@ -44,6 +44,13 @@ static inline int64_t fr_now(void)
 	return fr_clock_read(CLOCK_MONOTONIC);
 }
 
+/* The first time after `now` in the series of `due`, or in one that starts now if that is 0. Work
+ * that keeps its phase so needs one wake-up for all of it. */
+static inline int64_t fr_next_period(int64_t due, int64_t now, int64_t period)
+{
+	return due ? due + ((now - due) / period + 1) * period : now + period;
+}
+
 static inline uint64_t fr_counter(void)
 {
 #if defined(__x86_64__)

@@ -7,6 +7,9 @@
 #define FR_COMPILER_H
 
 #define FR_INLINE static inline __attribute__((always_inline))
+/* For the preload library, under a symbol version that is not part of the API. */
+#define FR_PRIVATE __attribute__((visibility("default")))
+
 #define FR_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define FR_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 

@@ -21,6 +21,8 @@ static _Atomic uint32_t visitors;
 /* After a failed barrier the marks may lag for a moment. */
 static _Atomic int64_t marks_valid_from;
 
+static atomic_bool has_barrier;
+
 static bool is_off(uint64_t word)
 {
 	return (word & FR_EPOCH_OFF) || word < FR_EPOCH_STEP;
@@ -52,9 +54,16 @@ bool fr_epoch_is_off(void)
 	return is_off(atomic_load(&fr_epoch));
 }
 
+void fr_epoch_prepare(void)
+{
+	atomic_store(&has_barrier, membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED));
+}
+
 void fr_epoch_open(struct fr_arena *arena)
 {
-	bool fast = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+	/* That costs nothing where the child has inherited the registration. */
+	bool fast =
+		atomic_load(&has_barrier) && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
 
 	madvise(&fr_epoch_page, sizeof(fr_epoch_page), MADV_WIPEONFORK);
 	arena->first_generation = atomic_fetch_add(&newest_generation, 1) + 1;
@@ -90,7 +99,9 @@ bool fr_epoch_left(uint64_t generation)
 
 	if (fr_now() < atomic_load(&marks_valid_from))
 		return false;
-	for (struct fr_thread *thread = fr_threads; thread < fr_threads + count; thread++) {
+	for (uint32_t slot = 0; slot < count; slot++) {
+		struct fr_thread *thread = fr_thread_at(slot);
+
 		for (int i = 0; i < FR_LANES && thread != fr_self; i++) {
 			/* Also acquire [mark], pairs with fr_lane_leave(): its record is whole. */
 			uint64_t mark = atomic_load(&thread->lanes[i].mark);
@@ -142,7 +153,8 @@ void fr_epoch_count_loss(const struct fr_author *author, enum fr_loss_cause caus
 	const struct fr_arena *arena = fr_epoch_visit();
 
 	if (arena)
-		fr_loss_add(arena->header->losses, author, cause, 1, ticks, ticks);
+		fr_loss_add(arena->header->losses, author, FR_LOSS_OF_ANY_TYPE(cause), 1, ticks,
+			    ticks);
 	fr_epoch_end_visit();
 }
 

@@ -41,6 +41,10 @@ extern void (*_Atomic fr_epoch_detour)(void);
 uint64_t fr_epoch_generation(void);
 bool fr_epoch_is_off(void);
 
+/* Asks the kernel for its barrier. In a process with threads the first call takes milliseconds, so
+ * no emit makes it; a forked child inherits the answer. */
+void fr_epoch_prepare(void);
+
 /* Lets emitters into the arena, in a new generation. FR_EPOCH_DETOUR stays as it is. */
 void fr_epoch_open(struct fr_arena *arena);
 

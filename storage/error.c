@@ -80,13 +80,19 @@ int fr_fail(int err, const char *format, ...)
 
 int fr_fail_errno(int err, const char *format, ...)
 {
-	char room[128];
 	va_list arguments;
 
 	va_start(arguments, format);
-	set_sentence(strerror_r(-err, room, sizeof(room)), format, arguments);
+	set_sentence(fr_errno_text(err), format, arguments);
 	va_end(arguments);
 	return err;
+}
+
+const char *fr_errno_text(int err)
+{
+	const char *text = strerrordesc_np(-err);
+
+	return text ? text : "Unknown error";
 }
 
 const char *frec_error(void)

@@ -13,6 +13,15 @@
 /* Keys in a file wrap at 2^31, so a thread gives its key up well before it could come round. */
 #define KEY_LASTS (UINT64_C(1) << 30)
 
+void fr_lane_find_labels(struct fr_lane *lane)
+{
+	static uint64_t zeros[16];
+	static const struct fr_region empty = { (uint8_t *)zeros, 0, NULL };
+	const struct fr_region *pool = fr_pool_of(lane->arena, FR_LABELS, fr_lane_generation(lane));
+
+	lane->labels = atomic_load(pool->reserved) ? pool : &empty;
+}
+
 /* Moves an entered lane to the epoch that it entered. */
 static void follow(struct fr_lane *lane, const struct fr_arena *arena, uint64_t epoch)
 {
@@ -29,8 +38,10 @@ static void follow(struct fr_lane *lane, const struct fr_arena *arena, uint64_t 
 	lane->written = 0;
 	lane->named_ticks = 0;
 	lane->arena = arena;
-	lane->labels = fr_pool_of(arena, FR_LABELS, epoch / FR_EPOCH_STEP);
+	/* A handler that finds the new epoch here must not find the key of another recording. */
+	atomic_signal_fence(memory_order_seq_cst);
 	lane->epoch = epoch;
+	fr_lane_find_labels(lane);
 }
 
 /* False if nothing is recording; the lane is then left. */
@@ -58,23 +69,38 @@ void fr_lanes_init(void)
 	fr_threads_init(retire_buffers);
 }
 
-/* A key means one name for good, so a renamed thread gets a new one. */
+static bool has_key_for(const struct fr_lane *lane, const struct fr_arena *arena, const char *name)
+{
+	/* Relaxed: it only has to be about right. */
+	uint64_t keys = atomic_load_explicit(&arena->header->thread_keys, memory_order_relaxed);
+
+	return lane->author.key && fr_lane_generation(lane) >= arena->first_generation &&
+	       !memcmp(name, lane->author.name, sizeof(lane->author.name)) &&
+	       keys - lane->author.key < KEY_LASTS;
+}
+
+/* A key means one name for good, so a renamed thread gets a new one. Its lanes share it. */
 static void refresh_author(struct fr_lane *lane, uint64_t ticks)
 {
-	_Atomic uint64_t *keys = &lane->arena->header->thread_keys;
 	char name[FR_THREAD_NAME_SIZE] = { 0 };
+	uint64_t key = 0;
 	int saved = errno;
 
 	prctl(PR_GET_NAME, name);
 	errno = saved;
 	lane->named_ticks = ticks;
 	fr_thread_ensure_signal_stack(fr_self);
-	/* Relaxed: it only has to be about right. */
-	if (lane->author.key && !memcmp(name, lane->author.name, sizeof(name)) &&
-	    atomic_load_explicit(keys, memory_order_relaxed) - lane->author.key < KEY_LASTS)
+	if (has_key_for(lane, lane->arena, name))
 		return;
+	for (int i = 0; i < FR_LANES; i++)
+		if (has_key_for(&fr_self->lanes[i], lane->arena, name))
+			key = fr_self->lanes[i].author.key;
+	/* In this order, for a handler that looks at this lane meanwhile. */
+	lane->author.key = 0;
+	atomic_signal_fence(memory_order_seq_cst);
 	memcpy(lane->author.name, name, sizeof(name));
-	lane->author.key = fr_author_key(lane->arena);
+	atomic_signal_fence(memory_order_seq_cst);
+	lane->author.key = key ? key : fr_author_key(lane->arena);
 }
 
 void fr_lane_refresh_name(struct fr_lane *lane, uint64_t ticks)
@@ -101,13 +127,18 @@ static void adapt_size(struct fr_lane *lane, uint64_t ticks)
 		lane->wanted_order++;
 }
 
-bool fr_lane_refill(struct fr_lane *lane, uint32_t size, uint64_t ticks)
+bool fr_lane_refill(struct fr_lane *lane, uint32_t size, uint32_t type, uint64_t ticks)
 {
 	const struct fr_arena *arena = lane->arena;
-	unsigned least = 0;
+	struct fr_buffer_wish wish = {
+		.lane = (uint8_t)((uintptr_t)fr_self->slot * FR_LANES + (lane != fr_self->lanes)),
+		.author = &lane->author,
+		.generation = fr_lane_generation(lane),
+		.ticks = ticks,
+	};
 
-	while (fr_order_capacity(least) < size)
-		least++;
+	while (fr_order_capacity(wish.least) < size)
+		wish.least++;
 	if (lane->capacity) {
 		lane->buffer->closed_ticks = ticks;
 		fr_buffer_retire(arena, lane->handle);
@@ -117,10 +148,10 @@ bool fr_lane_refill(struct fr_lane *lane, uint32_t size, uint64_t ticks)
 	lane->written = 0;
 	if (!lane->named_ticks || fr_ticks_between(lane->named_ticks, ticks) > NAME_LASTS)
 		refresh_author(lane, ticks);
-	if (!fr_buffer_acquire(arena, FR_MAX(least, lane->wanted_order), least, &lane->author,
-			       lane->epoch / FR_EPOCH_STEP, ticks, &lane->handle)) {
-		fr_loss_add(arena->header->losses, &lane->author, FR_LOSS_NO_BUFFER, 1, ticks,
-			    ticks);
+	wish.wanted = FR_MAX(wish.least, lane->wanted_order);
+	if (!fr_buffer_acquire(arena, &wish, &lane->handle)) {
+		fr_loss_add(arena->header->losses, &lane->author,
+			    (struct fr_loss_kind){ FR_LOSS_NO_BUFFER, type }, 1, ticks, ticks);
 		return false;
 	}
 	lane->buffer = fr_buffer_at(arena, lane->handle.unit);
@@ -129,7 +160,7 @@ bool fr_lane_refill(struct fr_lane *lane, uint32_t size, uint64_t ticks)
 	return true;
 }
 
-struct fr_lane *fr_lane_enter(uint64_t ticks)
+FR_INLINE struct fr_lane *enter(uint64_t ticks, bool last_first)
 {
 	struct fr_thread *thread = fr_self ? fr_self : fr_thread_adopt();
 
@@ -137,10 +168,23 @@ struct fr_lane *fr_lane_enter(uint64_t ticks)
 		fr_epoch_count_loss(NULL, FR_LOSS_THREADS, ticks);
 		return NULL;
 	}
-	for (struct fr_lane *lane = thread->lanes; lane < thread->lanes + FR_LANES; lane++)
+	for (int i = 0; i < FR_LANES; i++) {
+		struct fr_lane *lane = &thread->lanes[last_first ? FR_LANES - 1 - i : i];
+
 		if (!fr_lane_busy(lane))
 			return fr_lane_try_enter(lane) || catch_up(lane, true) ? lane : NULL;
+	}
 	/* The interrupted emits may be changing their authors, so this loss has none. */
 	fr_epoch_count_loss(NULL, FR_LOSS_NESTING, ticks);
 	return NULL;
+}
+
+struct fr_lane *fr_lane_enter(uint64_t ticks)
+{
+	return enter(ticks, false);
+}
+
+struct fr_lane *fr_lane_enter_to_sample(uint64_t ticks)
+{
+	return enter(ticks, true);
 }

@@ -68,7 +68,10 @@ static inline uint64_t fr_author_key(const struct fr_arena *arena)
 void fr_lane_refresh_name(struct fr_lane *lane, uint64_t ticks);
 
 /* Changes to a buffer with room for `size` bytes. If there is none, counts the event as lost. */
-bool fr_lane_refill(struct fr_lane *lane, uint32_t size, uint64_t ticks);
+bool fr_lane_refill(struct fr_lane *lane, uint32_t size, uint32_t type, uint64_t ticks);
+
+/* Points `labels` at the generation's pool, once that has memory. */
+void fr_lane_find_labels(struct fr_lane *lane);
 
 /* Commits up to the position `written`. Takes the lane's buffer as the caller read it. */
 static inline void fr_lane_publish(struct fr_lane *lane, struct fr_buffer *buffer, uint64_t written)
@@ -87,5 +90,9 @@ static inline void fr_lane_commit(struct fr_lane *lane, struct fr_buffer *buffer
 /* Finds and enters the calling thread's first idle lane. NULL if nothing is recording, or if the
  * event had to be counted as lost. */
 struct fr_lane *fr_lane_enter(uint64_t ticks);
+
+/* The same for a sample, with the last lane first. In buffers of their own, a thread's samples
+ * outlast a flood of its events. */
+struct fr_lane *fr_lane_enter_to_sample(uint64_t ticks);
 
 #endif

@@ -5,7 +5,9 @@
 #define OPENING (UINT64_C(1) << 46)
 #define OPEN (UINT64_C(1) << 47)
 #define INCARNATION (UINT64_C(1) << 48)
+/* A tag has the cause, above that the key, and from this bit on the type plus one. */
 #define CAUSE_BITS 8
+#define TYPE_SHIFT 47
 
 void fr_losses_format(struct fr_loss *losses)
 {
@@ -54,31 +56,36 @@ static bool try_entry(struct fr_loss *loss, const struct fr_author *author, uint
 	}
 }
 
-void fr_loss_add(struct fr_loss *losses, const struct fr_author *author, enum fr_loss_cause cause,
+void fr_loss_add(struct fr_loss *losses, const struct fr_author *author, struct fr_loss_kind kind,
 		 uint64_t count, uint64_t first_ticks, uint64_t last_ticks)
 {
 	const unsigned named = FR_LOSSES - FR_LOSS_CAUSES;
+	const struct fr_author *who = author ? author : &(const struct fr_author){ 0 };
+	uint64_t tag = (uint64_t)(kind.type + 1) << TYPE_SHIFT |
+		       (who->key << CAUSE_BITS) % (UINT64_C(1) << TYPE_SHIFT) | kind.cause;
 
-	for (unsigned i = 0; author && i < named; i++) {
-		struct fr_loss *loss = &losses[FR_LOSS_CAUSES + (author->key + i) % named];
+	for (unsigned i = 0; tag != kind.cause && i < named; i++) {
+		struct fr_loss *loss = &losses[FR_LOSS_CAUSES + (who->key + kind.type + i) % named];
 
-		if (try_entry(loss, author, author->key << CAUSE_BITS | cause, count)) {
+		if (try_entry(loss, who, tag, count)) {
 			widen(loss, first_ticks, last_ticks);
 			return;
 		}
 	}
-	widen(&losses[cause], first_ticks, last_ticks);
+	widen(&losses[kind.cause], first_ticks, last_ticks);
 	/* Relaxed: nothing else in this entry changes. */
-	atomic_fetch_add_explicit(&losses[cause].word, count, memory_order_relaxed);
+	atomic_fetch_add_explicit(&losses[kind.cause].word, count, memory_order_relaxed);
 }
 
-uint64_t fr_loss_count(struct fr_loss *loss, enum fr_loss_cause *cause)
+uint64_t fr_loss_count(struct fr_loss *loss, struct fr_loss_kind *kind)
 {
 	/* Acquire [loss-word], pairs with try_entry(): the author and the tag are complete. */
 	uint64_t word = atomic_load_explicit(&loss->word, memory_order_acquire);
-	uint8_t stored = (uint8_t)atomic_load_explicit(&loss->tag, memory_order_relaxed);
+	uint64_t tag = atomic_load_explicit(&loss->tag, memory_order_relaxed);
+	uint8_t cause = (uint8_t)tag;
 
-	*cause = stored < FR_LOSS_CAUSES ? (enum fr_loss_cause)stored : FR_LOSS_DAMAGED;
+	kind->cause = cause < FR_LOSS_CAUSES ? (enum fr_loss_cause)cause : FR_LOSS_DAMAGED;
+	kind->type = (uint32_t)(tag >> TYPE_SHIFT) - 1;
 	return word & OPEN ? word & COUNT_MASK : 0;
 }
 

@@ -6,6 +6,7 @@
 #ifndef FR_MEMORY_H
 #define FR_MEMORY_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -19,6 +20,25 @@
 /* Zeroed whole pages, or NULL. */
 void *fr_pages_alloc(size_t size);
 void fr_pages_free(void *pages, size_t size);
+
+/* The same; or, unless `fd` is negative, a shared mapping of that file's start. */
+void *fr_pages_map(size_t size, int fd);
+
+/* The pages at `place`, which the first caller allocates. NULL if that fails. */
+void *fr_pages_once(void *_Atomic *place, size_t size);
+
+/* Puts private zeros in place of whatever is mapped there. */
+bool fr_pages_replace(void *pages, size_t size);
+
+/* Makes the kernel provide these bytes of a mapped file now, and leaves their content alone. False
+ * where a store would have raised SIGBUS, as on a full file system. */
+bool fr_pages_reserve(void *start, size_t size);
+
+/* Gives back the whole pages among these bytes. Their content is then undefined. */
+void fr_pages_release(void *start, size_t size);
+
+/* Set once the host has called mlockall(): new pages are then kept out of that lock. */
+extern atomic_bool fr_pages_stay_unlocked;
 
 /* A growing array of bytes; all zero is an empty one. Once growth has failed, later appends do
  * nothing, so that a writer need only look at `failed` when it is done. */

@@ -9,6 +9,7 @@
 #ifndef FR_MUTEX_H
 #define FR_MUTEX_H
 
+#include "storage/signals.h"
 #include "storage/thread.h"
 
 #include <pthread.h>
@@ -21,10 +22,9 @@ struct fr_mutex {
 
 static inline void fr_mutex_lock(struct fr_mutex *mutex)
 {
-	sigset_t all, before;
+	sigset_t before;
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
+	fr_signals_block(&before);
 	fr_mute();
 	pthread_mutex_lock(&mutex->mutex);
 	mutex->mask_before = before;
@@ -36,7 +36,7 @@ static inline void fr_mutex_unlock(struct fr_mutex *mutex)
 
 	pthread_mutex_unlock(&mutex->mutex);
 	fr_unmute();
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	fr_signals_restore(&before);
 }
 
 #endif

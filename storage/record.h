@@ -46,6 +46,12 @@ static inline uint32_t fr_record_type(uint64_t head)
 	return (uint16_t)head;
 }
 
+/* Without the flag that says whom it is about. */
+static inline uint32_t fr_record_event_type(uint64_t head)
+{
+	return fr_record_type(head) & ~FR_RECORD_FOR_OTHER;
+}
+
 static inline uint32_t fr_record_words(uint64_t head)
 {
 	return (uint16_t)(head >> 16);

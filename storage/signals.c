@@ -3,7 +3,25 @@
 
 #include "storage/memory.h"
 
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 int (*fr_sigaction)(int, const struct sigaction *, struct sigaction *) = sigaction;
+int (*fr_sigmask)(int, const sigset_t *, sigset_t *) = pthread_sigmask;
+
+void fr_signals_block(sigset_t *before)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	fr_sigmask(SIG_BLOCK, &all, before);
+}
+
+void fr_signals_restore(const sigset_t *before)
+{
+	fr_sigmask(SIG_SETMASK, before, NULL);
+}
 
 void fr_host_action_swap(struct fr_host_action *host, const struct sigaction *action,
 			 struct sigaction *before)
@@ -18,6 +36,20 @@ void fr_host_action_swap(struct fr_host_action *host, const struct sigaction *ac
 	}
 	if (before)
 		*before = *old;
+}
+
+void fr_signal_put_off(int signal, siginfo_t *info, ucontext_t *context, bool to_any_thread)
+{
+	int saved = errno;
+
+	fr_signals_block(NULL);
+	sigaddset(&context->uc_sigmask, signal);
+	/* The kernel lets only the main thread pass on the details of another sender. */
+	if (!to_any_thread)
+		syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), signal, info);
+	else if (syscall(SYS_rt_sigqueueinfo, getpid(), signal, info) != 0)
+		kill(getpid(), signal);
+	errno = saved;
 }
 
 void fr_signal_forward(int signal, struct fr_host_action *host, siginfo_t *info,
@@ -36,12 +68,12 @@ void fr_signal_forward(int signal, struct fr_host_action *host, siginfo_t *info,
 		sigaddset(&action.sa_mask, signal);
 	if ((unsigned)action.sa_flags & SA_RESETHAND)
 		fr_host_action_swap(host, &by_default, NULL);
-	pthread_sigmask(SIG_SETMASK, &action.sa_mask, &before);
+	fr_sigmask(SIG_SETMASK, &action.sa_mask, &before);
 	if (action.sa_flags & SA_SIGINFO)
 		action.sa_sigaction(signal, info, context);
 	else
 		action.sa_handler(signal);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	fr_signals_restore(&before);
 }
 
 void fr_signals_but_faults(sigset_t *set)

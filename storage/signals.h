@@ -11,8 +11,14 @@
 #include <stdbool.h>
 #include <ucontext.h>
 
-/* sigaction() itself, past the preload library's hook. Changed only at load. */
+/* sigaction() and pthread_sigmask() themselves, past the preload library's hooks. Changed only at
+ * load. */
 extern int (*fr_sigaction)(int signal, const struct sigaction *action, struct sigaction *before);
+extern int (*fr_sigmask)(int how, const sigset_t *set, sigset_t *before);
+
+/* Blocks every signal, and gives the mask to put back with fr_signals_restore(). */
+void fr_signals_block(sigset_t *before);
+void fr_signals_restore(const sigset_t *before);
 
 /* What the host wants done on a signal. A change goes into the next of a few copies, so a handler
  * never reads half of one. All zero is the default action. */
@@ -34,6 +40,15 @@ static inline bool fr_signal_has_handler(const struct sigaction *action)
 {
 	return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
+
+/* Ignored by default, and no other meaning to the kernel. */
+static inline bool fr_signal_is_harmless(int signal)
+{
+	return signal == SIGURG || signal == SIGWINCH;
+}
+
+/* From a handler: has the signal delivered again once the interrupted code unblocks it. */
+void fr_signal_put_off(int signal, siginfo_t *info, ucontext_t *context, bool to_any_thread);
 
 /* Calls the host's handler, if it has one, with the mask and the one-shot behaviour that the kernel
  * would have given it. */

@@ -3,6 +3,7 @@
 
 #include "storage/epoch.h"
 #include "storage/postbox.h"
+#include "storage/sparse.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -13,23 +14,25 @@
 
 /* Beside the kernel's signal frames. Generous, since the host's own handlers may run here. */
 #define SIGNAL_STACK_ROOM (256 * FR_KIB)
-/* A guard costs two of the 65,530 mappings that a process may have, so there is a limit. */
-#define GUARDED_THREADS 8192
+/* A process may have only 65,530 mappings. So the first threads have an area with a guard, which
+ * takes two, and the others share one among several. */
+#define GUARDED_THREADS 64
+#define AREAS_IN_A_GROUP 32
+#define THREADS_IN_A_TABLE 128
 /* glibc keeps this many keys in the thread itself; setting a later one may call malloc. */
 #define KEYS_WITHOUT_MALLOC 32
 #define SWEEP_EVERY 256
 #define SCRATCH_SIZE (FR_LANES * FR_SCRATCH_SIZE)
 #define SCRATCH_RESET 256
 
-struct fr_thread fr_threads[FR_THREADS_MAX];
 __attribute__((tls_model("initial-exec"))) _Thread_local struct fr_thread *fr_self;
 __attribute__((tls_model("initial-exec"))) _Thread_local int fr_muted;
 
 /* 0 is free, else a tid. [thread-slot]: the store in release() pairs with the exchange in
  * take_slot(), so the next thread finds the last one done with the lanes and the mapping. */
 static _Atomic pid_t owners[FR_THREADS_MAX];
-/* Guard page, signal stack, scratch. It stays with the slot, for the next thread. */
-static uint8_t *mappings[FR_THREADS_MAX];
+static void *_Atomic tables[FR_THREADS_MAX / THREADS_IN_A_TABLE];
+static void *_Atomic groups[FR_THREADS_MAX / AREAS_IN_A_GROUP];
 static _Atomic uint32_t slots_used;
 static _Atomic uint32_t adoptions;
 
@@ -38,15 +41,16 @@ static pthread_key_t exit_key;
 static bool have_exit_key;
 static size_t page_size, stack_size;
 
-static size_t slot_of(const struct fr_thread *thread)
+struct fr_thread *fr_thread_at(uint32_t slot)
 {
-	return (size_t)(thread - fr_threads);
+	return (struct fr_thread *)atomic_load(&tables[slot / THREADS_IN_A_TABLE]) +
+	       slot % THREADS_IN_A_TABLE;
 }
 
-static void release(size_t slot)
+static void release(uint32_t slot)
 {
 	for (int i = 0; i < FR_LANES; i++)
-		atomic_store(&fr_threads[slot].lanes[i].mark, 0);
+		atomic_store(&fr_thread_at(slot)->lanes[i].mark, 0);
 	atomic_store_explicit(&owners[slot], 0, memory_order_release);
 }
 
@@ -62,11 +66,11 @@ static void on_thread_exit(void *unused)
 	fr_self = NULL;
 	atomic_signal_fence(memory_order_seq_cst);
 	exit_hook(thread);
-	if (mappings[slot_of(thread)] && sigaltstack(NULL, &stack) == 0 &&
-	    stack.ss_sp == mappings[slot_of(thread)] + page_size &&
+	if (thread->area && sigaltstack(NULL, &stack) == 0 &&
+	    stack.ss_sp == thread->area + page_size &&
 	    sigaltstack(&(stack_t){ .ss_flags = SS_DISABLE }, NULL) != 0)
 		return; /* Still on it: the sweep frees the slot. */
-	release(slot_of(thread));
+	release(thread->slot);
 }
 
 void fr_threads_init(void (*at_exit)(struct fr_thread *))
@@ -89,6 +93,10 @@ static struct fr_thread *take_slot(pid_t tid)
 		pid_t nobody = 0;
 		uint32_t used;
 
+		if (slot % THREADS_IN_A_TABLE == 0 &&
+		    !fr_pages_once(&tables[slot / THREADS_IN_A_TABLE],
+				   THREADS_IN_A_TABLE * sizeof(struct fr_thread)))
+			return NULL;
 		if (atomic_load_explicit(&owners[slot], memory_order_relaxed) ||
 		    !atomic_compare_exchange_strong_explicit(&owners[slot], &nobody, tid,
 							     memory_order_acquire,
@@ -98,30 +106,47 @@ static struct fr_thread *take_slot(pid_t tid)
 		used = atomic_load(&slots_used);
 		while (used <= slot && !atomic_compare_exchange_weak(&slots_used, &used, slot + 1))
 			;
-		return &fr_threads[slot];
+		fr_thread_at(slot)->slot = slot;
+		return fr_thread_at(slot);
 	}
 	return NULL;
 }
 
-static uint8_t *scratch_of(size_t slot)
+static uint8_t *new_area(uint32_t slot)
 {
-	if (!mappings[slot]) {
-		mappings[slot] = fr_pages_alloc(page_size + stack_size + SCRATCH_SIZE);
-		if (!mappings[slot])
-			return NULL;
-		if (slot < GUARDED_THREADS)
-			mprotect(mappings[slot], page_size, PROT_NONE);
-	} else if (fr_threads[slot].lanes[0].scratch) {
-		/* Only the start holds state; clearing the rest would make it resident. */
-		for (int i = 0; i < FR_LANES; i++)
-			memset(fr_threads[slot].lanes[i].scratch, 0, SCRATCH_RESET);
+	size_t size = page_size + stack_size + SCRATCH_SIZE;
+	uint8_t *pages;
+
+	size += (page_size - size % page_size) % page_size;
+	if (slot < GUARDED_THREADS) {
+		pages = fr_pages_alloc(size);
+		if (pages)
+			mprotect(pages, page_size, PROT_NONE);
+		fr_sparse_add(pages, size);
+		return pages;
 	}
-	return mappings[slot] + page_size + stack_size;
+	pages = fr_pages_once(&groups[slot / AREAS_IN_A_GROUP], AREAS_IN_A_GROUP * size);
+	if (slot % AREAS_IN_A_GROUP == 0)
+		fr_sparse_add(pages, AREAS_IN_A_GROUP * size);
+	return pages ? pages + slot % AREAS_IN_A_GROUP * size : NULL;
+}
+
+static uint8_t *scratch_of(struct fr_thread *thread)
+{
+	if (!thread->area) {
+		thread->area = new_area(thread->slot);
+	} else {
+		/* Only the start holds state; clearing the rest would make it resident. */
+		for (size_t i = 0; i < FR_LANES; i++)
+			memset(thread->area + page_size + stack_size + i * FR_SCRATCH_SIZE, 0,
+			       SCRATCH_RESET);
+	}
+	return thread->area ? thread->area + page_size + stack_size : NULL;
 }
 
 static void reset(struct fr_thread *thread, pid_t tid)
 {
-	uint8_t *scratch = scratch_of(slot_of(thread));
+	uint8_t *scratch = scratch_of(thread);
 
 	for (size_t i = 0; i < FR_LANES; i++) {
 		struct fr_lane *lane = &thread->lanes[i];
@@ -145,7 +170,7 @@ struct fr_thread *fr_thread_adopt(void)
 		atomic_signal_fence(memory_order_seq_cst);
 		if (!__atomic_compare_exchange_n(&fr_self, &none, thread, false, __ATOMIC_RELAXED,
 						 __ATOMIC_RELAXED))
-			release(slot_of(thread));
+			release(thread->slot);
 		else if (have_exit_key)
 			pthread_setspecific(exit_key, thread);
 	}
@@ -154,14 +179,14 @@ struct fr_thread *fr_thread_adopt(void)
 	/* Relaxed: it only paces the sweep. */
 	if (atomic_fetch_add_explicit(&adoptions, 1, memory_order_relaxed) % SWEEP_EVERY ==
 	    SWEEP_EVERY - 1)
-		fr_post(&fr_recorder_postbox, FR_POST_THREADS);
+		fr_post(FR_POST_THREADS);
 	errno = saved;
 	return fr_self;
 }
 
 void fr_thread_ensure_signal_stack(struct fr_thread *thread)
 {
-	uint8_t *mapping = mappings[slot_of(thread)];
+	uint8_t *mapping = thread->area;
 	int saved = errno;
 	stack_t stack;
 
@@ -174,6 +199,11 @@ void fr_thread_ensure_signal_stack(struct fr_thread *thread)
 uint32_t fr_thread_slots(void)
 {
 	return atomic_load(&slots_used);
+}
+
+pid_t fr_thread_owner(uint32_t slot)
+{
+	return atomic_load(&owners[slot]);
 }
 
 void fr_threads_sweep(void)
@@ -197,11 +227,11 @@ void fr_threads_after_fork(void)
 	pid_t tid = gettid();
 
 	for (uint32_t slot = 0; slot < count; slot++)
-		if (&fr_threads[slot] != fr_self && atomic_load(&owners[slot]))
+		if (fr_thread_at(slot) != fr_self && atomic_load(&owners[slot]))
 			release(slot);
 	if (!fr_self)
 		return;
-	atomic_store(&owners[slot_of(fr_self)], tid);
+	atomic_store(&owners[fr_self->slot], tid);
 	for (int i = 0; i < FR_LANES; i++)
 		fr_self->lanes[i].author.tid = (uint64_t)tid;
 }

@@ -13,6 +13,8 @@
 #include "storage/buffer.h"
 #include "storage/clock.h"
 
+#include <sys/types.h>
+
 #define FR_THREADS_MAX 32768
 /* One for the thread, one for a signal handler that interrupts its emit. */
 #define FR_LANES 2
@@ -39,9 +41,10 @@ struct fr_lane {
 
 struct fr_thread {
 	struct fr_lane lanes[FR_LANES];
+	uint32_t slot;
+	uint8_t *area; /* guard page, signal stack and scratch; it stays with the slot */
 };
 
-extern __attribute__((visibility("hidden"))) struct fr_thread fr_threads[FR_THREADS_MAX];
 extern __attribute__((visibility("hidden"),
 		      tls_model("initial-exec"))) _Thread_local struct fr_thread *fr_self;
 
@@ -73,6 +76,9 @@ void fr_thread_ensure_signal_stack(struct fr_thread *thread);
 
 /* Slots beyond this many have never been used. */
 uint32_t fr_thread_slots(void);
+struct fr_thread *fr_thread_at(uint32_t slot);
+/* Its tid; 0 or less if the slot is free. */
+pid_t fr_thread_owner(uint32_t slot);
 
 /* Frees the slots of threads that ended without running their destructor. */
 void fr_threads_sweep(void);

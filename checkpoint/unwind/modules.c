@@ -53,7 +53,8 @@ static void add_entry(struct directory *directory, size_t size, uint32_t number)
 		return;
 	entry.path_length = (uint32_t)strlen(record->path);
 	offset = reserve(directory, size, sizeof(entry) + entry.path_length);
-	if (!offset)
+	if (!offset ||
+	    !fr_pages_reserve((char *)directory + offset, sizeof(entry) + entry.path_length))
 		return;
 	entry.bias = fr_frame_address((fr_frame)number << FR_FRAME_OFFSET_BITS);
 	entry.start = entry.bias + record->first;

@@ -4,7 +4,7 @@
  * thread that is there already takes one for each processor and kind of fault. They must stay open
  * after it has ended, for the sake of its heirs.
  *
- * Threads: the profiler thread.
+ * Threads: the recorder thread.
  * Signals: not safe.
  */
 #ifndef FR_ATTACH_H

@@ -176,8 +176,10 @@ static void take_loss(uint64_t count, uint64_t since)
 	int64_t now = fr_now();
 
 	if (arena)
-		fr_loss_add(arena->header->losses, NULL, FR_LOSS_KERNEL, count,
-			    fr_ticks_at(since ? our_time(since) : now), fr_ticks_at(now));
+		fr_loss_add(arena->header->losses, NULL,
+			    (struct fr_loss_kind){ FR_LOSS_KERNEL,
+						   FR_ID_PAGE_FAULT | FR_RECORD_BUILT_IN },
+			    count, fr_ticks_at(since ? our_time(since) : now), fr_ticks_at(now));
 	fr_epoch_end_visit();
 	state.totals.lost += count;
 	/* Mappings may have been among them. */

@@ -3,7 +3,7 @@
  * It follows the mappings and the threads' names as the records change them, so a fault is placed
  * rightly even if its file was unmapped, or its thread ended, before it is read.
  *
- * Threads: the profiler thread.
+ * Threads: the recorder thread.
  * Signals: not safe.
  */
 #ifndef FR_FAULT_EVENTS_H

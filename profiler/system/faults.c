@@ -30,7 +30,7 @@ static struct {
 	struct fr_bytes polled;
 } state;
 
-/* For the control thread. */
+/* For the recorder thread. */
 static struct {
 	struct fr_lock lock;
 	char text[TEXT_MAX]; /* under the lock */

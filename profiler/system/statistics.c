@@ -13,6 +13,7 @@
 #include <sys/resource.h>
 
 #define SURVEY_EVERY 10 /* periods */
+#define IDLE_PERIODS_MAX 60
 /* What one reading may cost a period, on average, where that grows with the machine or the host. */
 #define RATION (200 * FR_MICROSECOND)
 #define BLOCK_SIZE 512
@@ -31,7 +32,9 @@ struct machine {
 static struct {
 	bool on;
 	int64_t period, began, due;
-	unsigned periods;
+	int64_t read_at; /* the end of the last period that was not skipped as idle */
+	unsigned periods, idle_periods;
+	bool ran; /* the host, in this period */
 	int processors;
 	int status, stat; /* descriptors */
 	struct rusage usage;
@@ -153,30 +156,38 @@ static void emit_load(const struct fr_period *period, int64_t user_ns, int64_t s
 			  { .f = FR_MIN(FR_MAX(state.machine.load, user + system), 1.0) }) });
 }
 
-static void emit_process(const struct fr_period *period)
+static void emit_process(const struct fr_period *period, const struct rusage *before, int64_t wait)
 {
-	struct rusage before = state.usage, *now = &state.usage;
-	int64_t user, system, wait;
+	const struct rusage *now = &state.usage;
+	int64_t cpu = time_between(before->ru_utime, now->ru_utime) +
+		      time_between(before->ru_stime, now->ru_stime);
 
-	getrusage(RUSAGE_SELF, now);
-	user = time_between(before.ru_utime, now->ru_utime);
-	system = time_between(before.ru_stime, now->ru_stime);
-	wait = fr_thread_loads_emit(&state.threads, period);
-	/* Only reclaim and our own threads can change these while the host sleeps. */
-	if (!state.threads.quiet || state.periods % SURVEY_EVERY == 0)
-		read_levels();
-	emit_load(period, user, system);
 	if (state.peak)
 		fr_sample_emit(
 			&(struct fr_sample){ FR_ID_RESIDENT, fr_ticks_at(period->ended),
 					     FR_VALUES({ state.resident }, { state.peak }) });
 	fr_sample_emit(&(struct fr_sample){
 		FR_ID_PROCESS, fr_ticks_at(period->began), fr_ticks_at(period->ended),
-		FR_VALUES({ .i = user + system }, { state.thread_count }, { state.descriptors },
-			  { .i = now->ru_nvcsw - before.ru_nvcsw },
-			  { .i = now->ru_nivcsw - before.ru_nivcsw }, { .i = wait },
-			  { .i = (now->ru_inblock - before.ru_inblock) * BLOCK_SIZE },
-			  { .i = (now->ru_oublock - before.ru_oublock) * BLOCK_SIZE }) });
+		FR_VALUES({ .i = cpu }, { state.thread_count }, { state.descriptors },
+			  { .i = now->ru_nvcsw - before->ru_nvcsw },
+			  { .i = now->ru_nivcsw - before->ru_nivcsw }, { .i = wait },
+			  { .i = (now->ru_inblock - before->ru_inblock) * BLOCK_SIZE },
+			  { .i = (now->ru_oublock - before->ru_oublock) * BLOCK_SIZE }) });
+}
+
+static void read_process(const struct fr_period *period)
+{
+	struct rusage before = state.usage;
+	int64_t wait;
+
+	getrusage(RUSAGE_SELF, &state.usage);
+	wait = fr_thread_loads_emit(&state.threads, period);
+	/* Only reclaim and our own threads can change these while the host sleeps. */
+	if (!state.threads.quiet || state.idle_periods || state.periods % SURVEY_EVERY == 0)
+		read_levels();
+	emit_load(period, time_between(before.ru_utime, state.usage.ru_utime),
+		  time_between(before.ru_stime, state.usage.ru_stime));
+	emit_process(period, &before, wait);
 }
 
 static void emit_cgroup(const struct fr_period *period)
@@ -187,7 +198,7 @@ static void emit_cgroup(const struct fr_period *period)
 		fr_cgroup_survey(&state.cgroup);
 	if (fr_cgroup_read(&state.cgroup, &figures))
 		fr_sample_emit(&(struct fr_sample){
-			FR_ID_CGROUP, fr_ticks_at(period->began), fr_ticks_at(period->ended),
+			FR_ID_CGROUP, fr_ticks_at(state.read_at), fr_ticks_at(period->ended),
 			FR_VALUES({ figures.memory_used }, { figures.memory_limit },
 				  { figures.throttled_periods }, { figures.throttled_ns }) });
 }
@@ -202,7 +213,8 @@ static void begin(int64_t now)
 	fr_cgroup_open(&state.cgroup);
 	online = fr_cpus_add_online(&cpus);
 	state.processors = FR_MAX(online, 1);
-	state.began = now;
+	state.began = state.read_at = now;
+	state.ran = true;
 	/* The process's own file has no sizes once the main thread has ended. */
 	state.status = fr_proc_open_file("../thread-self/status");
 	state.stat = fr_proc_open_file("../stat");
@@ -213,7 +225,25 @@ static void begin(int64_t now)
 	fr_thread_loads_begin(&state.threads);
 }
 
-int64_t fr_statistics_round(int64_t now)
+static void end_period(int64_t now)
+{
+	struct fr_period past = { state.began, now,
+				  (double)(now - state.began) * state.processors };
+
+	if (!state.ran && state.idle_periods < IDLE_PERIODS_MAX) {
+		emit_process(&past, &state.usage, 0);
+		state.idle_periods++;
+	} else {
+		read_process(&past);
+		emit_cgroup(&past);
+		state.read_at = now;
+		state.idle_periods = 0;
+	}
+	state.began = now;
+	state.ran = false;
+}
+
+int64_t fr_statistics_round(int64_t now, bool idle)
 {
 	int64_t period = fr_knob(FR_KNOB_STATS);
 
@@ -226,13 +256,9 @@ int64_t fr_statistics_round(int64_t now)
 	if (period != state.period)
 		state.due = state.began + period;
 	state.period = period;
+	state.ran |= !idle;
 	if (now >= state.due) {
-		struct fr_period past = { state.began, now,
-					  (double)(now - state.began) * state.processors };
-
-		emit_process(&past);
-		emit_cgroup(&past);
-		state.began = now;
+		end_period(now);
 		/* After a stall there is one long period, and no short ones to catch up. */
 		state.due = (now - state.due < period / 2 ? state.due : now) + period;
 	}

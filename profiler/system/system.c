@@ -4,20 +4,19 @@
 #include "profiler/system/description.h"
 #include "profiler/system/faults.h"
 #include "profiler/system/statistics.h"
+#include "storage/postbox.h"
 
-int64_t fr_system_round(int64_t now, bool settle)
+int64_t fr_system_round(int64_t now, enum fr_round kind)
 {
-	int64_t statistics = fr_statistics_round(now), faults = fr_faults_round(now, settle);
+	int64_t statistics = fr_statistics_round(now, kind == FR_ROUND_IDLE);
+	int64_t faults = fr_faults_round(now, kind == FR_ROUND_SETTLE);
 
 	return FR_MIN(statistics, faults);
 }
 
-int64_t fr_system_wait(struct fr_postbox *box, int64_t deadline)
+bool fr_system_wait(int64_t deadline)
 {
-	/* Relaxed: fr_postbox_take() reads it again. */
-	if (atomic_load_explicit(&box->word, memory_order_relaxed))
-		return deadline;
-	return fr_faults_wait(deadline) ? 0 : deadline;
+	return fr_postbox_is_empty() && fr_faults_wait(deadline);
 }
 
 void fr_system_end(void)

@@ -5,7 +5,7 @@
  * that ran: at once for the busy ones, and in turn for a few of the others. These are totals, so
  * what is read late is not lost.
  *
- * Threads: the profiler thread.
+ * Threads: the recorder thread.
  * Signals: not safe.
  */
 #ifndef FR_THREAD_LOAD_H

@@ -46,7 +46,7 @@ static int read_arena(struct reading *reading, const struct scope *scope)
 {
 	struct fr_folder folder = scope_folder(scope, &reading->recording);
 	struct fr_arena arena;
-	int err = fr_snapshot_take(&folder, reading->recording.alive, &arena);
+	int err = fr_snapshot_take(&folder, &arena);
 
 	if (!err)
 		err = salvage_in_memory(reading, &arena);

@@ -80,8 +80,9 @@ bool scope_is_repository(const struct scope *scope)
 
 void scope_refresh(struct scope *scope, scope_report_fn *report_to, void *context)
 {
-	struct fr_recovery recovery = { scope->path, *scope->arenas ? scope->arenas : NULL,
-					RECOVERY_PATIENCE, report_to, context };
+	struct fr_recovery recovery = { scope->path,	   *scope->arenas ? scope->arenas : NULL,
+					RECOVERY_PATIENCE, report_to,
+					context,	   false };
 
 	owner_become(scope->owner);
 	/* A process names its repository itself, so one that has no home there is not believed. */
@@ -405,13 +406,8 @@ int scope_ask(const struct scope *scope, const struct fr_found *recording, enum 
 {
 	static char reply[FR_REPLY_MAX + 1];
 	struct fr_folder folder = scope_folder(scope, recording);
-	int err = -ENOENT;
+	int err = fr_control_ask(&folder, verb, argument, patience, reply, text);
 
-	*text = NULL;
-	for (int place = FR_HOME; place >= FR_SHADOW && !*text && err != -ETIMEDOUT; place--)
-		if (folder.dirs[place] >= 0)
-			err = fr_control_ask(folder.dirs[place], verb, argument, patience, reply,
-					     text);
 	fr_folder_close(&folder);
 	return err;
 }

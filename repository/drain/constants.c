@@ -65,7 +65,7 @@ uint32_t fr_thread_key(struct fr_constants *constants, const struct fr_author *s
 	fr_jfr_add_varint(out, author.tid);
 	fr_jfr_add_string(out, NULL);
 	fr_jfr_add_varint(out, 0);
-	fr_jfr_add_varint(out, (uint64_t)constants->pid);
+	fr_jfr_add_varint(out, (uint64_t)constants->thread_pid);
 	return key;
 }
 

@@ -45,11 +45,12 @@ struct fr_recent_key {
 	uint32_t key;
 };
 
-/* All zero but for the first four members, and then fr_constants_new_chunk(). */
+/* All zero but for the first five members, and then fr_constants_new_chunk(). */
 struct fr_constants {
 	const struct fr_arena *arena;
 	uint64_t *keys; /* the commit record's counts */
 	int64_t pid;
+	int64_t thread_pid; /* that of a child, while its events are written */
 	fr_demangler *demangle;
 
 	uint32_t chunk; /* only tells one chunk from the next */

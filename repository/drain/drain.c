@@ -1,6 +1,7 @@
 /* repository/drain/drain.c - see drain.h. Passes, batches and commits. */
 #include "repository/drain/drain.h"
 
+#include "storage/child_slots.h"
 #include "storage/hook.h"
 #include "storage/sort.h"
 
@@ -43,7 +44,7 @@ int fr_drain_open(struct fr_drain *drain, const struct fr_arena *arena,
 	drain->census_due = mode != FR_DRAIN_LIVE;
 	drain->constants.arena = arena;
 	drain->constants.keys = drain->commit.keys;
-	drain->constants.pid = identity->pid;
+	drain->constants.pid = drain->constants.thread_pid = identity->pid;
 	drain->constants.demangle = demangle;
 	fr_constants_new_chunk(&drain->constants);
 	return fr_journal_read(arena, &drain->commits, &drain->commit) ? 0 : -EBADMSG;
@@ -77,24 +78,47 @@ void fr_drain_begin(struct fr_drain *drain, bool everything)
 	bool live = drain->mode == FR_DRAIN_LIVE;
 	/* Acquire [ticket], pairs with fr_buffer_acquire(). Later buffers wait for the next pass,
 	 * since the search might see one and have missed its thread's previous one. */
-	uint64_t newest = atomic_load_explicit(&arena->header->tickets, memory_order_acquire);
+	uint64_t unissued = atomic_load_explicit(&arena->header->tickets, memory_order_acquire);
 	struct fr_handle handle;
 
 	fr_bytes_clear(&drain->waiting);
 	for (uint32_t unit = 0; fr_buffer_next(arena, &unit, !live, &handle);)
 		if ((everything || fr_buffer_state(handle.word) == FR_BUFFER_FULL) &&
-		    (!live || fr_buffer_ticket(handle.word) <= newest))
+		    (!live || fr_buffer_ticket(handle.word) < unissued))
 			fr_bytes_append(&drain->waiting, &handle, sizeof(handle));
 	fr_sort_by_first_word(drain->waiting.data, drain->waiting.size / sizeof(handle),
 			      sizeof(handle) / 8);
 	drain->next_waiting = 0;
-	drain->counters_due = true;
+	drain->counters_due = drain->children_due = true;
+	if (live)
+		fr_child_slots_collect(arena, false);
 	drain->everything = everything;
 	if (everything && drain->out.capacity > OUT_KEPT &&
 	    drain->totals.events - drain->events_seen < OUT_KEPT / 16)
 		fr_bytes_free(&drain->out);
 	if (everything)
 		drain->events_seen = drain->totals.events;
+}
+
+bool fr_drain_has_news(const struct fr_drain *drain, uint64_t but_tid)
+{
+	const struct fr_child_slots *slots = fr_child_slots_of(drain->arena);
+	const struct fr_arena *arena = drain->arena;
+	struct fr_handle handle;
+	bool news = false;
+
+	for (uint32_t slot = 1; slots && slot < fr_slot_count(&arena->children); slot++)
+		news |= atomic_load(&slots->words[slot]) != FR_SLOT_FREE;
+	for (uint32_t unit = 0; !news && fr_buffer_next(arena, &unit, false, &handle);) {
+		const struct fr_buffer *buffer = fr_buffer_at(arena, handle.unit);
+
+		if (!fr_buffer_claim(arena, &handle))
+			return true;
+		news = buffer->author.tid != but_tid &&
+		       atomic_load(&buffer->written) != fr_drain_position(drain, &buffer->drained);
+		fr_buffer_unclaim(arena, handle);
+	}
+	return news;
 }
 
 static bool pass_is_over(const struct fr_drain *drain)
@@ -150,10 +174,51 @@ static void read_clock(struct fr_drain *drain)
 	}
 }
 
+/* A slot has its own process, and its own pool of stacks. */
+static void add_slot(struct fr_drain *drain, uint32_t slot, pid_t pid)
+{
+	const struct fr_region *region = &drain->arena->children;
+	struct fr_buffer *buffer = fr_slot_buffer(region, slot);
+	struct fr_constants *constants = &drain->constants;
+	uint64_t written = atomic_load(&buffer->written);
+	uint64_t drained = fr_drain_position(drain, &buffer->drained);
+	struct fr_arena view = *drain->arena;
+
+	if (written == drained)
+		return;
+	for (int kind = 0; kind < FR_POOL_KINDS; kind++)
+		view.pools[kind][0] = view.pools[kind][1] = fr_slot_pool(region, slot);
+	constants->arena = &view;
+	constants->thread_pid = pid;
+	fr_drain_transcode(drain, buffer, FR_SLOT_CAPACITY, drained, written);
+	fr_drain_propose(drain, &buffer->drained, written);
+	constants->arena = drain->arena;
+	constants->thread_pid = constants->pid;
+	fr_constants_new_batch(constants, constants->ticks);
+}
+
+/* Salvage cannot wait for a child to be done. */
+static void add_children(struct fr_drain *drain)
+{
+	const struct fr_child_slots *slots = fr_child_slots_of(drain->arena);
+	unsigned least = drain->mode == FR_DRAIN_LIVE ? FR_SLOT_DONE : FR_SLOT_OWNED;
+
+	for (uint32_t slot = 1; slots && slot < fr_slot_count(&drain->arena->children); slot++) {
+		uint64_t word = atomic_load(&slots->words[slot]);
+
+		if (word % FR_SLOT_STATES >= least && word % FR_SLOT_STATES <= FR_SLOT_DONE)
+			add_slot(drain, slot, fr_slot_pid(word));
+	}
+}
+
 static void add_events(struct fr_drain *drain)
 {
 	struct claim *claims = (struct claim *)drain->claims.data;
 
+	/* First, since a slot that this process took back holds its own first events. */
+	if (drain->children_due)
+		add_children(drain);
+	drain->children_due = false;
 	for (size_t i = 0; i < drain->claims.size / sizeof(*claims); i++) {
 		struct fr_buffer *buffer = fr_buffer_at(drain->arena, claims[i].handle.unit);
 
@@ -206,8 +271,10 @@ static void finish_batch(struct fr_drain *drain)
 
 static void commit_record(struct fr_drain *drain)
 {
-	if (drain->mode == FR_DRAIN_LIVE)
-		fr_journal_commit(drain->arena, ++drain->commits, &drain->commit);
+	if (drain->mode != FR_DRAIN_LIVE)
+		return;
+	fr_journal_commit(drain->arena, ++drain->commits, &drain->commit);
+	fr_child_slots_free(drain->arena, drain->commits);
 }
 
 /* No chunk starts before there is something to put in it. The commit keeps the arena's

@@ -54,6 +54,7 @@ struct fr_drain {
 	size_t next_waiting;
 	uint64_t events_seen; /* the total when the previous pass over everything began */
 	bool everything;
+	bool children_due;
 	bool counters_due;
 	bool must_write;
 	const struct fr_crash *crash; /* to be written with the counters */
@@ -86,6 +87,9 @@ void fr_drain_close(struct fr_drain *drain);
 
 /* Starts a pass over the full buffers, or with `everything` over all that was emitted so far. */
 void fr_drain_begin(struct fr_drain *drain, bool everything);
+
+/* Whether any thread but that one has emitted an event that is not drained yet. */
+bool fr_drain_has_news(const struct fr_drain *drain, uint64_t but_tid);
 
 /* Builds a batch from about `limit` bytes of records. Returns 1, 0 if the pass is over, or -ENOMEM
  * with the batch abandoned. With `must_write` set, it gives a batch even if that has no event. */
@@ -137,7 +141,7 @@ void fr_note_setting(struct fr_drain *drain, uint32_t type, const char *name, co
 /* notes.c: the events that the drain writes itself. The first opens one for fr_jfr_end_record(). */
 size_t fr_note_begin(struct fr_drain *drain, enum fr_type_id type, int64_t ticks);
 void fr_note_recording(struct fr_drain *drain);
-void fr_note_loss(struct fr_drain *drain, const struct fr_author *author, enum fr_loss_cause cause,
+void fr_note_loss(struct fr_drain *drain, const struct fr_author *author, struct fr_loss_kind kind,
 		  uint64_t count, int64_t from, int64_t to);
 void fr_note_counters(struct fr_drain *drain);
 void fr_note_crash(struct fr_drain *drain, const struct fr_crash *crash);

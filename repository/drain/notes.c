@@ -12,6 +12,7 @@ static const char *const causes[FR_LOSS_CAUSES] = {
 	[FR_LOSS_DAMAGED] = "damaged",
 	[FR_LOSS_NO_ARENA] = "no arena",
 	[FR_LOSS_KERNEL] = "dropped by the kernel",
+	[FR_LOSS_NO_SPACE] = "no space",
 };
 
 static const char *const pool_names[FR_POOL_KINDS] = { "labels", "stacks" };
@@ -41,7 +42,18 @@ void fr_note_recording(struct fr_drain *drain)
 	fr_jfr_end_record(out, start);
 }
 
-void fr_note_loss(struct fr_drain *drain, const struct fr_author *author, enum fr_loss_cause cause,
+static const char *type_name(const struct fr_drain *drain, uint32_t type)
+{
+	uint32_t built_in = type ^ FR_RECORD_BUILT_IN;
+
+	if (type < drain->schema.count)
+		return fr_schema_type(&drain->schema, type)->names;
+	return built_in >= FR_ID_CPU_SAMPLE && built_in <= FR_ID_LAST_EMITTED
+		       ? fr_declaration_of(built_in)->name
+		       : NULL;
+}
+
+void fr_note_loss(struct fr_drain *drain, const struct fr_author *author, struct fr_loss_kind kind,
 		  uint64_t count, int64_t from, int64_t to)
 {
 	size_t start = fr_note_begin(drain, FR_ID_LOSS, from);
@@ -50,7 +62,8 @@ void fr_note_loss(struct fr_drain *drain, const struct fr_author *author, enum f
 	fr_jfr_add_varint(out, (uint64_t)FR_MAX(to, from) - (uint64_t)from);
 	fr_jfr_add_varint(out, fr_thread_key(&drain->constants, author));
 	fr_jfr_add_varint(out, count);
-	fr_jfr_add_string(out, causes[cause]);
+	fr_jfr_add_string(out, causes[kind.cause]);
+	fr_jfr_add_string(out, type_name(drain, kind.type));
 	fr_jfr_end_record(out, start);
 	drain->batch.lost += count;
 }
@@ -79,11 +92,11 @@ static void note_losses(struct fr_drain *drain)
 	struct fr_loss *losses = drain->arena->header->losses;
 
 	for (struct fr_loss *loss = losses; loss < losses + FR_LOSSES; loss++) {
-		enum fr_loss_cause cause;
-		uint64_t count = fr_loss_count(loss, &cause);
+		struct fr_loss_kind kind;
+		uint64_t count = fr_loss_count(loss, &kind);
 
 		if (count && (count = take_growth(drain, count, &loss->reported)))
-			fr_note_loss(drain, &loss->author, cause, count,
+			fr_note_loss(drain, &loss->author, kind, count,
 				     loss_time(drain, &loss->first_ticks),
 				     loss_time(drain, &loss->last_ticks));
 	}

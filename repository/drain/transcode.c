@@ -278,6 +278,6 @@ void fr_drain_transcode(struct fr_drain *drain, const struct fr_buffer *buffer, 
 		count = put_events(drain, buffer, words + first / 8, words + last / 8);
 	drain->batch.events += count;
 	if (count < expected)
-		fr_note_loss(drain, &buffer->author, FR_LOSS_DAMAGED, expected - count,
-			     drain->ticks, drain->ticks);
+		fr_note_loss(drain, &buffer->author, FR_LOSS_OF_ANY_TYPE(FR_LOSS_DAMAGED),
+			     expected - count, drain->ticks, drain->ticks);
 }

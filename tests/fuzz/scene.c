@@ -128,9 +128,9 @@ static void open_arena(struct scene *scene)
 	fr_settings_init(&settings);
 	REQUIRE(!fr_settings_parse(&settings, "fuzz.Limited.rate=0", false) && !fr_unwind_init());
 	fr_clock_choose(true);
-	fr_identity_stamp(&scene->identity);
+	fr_identity_stamp(&scene->identity, 0);
 	memcpy(scene->identity.service, "fuzz", sizeof("fuzz"));
-	fr_arena_format(&scene->arena, guarded + GUARD_SIZE, FR_ARENA_MIN);
+	fr_arena_format(&scene->arena, guarded + GUARD_SIZE, FR_ARENA_MIN, &scene->growth);
 	fr_drain_format(&scene->arena, &scene->identity, fr_clock_sample());
 	fr_registry_attach(&scene->arena);
 	fr_epoch_open(&scene->arena);

@@ -16,7 +16,8 @@
 #define SCENE_LOST 5
 
 struct scene {
-	struct fr_arena arena; /* between pages that cannot be read */
+	struct fr_arena arena;
+	struct fr_growth growth; /* between pages that cannot be read */
 	struct fr_identity identity;
 	struct fr_bytes chunk; /* what was drained before the crash, in several flushes */
 	struct fr_bytes tail;  /* what salvage makes of the rest */

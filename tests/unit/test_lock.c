@@ -7,12 +7,14 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
 
 #define ROUNDS 20000
 #define FOR_EVER (1000 * FR_SECOND)
 
 static struct fr_lock lock;
-static struct fr_postbox there, back;
+static _Atomic uint32_t echoed;
 static long guarded;
 
 static void *try_briefly(void *result)
@@ -58,23 +60,19 @@ static void one_thread_holds_it_at_a_time(void **state)
 	assert_int_equal(guarded, 4 * ROUNDS);
 }
 
-static uint32_t take(struct fr_postbox *box)
-{
-	uint32_t requests;
-
-	while (!(requests = fr_postbox_take(box, INT64_MAX)))
-		;
-	return requests;
-}
-
 static void *echo(void *unused)
 {
-	for (int i = 0; i < ROUNDS; i++)
-		fr_post(&back, take(&there));
+	for (int i = 0; i < ROUNDS; i++) {
+		uint32_t requests;
+
+		while (!(requests = fr_postbox_take(INT64_MAX)))
+			;
+		atomic_store(&echoed, requests);
+	}
 	return unused;
 }
 
-/* A lost wake-up leaves both threads asleep for good. */
+/* A lost wake-up leaves the echo asleep for good. */
 static void no_post_is_slept_through(void **state)
 {
 	pthread_t thread;
@@ -82,11 +80,15 @@ static void no_post_is_slept_through(void **state)
 	(void)state;
 	pthread_create(&thread, NULL, echo, NULL);
 	for (int i = 0; i < ROUNDS; i++) {
-		fr_post(&there, 1u << i % 31);
-		assert_int_equal(take(&back), 1u << i % 31);
+		uint32_t requests;
+
+		fr_post(1u << i % 31);
+		while (!(requests = atomic_exchange(&echoed, 0)))
+			sched_yield();
+		assert_int_equal(requests, 1u << i % 31);
 	}
 	pthread_join(thread, NULL);
-	assert_int_equal(fr_postbox_take(&back, 0), 0);
+	assert_int_equal(fr_postbox_take(0), 0);
 }
 
 int main(void)

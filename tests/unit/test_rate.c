@@ -10,6 +10,7 @@
 #define UPTIME (SECOND * 86400 * 100)
 
 static struct fr_arena arena;
+static struct fr_growth growth;
 static frec_event *event;
 
 static int start(void **state)
@@ -20,7 +21,7 @@ static int start(void **state)
 	if (frec_define("app.Limited", FREC_INSTANT, "", &event) ||
 	    fr_rules_add(&rules, "app.*", FR_RULE_RATE, LIMIT))
 		return -1;
-	fr_arena_format(&arena, fr_pages_alloc(FR_ARENA_MIN), FR_ARENA_MIN);
+	fr_arena_format(&arena, fr_pages_alloc(FR_ARENA_MIN), FR_ARENA_MIN, &growth);
 	fr_epoch_open(&arena);
 	fr_registry_apply(&rules);
 	return 0;
