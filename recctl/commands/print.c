@@ -158,6 +158,8 @@ static int print_source(const struct call *call, struct print *print)
 	if (status)
 		return status;
 	source_limit(source, &print->choice.range);
+	if (call_flag(call, "follow"))
+		source_will_follow(source);
 	while ((chunk = source_next(source)))
 		print_chunk(print, chunk);
 	print_held(print);

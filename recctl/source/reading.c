@@ -7,6 +7,7 @@
 #include "repository/salvage.h"
 #include "repository/snapshot.h"
 #include "repository/store.h"
+#include "storage/sort.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -16,6 +17,41 @@
 
 #define SHORT_PATIENCE (50 * FR_MILLISECOND)
 #define TRIES 20
+
+static void drop_tail(struct reading *reading)
+{
+	fr_close(reading->tail);
+	reading->tail = -1;
+}
+
+/* Salvage dates the census by the last commit, which in a quiet process may be long ago. */
+static void advance_to_now(const struct fr_arena *copy, uint64_t commits, struct fr_commit commit)
+{
+	uint64_t age = (uint64_t)fr_clock_read(CLOCK_REALTIME) - (uint64_t)commit.header.start_ns;
+
+	commit.header.duration_ns = FR_MAX(commit.header.duration_ns, (int64_t)age);
+	fr_journal_commit(copy, commits, &commit);
+}
+
+/* Salvage writes nothing without an event, but a chunk also names the process and its types. */
+static int write_empty_chunk(const struct fr_salvage *salvage, int fd)
+{
+	struct fr_drain *drain = must(malloc(sizeof(*drain)));
+	int result = fr_drain_open(drain, salvage->arena, salvage->identity, salvage->mode, NULL);
+
+	if (!result) {
+		fr_drain_end_chunk(drain, drain->commit.wall_offset);
+		drain->must_write = true;
+		result = fr_drain_next(drain, 0);
+	}
+	if (result > 0)
+		result = fr_write_at(fd, drain->out.data, drain->out.size, drain->out_offset);
+	if (!result)
+		result = fr_chunk_write_header(fd, &drain->header);
+	fr_drain_close(drain);
+	free(drain);
+	return result ? result : 1;
+}
 
 static int salvage_in_memory(struct reading *reading, const struct fr_arena *arena)
 {
@@ -28,12 +64,14 @@ static int salvage_in_memory(struct reading *reading, const struct fr_arena *are
 
 	if (!fr_journal_read(arena, &commits, &commit))
 		return -EBADMSG;
+	if (reading->flushed)
+		advance_to_now(arena, commits, commit);
 	reading->tail = memfd_create("tail", MFD_CLOEXEC);
 	result = reading->tail < 0 ? -errno : fr_salvage_tail(&salvage, reading->tail);
-	if (result <= 0) {
-		fr_close(reading->tail);
-		reading->tail = -1;
-	}
+	if (!result && reading->no_chunk)
+		result = write_empty_chunk(&salvage, reading->tail);
+	if (result <= 0)
+		drop_tail(reading);
 	if (result < 0)
 		return result;
 	reading->last = commit.chunk - !commit.header.size;
@@ -71,6 +109,85 @@ static bool looks_stopped(pid_t pid)
 	return state && (!strncmp(state, ") T", 3) || !strncmp(state, ") t", 3));
 }
 
+/* The process may be rewriting the header, so it counts once two reads agree. */
+static bool read_steady_header(int fd, struct fr_jfr_header *header)
+{
+	uint8_t bytes[2][FR_JFR_HEADER_SIZE];
+
+	for (int i = 0; i < TRIES; i++) {
+		if (fr_read_at(fd, bytes[i % 2], FR_JFR_HEADER_SIZE, 0) != FR_JFR_HEADER_SIZE)
+			return false;
+		if (i && !memcmp(bytes[0], bytes[1], FR_JFR_HEADER_SIZE))
+			break;
+	}
+	return fr_jfr_header_decode(bytes[0], header);
+}
+
+/* A flush ends in the chunk after the last sealed one, unless it left nothing for that. */
+static void end_at_flush(struct reading *reading, const struct fr_folder *folder, uint64_t sealed)
+{
+	struct fr_jfr_header header;
+	struct fr_chunk_file file;
+	int err = fr_chunk_find(folder, sealed + 1, FR_OPEN, &file);
+
+	reading->last = sealed;
+	if (err ? err != -ENOENT : file.stage != FR_OPEN) {
+		reading->last++;
+	} else if (!err && read_steady_header(file.fd, &header)) {
+		reading->last++;
+		reading->cut = header;
+		reading->cut.state = 0;
+	}
+	fr_close(file.fd);
+}
+
+static bool has_sampled_heap(const struct fr_folder *folder)
+{
+	struct fr_arena_header header;
+	bool sampled = false;
+
+	for (int place = 0; place < FR_PLACES; place++) {
+		int fd = fr_open_file_at(folder->dirs[place], FR_ARENA_FILE, O_RDONLY);
+
+		if (fd >= 0 && fr_read_at(fd, &header, sizeof(header), 0) == sizeof(header))
+			sampled |= header.heap_sampled != 0;
+		fr_close(fd);
+	}
+	return sampled;
+}
+
+/* A cleaner has removed the open chunk. The process still has it open, and puts it back when it
+ * seals it. */
+static void ask_for_removed_chunk(struct reading *reading, const struct scope *scope)
+{
+	const char *text;
+
+	if (scope_ask(scope, &reading->recording, FR_VERB_SEAL, "", READING_PATIENCE, &text))
+		return;
+	reading->last = strtoull(text, NULL, 10);
+	reading->cut.size = 0;
+	drop_tail(reading);
+}
+
+/* The arena is read too if there is no open chunk, to learn whether there should be one; and for a
+ * census of the heap, which the process takes only when it ends a chunk. If it is too busy to be
+ * copied, it does that often enough. */
+static void take_flush(struct reading *reading, const struct scope *scope, uint64_t sealed)
+{
+	struct fr_folder folder = scope_folder(scope, &reading->recording);
+	bool enough;
+
+	reading->flushed = true;
+	end_at_flush(reading, &folder, sealed);
+	reading->no_chunk = !fr_chunk_exists(&folder, reading->last, FR_OPEN);
+	enough = reading->last > sealed && !has_sampled_heap(&folder);
+	for (int i = 0; i < TRIES && !enough; i++)
+		enough = read_arena(reading, scope) != -EAGAIN;
+	if (reading->cut.size && !fr_chunk_exists(&folder, reading->last, FR_OPEN))
+		ask_for_removed_chunk(reading, scope);
+	fr_folder_close(&folder);
+}
+
 /* A process that is too busy to answer is too busy to be copied, so the two take turns. */
 static int reach_live(struct reading *reading, const struct scope *scope, int64_t *patience)
 {
@@ -82,10 +199,10 @@ static int reach_live(struct reading *reading, const struct scope *scope, int64_
 	for (int i = 0; i < TRIES && err == -EAGAIN; i++) {
 		const char *text;
 
-		err = scope_ask(scope, recording, FR_VERB_SEAL, "",
+		err = scope_ask(scope, recording, FR_VERB_FLUSH, "",
 				i ? READING_PATIENCE : *patience, &text);
 		if (!err) {
-			reading->last = strtoull(text, NULL, 10);
+			take_flush(reading, scope, strtoull(text, NULL, 10));
 			return 0;
 		}
 		if (err == -ETIMEDOUT)
@@ -215,16 +332,44 @@ static int next_file(struct reading *reading, struct fr_bytes *chunk)
 	return 0;
 }
 
+/* A listing can miss a chunk that is being renamed, but a search by number cannot. */
+static void add_unlisted(struct reading *reading)
+{
+	struct fr_bytes *numbers = &reading->numbers;
+	size_t listed = numbers->size / sizeof(uint64_t);
+	uint64_t below = 0;
+
+	for (size_t i = 0; i <= listed && below < reading->last; i++) {
+		uint64_t above = i < listed ? ((uint64_t *)numbers->data)[i] : UINT64_MAX;
+
+		for (uint64_t number = FR_MIN(above - 1, reading->last);
+		     number > below && fr_chunk_exists(&reading->folder, number, FR_OPEN); number--)
+			fr_bytes_append(numbers, &number, sizeof(number));
+		below = above;
+	}
+	fr_sort_by_first_word(numbers->data, numbers->size / sizeof(uint64_t), 1);
+}
+
+void reading_will_follow(struct reading *reading)
+{
+	if (reading->flushed)
+		drop_tail(reading);
+}
+
 int reading_next(struct reading *reading, const struct scope *scope, struct fr_bytes *chunk)
 {
 	struct fr_chunk_file tail = { .fd = reading->tail, .stage = FR_SEALED };
 	int result;
 
+	if (reading->skipped)
+		return 0;
 	if (!reading->begun) {
 		reading->begun = true;
 		reading->folder = scope_folder(scope, &reading->recording);
 		fr_folder_pin(&reading->folder);
 		fr_chunk_numbers(&reading->folder, FR_OPEN, &reading->numbers);
+		if (reading->recording.alive)
+			add_unlisted(reading);
 		if (reading->numbers.failed)
 			return -EIO;
 	}

@@ -1,7 +1,8 @@
 /* recctl/source/reading.h - the chunks of one recording, up to the moment that reading began.
  *
- * A live process is asked to seal what it has. If it does not answer, or is dead and could not be
- * recovered by us, its arena is salvaged in memory and nothing of its own is changed.
+ * A live process is asked to flush, and its open chunk is read as far as that went. If it does not
+ * answer, or is dead and could not be recovered by us, its arena is salvaged in memory. That also
+ * gives a census of its heap. No chunk of the recording is ended, and none is added.
  *
  * Threads: one, acting as the repository's owner.
  * Signals: not safe.
@@ -27,6 +28,9 @@ struct reading {
 	uint64_t last;		  /* later chunks are not read */
 	struct fr_jfr_header cut; /* the last chunk's committed header, if its size is not 0 */
 	int tail;		  /* the salvaged chunk, or -1 */
+	bool flushed;  /* the process answered, so its chunks will get the tail's events */
+	bool no_chunk; /* it has none, so it is given an empty one */
+	bool skipped;  /* none of it is wanted */
 	bool begun;
 	bool sealed;  /* the chunk last given is all of a sealed file */
 	bool trouble; /* it said that events are missing */
@@ -39,6 +43,9 @@ struct reading {
 /* `patience` shrinks when a process uses it up, so that many frozen ones take little longer. */
 void reading_open(struct reading *reading, const struct scope *scope,
 		  const struct fr_found *recording, int64_t *patience);
+
+/* Drops a tail whose events reading_follow() would give again. */
+void reading_will_follow(struct reading *reading);
 
 /* Returns 1 and a chunk, 0 at the end, or a negative errno for a chunk that is passed over. */
 int reading_next(struct reading *reading, const struct scope *scope, struct fr_bytes *chunk);

@@ -140,6 +140,23 @@ struct chunk_origin source_origin(const struct source *source)
 				      reading->number };
 }
 
+/* Passes over the chunks whose rows lie outside the range, or with `all` those that have one. */
+static void pass_over(struct reading *reading, struct fr_database *index, const struct range *range,
+		      bool all)
+{
+	sqlite3_stmt *row = fr_database_run(
+		index,
+		"SELECT substr(id, length(?1) + 2) FROM chunks WHERE recording_id = ?1"
+		" AND (end_ns < ?2 OR start_ns >= ?3 OR ?4) ORDER BY id",
+		"tiii", reading->recording.identity.id, range->since, range->until, (int64_t)all);
+
+	for (; row; row = fr_database_next(index, row)) {
+		uint64_t number = (uint64_t)sqlite3_column_int64(row, 0);
+
+		put_bytes(&reading->unwanted, &number, sizeof(number));
+	}
+}
+
 /* A row never changes, so an index that is behind, busy or broken only makes us read more. */
 void source_limit(struct source *source, const struct range *range)
 {
@@ -153,22 +170,29 @@ void source_limit(struct source *source, const struct range *range)
 	owner_become(scope->owner);
 	fr_database_open(&index, scope->repository, scope->path, FR_INDEX_FILE, false,
 			 INDEX_BUSY_MS);
-	for (size_t i = 0; i < reading_count(source); i++) {
-		struct reading *reading = &readings(source)[i];
-		sqlite3_stmt *row = fr_database_run(
-			&index,
-			"SELECT substr(id, length(?1) + 2) FROM chunks WHERE recording_id = ?1"
-			" AND (end_ns < ?2 OR start_ns >= ?3) ORDER BY id",
-			"tii", reading->recording.identity.id, range->since, range->until);
-
-		for (; row; row = fr_database_next(&index, row)) {
-			uint64_t number = (uint64_t)sqlite3_column_int64(row, 0);
-
-			put_bytes(&reading->unwanted, &number, sizeof(number));
-		}
-	}
+	for (size_t i = 0; i < reading_count(source); i++)
+		pass_over(&readings(source)[i], &index, range, false);
 	fr_database_close(&index);
 	owner_leave();
+}
+
+void source_skip_indexed(struct source *source, struct fr_database *index)
+{
+	source->gave_any = true; /* through the index */
+	for (size_t i = 0; i < reading_count(source); i++) {
+		struct reading *reading = &readings(source)[i];
+		const struct fr_found *recording = &reading->recording;
+
+		reading->skipped = recording->state >= FR_STOPPED && recording->place == FR_HOME;
+		if (!reading->skipped)
+			pass_over(reading, index, &RANGE_ALL, true);
+	}
+}
+
+void source_will_follow(struct source *source)
+{
+	for (size_t i = 0; i < reading_count(source); i++)
+		reading_will_follow(&readings(source)[i]);
 }
 
 void source_show_progress(struct source *source)

@@ -12,6 +12,7 @@
 #include "recctl/range.h"
 #include "repository/jfr/reader.h"
 
+struct fr_database;
 struct fr_found;
 struct fr_recovered;
 struct scope;
@@ -28,6 +29,13 @@ void source_note_recovery(void *context, const struct fr_recovered *recovered);
 /* Before the first source_next(): passes over, unread, the chunks that a repository's index, or a
  * bucket's listing, shows to lie outside the range. The caller must still test each event. */
 void source_limit(struct source *source, const struct range *range);
+
+/* Or else: passes over all that is in `index`, which was up to date before the source was opened.
+ */
+void source_skip_indexed(struct source *source, struct fr_database *index);
+
+/* Before the first source_next(), if source_follow() is to come after the last. */
+void source_will_follow(struct source *source);
 
 /* For a caller that writes nothing until the end: source_next() calls progress_show(). */
 void source_show_progress(struct source *source);

@@ -8,8 +8,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* A process waits a second for its recorder thread, and two for its keeper. */
-#define PATIENCE (3500 * FR_MILLISECOND)
+#define ABOVE_EVERY_ID "~"
 
 /* Every statement gets the one recording that is meant or NULL, and the range. */
 #define OF(column) "(?1 IS NULL OR " column " = ?1)"
@@ -38,19 +37,8 @@ const struct index_table index_tables[] = {
 
 struct update {
 	const struct scope *scope;
-	bool *current; /* by recording: its process has put all that it has into the index */
 	bool damaged;
 };
-
-static bool is_current(void *context, const char *id)
-{
-	const struct update *update = context;
-
-	for (size_t i = 0; i < update->scope->count; i++)
-		if (!strcmp(update->scope->recordings[i].identity.id, id))
-			return update->current[i];
-	return false;
-}
 
 static void note_damage(void *context, const char *path)
 {
@@ -60,50 +48,19 @@ static void note_damage(void *context, const char *path)
 	update->damaged = true;
 }
 
-/* Whether all of its events are now in sealed chunks in its home. */
-static bool settle(const struct scope *scope, const struct fr_found *recording, bool *current)
-{
-	struct fr_bytes numbers = { 0 };
-	struct fr_folder folder;
-	const char *text = NULL;
-	bool whole;
-
-	if (!recording->alive || !recording->known)
-		return recording->state >= FR_STOPPED || recording->alive;
-	*current = !scope_ask(scope, recording, FR_VERB_INDEX, "", PATIENCE, &text);
-	/* One that cannot reach the index, as after dropping privileges, leaves it to us. */
-	if (!*current && (!text || scope_ask(scope, recording, FR_VERB_SEAL, "", PATIENCE, &text)))
-		return false;
-	folder = scope_folder(scope, recording);
-	fr_chunk_numbers(&(struct fr_folder){ { folder.dirs[FR_SHADOW], -1 } }, FR_SEALED,
-			 &numbers);
-	whole = !numbers.size;
-	fr_bytes_free(&numbers);
-	fr_folder_close(&folder);
-	return whole;
-}
-
-static int update_index(const struct scope *scope, bool rebuild, bool *damaged, bool *whole)
-{
-	struct update update = { scope, must(calloc(scope->count + 1, sizeof(bool))), false };
-	struct fr_sync sync = { scope->repository, scope->path, TABLES_BUSY_MS, rebuild,
-				is_current,	   note_damage, &update };
-	int err;
-
-	*whole = true;
-	for (size_t i = 0; i < scope->count; i++)
-		*whole &= settle(scope, &scope->recordings[i], &update.current[i]);
-	err = fr_index_sync(&sync);
-	*damaged |= update.damaged;
-	free(update.current);
-	return err;
-}
-
 int tables_update(const struct scope *scope, bool rebuild, bool *damaged)
 {
-	bool whole;
+	struct update update = { scope, false };
+	struct fr_sync sync = { .repository = scope->repository,
+				.path = scope->path,
+				.busy_ms = TABLES_BUSY_MS,
+				.rebuild = rebuild,
+				.damaged = note_damage,
+				.context = &update };
+	int err = fr_index_sync(&sync);
 
-	return update_index(scope, rebuild, damaged, &whole);
+	*damaged |= update.damaged;
+	return err;
 }
 
 static sqlite3_stmt *select_chosen(struct tables *tables, const char *sql)
@@ -152,7 +109,7 @@ static void catalog_chunk(struct tables *tables, sqlite3_stmt *chunk)
 				   sqlite3_column_int64(row, 2));
 }
 
-static void catalog_index(struct tables *tables)
+static void catalog_outlines(struct tables *tables)
 {
 	sqlite3_stmt *row = select_chosen(
 		tables, "SELECT outline FROM private_outlines JOIN (SELECT outline_id,"
@@ -166,32 +123,49 @@ static void catalog_index(struct tables *tables)
 		catalog_add_outline(&tables->catalog, outline,
 				    (size_t)sqlite3_column_bytes(row, 0));
 	}
-	row = select_chosen(
-		tables,
+}
+
+/* Catalogs the indexed chunks whose ids lie between these two, and moves `after` on. */
+static void catalog_indexed(struct tables *tables, struct fr_name *after, struct fr_name before)
+{
+	const struct range *range = &tables->catalog.range;
+	sqlite3_stmt *row = fr_database_run(
+		&tables->index,
 		"SELECT chunks.id, recording_id, substr(chunks.id, length(recording_id) + 2),"
 		" chunks.start_ns, chunks.end_ns, events, pid FROM chunks"
 		" CROSS JOIN recordings ON recordings.id = recording_id"
-		" WHERE " CHOSEN_CHUNKS " ORDER BY chunks.id");
+		" WHERE " CHOSEN_CHUNKS " AND chunks.id > ?4 AND chunks.id < ?5 ORDER BY chunks.id",
+		"tiitt", *tables->scope.only ? tables->scope.only : NULL, range->since,
+		range->until, after->text, before.text);
+
 	for (; row; row = fr_database_next(&tables->index, row))
 		catalog_chunk(tables, row);
+	if (strcmp(before.text, after->text) > 0)
+		*after = before;
 }
 
-static bool use_index(struct tables *tables)
+/* The copy can take the rows of open chunks, and holds no lock that a recorder would wait for. */
+static bool copy_index(struct tables *tables)
 {
 	const struct scope *scope = &tables->scope;
-	bool whole = false;
+	struct fr_database stored;
+	sqlite3_backup *backup = NULL;
+	bool copied;
 
 	if (scope->is_file || scope->repository < 0 ||
-	    update_index(scope, false, &tables->damaged, &whole) || !whole)
+	    tables_update(scope, false, &tables->damaged))
 		return false;
-	fr_database_open(&tables->index, scope->repository, scope->path, FR_INDEX_FILE, false,
+	fr_database_open(&stored, scope->repository, scope->path, FR_INDEX_FILE, false,
 			 TABLES_BUSY_MS);
-	/* All that is read from here on is of one moment. */
-	if (fr_database_script(&tables->index, "BEGIN; SELECT 1 FROM chunks LIMIT 1")) {
+	if (!fr_database_open(&tables->index, -1, NULL, NULL, true, 0) && !stored.err)
+		backup = sqlite3_backup_init(tables->index.db, "main", stored.db, "main");
+	copied = backup && sqlite3_backup_step(backup, -1) == SQLITE_DONE;
+	sqlite3_backup_finish(backup);
+	fr_database_close(&stored);
+	if (!copied || fr_database_script(&tables->index, "BEGIN; SELECT 1 FROM chunks LIMIT 1")) {
 		fr_database_close(&tables->index);
 		return false;
 	}
-	catalog_index(tables);
 	return true;
 }
 
@@ -219,7 +193,7 @@ static void index_chunk(struct tables *tables, const struct fr_summary *summary,
 }
 
 static int take_chunk(struct tables *tables, struct source *source, struct fr_jfr_chunk *chunk,
-		      uint64_t position)
+		      uint64_t position, struct fr_name *cataloged)
 {
 	struct catalog *catalog = &tables->catalog;
 	struct fr_summary summary;
@@ -228,9 +202,12 @@ static int take_chunk(struct tables *tables, struct source *source, struct fr_jf
 
 	if (fr_summary_of(chunk, &summary))
 		out_of_memory();
-	index_chunk(tables, &summary, position);
-	if (position == 1 || chunk->header.start_ns < catalog->began_ns)
+	if (cataloged)
+		catalog_indexed(tables, cataloged,
+				fr_index_chunk_id(summary.id, (uint64_t)summary.number));
+	else if (position == 1 || chunk->header.start_ns < catalog->began_ns)
 		catalog->began_ns = chunk->header.start_ns;
+	index_chunk(tables, &summary, position);
 	catalog_add_outline(catalog, summary.outline.bytes, summary.outline.size);
 	wanted = summary.end_ns >= catalog->range.since && summary.start_ns < catalog->range.until;
 	err = shelf_add_given(&catalog->shelf, source_origin(source), chunk, wanted);
@@ -244,36 +221,48 @@ static int take_chunk(struct tables *tables, struct source *source, struct fr_jf
 	return err ? report(STATUS_FAILED, "%s", frec_error()) : STATUS_OK;
 }
 
-static int build_in_memory(struct tables *tables)
+/* Reads the chunks that the index lacks: with `indexed` only the open ones and those in memory,
+ * which go into the catalog in their order among the others. */
+static int read_chunks(struct tables *tables, bool indexed)
 {
 	struct scope *scope = &tables->scope;
+	struct fr_name cataloged = { "" };
 	struct fr_jfr_chunk *chunk;
 	struct source *source;
 	uint64_t position = 0;
 	int status = source_open_in(scope, &source), earned;
 
-	fr_index_begin(&tables->index, -1, NULL, 0);
 	if (status)
 		return status;
+	if (indexed) {
+		source_skip_indexed(source, &tables->index);
+		catalog_outlines(tables);
+	}
 	if (scope->is_file)
 		source_limit(source, &tables->catalog.range);
 	if (tables->catalog.progress)
 		source_show_progress(source);
 	for (size_t i = 0; i < scope->count; i++)
-		fr_index_put_recording(&tables->index, &scope->recordings[i].identity,
-				       fr_found_state(&scope->recordings[i]));
+		if (!indexed || scope->recordings[i].place == FR_SHADOW)
+			fr_index_put_recording(&tables->index, &scope->recordings[i].identity,
+					       fr_found_state(&scope->recordings[i]));
 	while (!status && (chunk = source_next(source)))
-		status = take_chunk(tables, source, chunk, ++position);
+		status = take_chunk(tables, source, chunk, ++position, indexed ? &cataloged : NULL);
 	earned = source_close(source);
 	tables->damaged |= earned == STATUS_DAMAGED;
 	owner_become(scope->owner);
-	fr_index_add_dumps(&tables->index, scope->repository);
+	if (indexed)
+		catalog_indexed(tables, &cataloged, (struct fr_name){ ABOVE_EVERY_ID });
+	else
+		fr_index_add_dumps(&tables->index, scope->repository);
+	owner_leave();
 	return earned == STATUS_FAILED ? earned : status;
 }
 
 int tables_open(struct tables *tables, const char *name, const struct range *range,
 		const struct style *style, bool progress)
 {
+	bool indexed;
 	int status;
 
 	*tables = (struct tables){ .has_index = true };
@@ -283,10 +272,11 @@ int tables_open(struct tables *tables, const char *name, const struct range *ran
 	catalog_open(&tables->catalog, &tables->scope, range, style);
 	tables->catalog.progress = progress;
 	owner_become(tables->scope.owner);
-	if (!use_index(tables)) {
-		owner_leave();
-		status = build_in_memory(tables);
-	}
+	indexed = copy_index(tables);
+	owner_leave();
+	if (!indexed)
+		fr_index_begin(&tables->index, -1, NULL, 0);
+	status = read_chunks(tables, indexed);
 	if (status)
 		tables_close(tables);
 	return status;
@@ -321,7 +311,6 @@ int tables_release_index(struct tables *tables)
 		return STATUS_OK;
 	tables->has_index = false;
 	fr_database_close(&tables->index);
-	owner_leave();
 	if (!tables->index.err)
 		return STATUS_OK;
 	report(0, "cannot read the index of %s: %s", source_title(tables->scope.name),

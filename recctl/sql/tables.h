@@ -1,8 +1,9 @@
 /* recctl/sql/tables.h - opens a SOURCE for SQL: the rows of its index, and a catalog of its events.
  *
- * A repository's own index serves if it can be brought up to date. Otherwise the same tables are
- * built in memory from the chunks: for a file, a reader without write access, a frozen process,
- * and chunks that are not on disk. Either way they show the source as it was on opening.
+ * The tables are in memory. They begin as a copy of the repository's index if that can be brought
+ * up to date, and get the rest from the chunks: the open ones and those that are not on disk, or
+ * all of them for a file and for a reader without write access. They show the source as it was on
+ * opening.
  *
  * Threads: one.
  * Signals: not safe.
@@ -34,8 +35,8 @@ struct tables {
 	bool damaged;
 };
 
-/* Returns an exit status. Only chunks that overlap the range count. The index is locked, and root
- * acts as the repository's owner, until tables_release_index() or tables_close(). */
+/* Returns an exit status. Only chunks that overlap the range count. The rows of the index last
+ * until tables_release_index() or tables_close(). */
 int tables_open(struct tables *tables, const char *name, const struct range *range,
 		const struct style *style, bool progress);
 void tables_each_row(struct tables *tables, const struct index_table *table,
@@ -46,8 +47,8 @@ int tables_release_index(struct tables *tables);
 /* Returns the exit status that the input has earned. */
 int tables_close(struct tables *tables);
 
-/* Brings the repository's index up to this moment, as its owner. Returns 0, or a negative errno
- * and says why in frec_error(). */
+/* Brings the repository's index into agreement with its files, as its owner. Returns 0, or a
+ * negative errno and says why in frec_error(). */
 int tables_update(const struct scope *scope, bool rebuild, bool *damaged);
 
 #endif

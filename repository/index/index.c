@@ -84,7 +84,7 @@ void fr_index_put_recording(struct fr_database *index, const struct fr_identity 
 		fr_state_names[state], or_null(identity->parent));
 }
 
-static struct fr_name chunk_id(const char *id, uint64_t number)
+struct fr_name fr_index_chunk_id(const char *id, uint64_t number)
 {
 	struct fr_name name;
 
@@ -94,7 +94,7 @@ static struct fr_name chunk_id(const char *id, uint64_t number)
 
 void fr_index_drop_chunk(struct fr_database *index, const char *id, uint64_t number)
 {
-	struct fr_name name = chunk_id(id, number);
+	struct fr_name name = fr_index_chunk_id(id, number);
 
 	fr_database_run(index, "DELETE FROM chunk_events WHERE chunk_id = ?", "t", name.text);
 	fr_database_run(index, "DELETE FROM chunks WHERE id = ?", "t", name.text);
@@ -112,7 +112,7 @@ static void put_outline(struct fr_database *index, const char *id, const struct 
 void fr_index_put_chunk(struct fr_database *index, const char *id, uint64_t number,
 			const char *path, int64_t stored_bytes, const struct fr_summary *summary)
 {
-	struct fr_name name = chunk_id(id, number);
+	struct fr_name name = fr_index_chunk_id(id, number);
 
 	fr_index_drop_chunk(index, id, number);
 	fr_database_run(

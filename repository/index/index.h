@@ -28,6 +28,9 @@ void fr_index_remove(int repository);
 void fr_index_put_recording(struct fr_database *index, const struct fr_identity *identity,
 			    enum fr_state state);
 
+/* They sort by recording, and then by number. */
+struct fr_name fr_index_chunk_id(const char *id, uint64_t number);
+
 /* `path` may be NULL for a chunk that is not in a repository. The recording's row is added if it
  * is missing, and filled in if its identity was lost. */
 void fr_index_put_chunk(struct fr_database *index, const char *id, uint64_t number,

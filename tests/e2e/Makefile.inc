@@ -2,7 +2,7 @@
 e2e_tests = %D%/test_faults.py %D%/test_kill.py %D%/test_storage.py %D%/test_repository.py \
 	%D%/test_events.py %D%/test_crash.py %D%/test_service.py %D%/test_process.py \
 	%D%/test_library.py %D%/test_sampling.py %D%/test_servers.py %D%/test_run.py \
-	%D%/test_walkthrough.py \
+	%D%/test_walkthrough.py %D%/test_live_reading.py \
 	%D%/test_page.py %D%/test_exports.py %D%/test_page_faults.py %D%/test_statistics.py \
 	%D%/test_heap.py %D%/test_why.py %D%/test_views.py %D%/test_sql.py %D%/test_sql_views.py \
 	%D%/test_reading.py %D%/test_writers.py %D%/test_stacks.py %D%/test_later_symbols.py \
@@ -33,6 +33,9 @@ check_LTLIBRARIES += %D%/host/plugin.la
 %C%_host_plugin_la_CFLAGS = $(test_cflags)
 %C%_host_plugin_la_LDFLAGS = $(plugin_ldflags)
 
+check_PROGRAMS += %D%/seal
+%C%_seal_LDADD = librecctl.la libcore.la
+
 check_PROGRAMS += %D%/crash/scenes
 %C%_crash_scenes_CFLAGS = $(test_cflags)
 %C%_crash_scenes_LDFLAGS = $(unwind_ldflags) -Wl,--wrap=clock_gettime,--wrap=sysconf
@@ -61,7 +64,7 @@ include %D%/subject/Makefile.inc
 
 # Too long for every change.
 .PHONY: baselines check-kill check-soak check-stress e2e-programs
-e2e-programs: %D%/host/host %D%/judge/Judge.class recctl/recctl
+e2e-programs: %D%/host/host %D%/seal %D%/judge/Judge.class recctl/recctl
 check-kill: e2e-programs
 	$(AM_TESTS_ENVIRONMENT) KILLS=$${KILLS:-1000} SEED=$${SEED:-$$$$} $(PY_LOG_COMPILER) \
 		$(srcdir)/%D%/test_kill.py -k random_moment

@@ -13,7 +13,7 @@ MIB = 1 << 20
 
 class Soak(Case):
     def measure(self, host):
-        self.query("SELECT 1", host.pid)
+        self.store(host)
         disk = 0
         for path in self.repo.rglob("*"):
             with contextlib.suppress(FileNotFoundError):

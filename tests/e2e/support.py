@@ -11,6 +11,7 @@ import resource
 import select
 import shutil
 import signal
+import sqlite3
 import struct
 import subprocess
 import tempfile
@@ -22,6 +23,7 @@ SOURCE = pathlib.Path(os.environ["SOURCE_DIR"])
 SANITIZER = os.environ.get("SANITIZER", "")
 RECCTL = BUILD / "recctl/recctl"
 HOST = BUILD / "tests/e2e/host/host"
+SEAL = BUILD / "tests/e2e/seal"
 NOBODY = 65534
 PATIENCE = int(os.environ.get("PATIENCE", 120))  # Seconds until a hang is a failure.
 QUICK_JVM = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8"]
@@ -250,7 +252,7 @@ class Case(unittest.TestCase):
         """A sanitizer's allocator may be locked in the child if another thread was in it, as
         ours are while they start and store their first chunk."""
         if SANITIZER:
-            self.query("SELECT 1")
+            self.store()
             eventually(lambda: all("State:\tS" in (task / "status").read_text()
                                    for task in host.threads().values()), "idle threads")
 
@@ -298,8 +300,23 @@ class Case(unittest.TestCase):
         self.recctl("dump", source or self.repo, "-o", self.last_dump, *flags)
         return Verdict(self.last_dump)
 
-    def rotate(self, host):
-        self.recctl("summary", host.pid)
+    def rotate(self, host=None):
+        """Ends the chunk of that process, or of each in the repository."""
+        self.recctl(host.pid if host else self.repo, program=SEAL)
+
+    def store(self, host=None):
+        """Also waits until the sealed chunks are compressed, and in the index."""
+        def done():
+            if found_below(self.repo, "**/????????.jfr"):
+                return False
+            with contextlib.suppress(sqlite3.OperationalError), contextlib.closing(
+                    sqlite3.connect(f"file:{self.repo}/index.db?mode=ro", uri=True)) as index:
+                rows = index.execute("SELECT path FROM chunks").fetchall()
+                return {self.repo / path for path, in rows} >= set(self.chunks())
+            return not self.chunks()
+
+        self.rotate(host)
+        eventually(done, "the storing of chunks")
 
     def chunks(self):
         return found_below(self.repo, "**/*.jfr.lz4")

@@ -89,7 +89,7 @@ class Memory(Case):
         shadow, = self.shadows()
         for _ in range(count // 10_000):
             host("here", 10_000)
-            self.recctl("query", host.pid, "SELECT 1")
+            self.rotate(host)
             eventually(lambda: not list(shadow.glob("0*.jfr")))
 
     def test_with_the_disk_off_the_newest_history_stays_in_memory_until_a_dump(self):
@@ -163,8 +163,9 @@ class SmallDisks(Case):
         eventually(lambda: self.status(host.pid)["storage"] == "disk")
         host("emit", 2, 20_000, "mixed", 500)
         eventually(lambda: len(self.dump(host.pid).of("flightrec.Problem")) >= 2)
-        self.query("SELECT 1", host.pid)
-        eventually(lambda: not list(self.shadows()[0].glob("0*")))
+        self.rotate(host)
+        eventually(lambda: not list(self.shadows()[0].glob("0*"))
+                   and not list(self.inside.glob("rec/*/0*.jfr")))
         verdict = Verdict(*sorted(self.inside.glob("**/*.lz4")))
         self.assert_whole(verdict)
         problems = verdict.fields("flightrec.Problem", "message")

@@ -57,7 +57,7 @@ class Kills(Case):
         """A host with events in a stored chunk, in the open one and in the arena."""
         host = self.start(settings)
         host("here", 100)
-        self.query("SELECT 1", host.pid)
+        self.store(host)
         host("configure", "flush=1ms")
         host("here", 100)
         eventually(lambda: self.status(host.pid)["events"].startswith("200 "))

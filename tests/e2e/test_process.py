@@ -180,7 +180,7 @@ class Descriptors(Case):
     @unsanitized("the recorder shares its descriptors under it", "thread")
     def test_the_hosts_own_use_of_the_index_does_not_drop_our_lock(self):
         host = self.start("flush=1ms,chunk-age=1ms")
-        self.query("SELECT 1")
+        self.store(host)
         host("hook", "index.committing", "pause")
         host("here", 10)
         host("await", "index.committing")
@@ -256,7 +256,7 @@ class Seccomp(Case):
 
     def test_recording_in_memory_needs_only_the_short_list(self):
         host = self.start("disk=off,flush=2ms,chunk-size=16KiB,history=256KiB")
-        self.query("SELECT 1", host.pid)
+        self.rotate(host)
         self.allow(host, "Emitting", "Recording")
         host("here", 100_000)
         host("configure", "chunk-age=2ms")
@@ -274,7 +274,7 @@ class Seccomp(Case):
             host("dump", "now.jfr")
             self.recctl("set", host.pid, "flush=3ms")
             self.assertEqual(self.status(host.pid)["storage"], "disk")
-            self.query("SELECT 1", host.pid)
+            self.store(host)
             self.assertEqual(host.end(*ending), status)
 
     def test_statistics_and_page_faults_work_within_their_lists(self):

@@ -76,7 +76,7 @@ class Retention(Case):
         first.finish()
         host = self.start()
         host("here", 10)
-        self.query("SELECT 1")
+        self.store(host)
         self.assertEqual(len(self.chunks()), 2)
         host("configure", "max-age=50ms")
         eventually(lambda: not self.chunks() and len(list(self.repo.glob("2*"))) == 1)
@@ -111,7 +111,7 @@ class Retention(Case):
         for _ in range(12):
             host = self.start("max-size=1MiB")
             host("emit", 1, 8000, "plain", 0)
-            self.query("SELECT 1")
+            self.store(host)
             host.end("crash", "abort")
             pids.append(host.pid)
         self.start("max-size=1MiB").finish()
@@ -126,7 +126,7 @@ class Retention(Case):
         host = self.start("flush=5ms")
         for _ in range(3):
             host("here", 10)
-            self.query("SELECT 1")
+            self.store(host)
         self.chunks()[1].unlink()
         next(self.repo.glob("*/control")).unlink()
         eventually(lambda: list(self.repo.glob("*/control")))
@@ -185,7 +185,7 @@ class Index(Case):
             self.assertEqual(self.states(), ["stopped", "crashed"])
             self.assertEqual(self.everything(), before)
         host = self.start()
-        self.query("SELECT 1")
+        self.store(host)
         index.write_bytes(b"nonsense" * 1000)
         host("here", 1)
         host.finish()
@@ -210,7 +210,7 @@ class Index(Case):
 
     def test_a_reader_that_stays_holds_up_no_rotation_and_updates_catch_up(self):
         host = self.start("flush=2ms,chunk-age=2ms,max-size=512KiB")
-        self.query("SELECT 1")
+        self.store(host)
         with contextlib.closing(sqlite3.connect(self.repo / "index.db", timeout=PATIENCE)) as db:
             db.execute("BEGIN")
             db.execute("SELECT count(*) FROM chunks").fetchall()
@@ -335,7 +335,7 @@ class Users(Case):
         host = self.run_as_nobody()
         self.assert_whole(self.dump(host.pid))
         self.assertEqual(self.last_dump.stat().st_uid, 0)
-        self.query("SELECT 1")  # Unlike a dump, it waits for the index.
+        self.store(host)
         host("here", 20)
         host.kill()
         (self.repo / "index.db").unlink()
@@ -347,7 +347,7 @@ class Users(Case):
 
     def test_planted_links_lead_root_nowhere(self):
         host = self.run_as_nobody()
-        self.query("SELECT 1")
+        self.store(host)
         host("here", 20)
         host.kill()
         outside = self.tmp / "outside"

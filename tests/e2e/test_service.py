@@ -277,7 +277,7 @@ class Control(Case):
             host("umask", 0)
             host("start", f"dir={self.repo}")
             host("here", 10)
-            self.query("SELECT 1")
+            self.store(host)
             files = [path for top in (self.repo, self.shadows()[0].parent)
                      for path in top.rglob("*")]
             self.assertLessEqual({"arena", "control", "index.db", "00000001.jfr.lz4"},

@@ -134,7 +134,7 @@ class Epochs(Case):
         sizes = []
         for _ in range(6):
             host("emit", 2, 40_000, "unique", 500)
-            self.query("SELECT 1", host.pid)
+            self.store(host)
             sizes.append(host.memory())
         self.assertLess(max(sizes[3:]), max(sizes[:3]) + 4 * MIB, sizes)
         self.assertLess(max(sizes), 16 * MIB, sizes)
