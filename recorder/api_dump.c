@@ -8,6 +8,7 @@
  */
 #include "recorder/service.h"
 #include "recorder/threads.h"
+#include "repository/whole_file.h"
 #include "storage/error.h"
 
 #include <errno.h>
@@ -26,22 +27,16 @@ struct job {
 static void *copy(void *argument)
 {
 	struct job *job = argument;
-	const char *slash = strrchr(job->path, '/');
-	char partial[PATH_MAX];
-	int fd;
+	struct fr_whole_file file;
 
 	fr_thread_introduce("frec-dump");
-	/* A name that is cut short lacks its Xs, and is refused. */
-	snprintf(partial, sizeof(partial), "%.*s.flightrec-XXXXXX",
-		 slash ? (int)(slash + 1 - job->path) : 0, job->path);
-	fd = mkostemp(partial, O_CLOEXEC);
-	job->err = fd < 0 ? -errno : fr_dump_write(&job->folder, &job->history, fd);
-	if (fd < 0)
-		return NULL;
-	if ((close(fd) != 0 && !job->err) || (!job->err && rename(partial, job->path) != 0))
-		job->err = -errno;
-	if (job->err)
-		unlink(partial);
+	/* Named, since the host's seccomp filter may not allow linkat(). */
+	job->err = fr_whole_file_open(&file, job->path, true);
+	if (!job->err)
+		job->err = fr_dump_write(&job->folder, &job->history, file.fd);
+	if (!job->err)
+		job->err = fr_whole_file_commit(&file);
+	fr_whole_file_close(&file);
 	return NULL;
 }
 

@@ -23,4 +23,5 @@ core_sources += \
 	%D%/snapshot.c %D%/snapshot.h \
 	%D%/spool.c %D%/spool.h \
 	%D%/store.c %D%/store.h \
-	%D%/survey.c %D%/survey.h
+	%D%/survey.c %D%/survey.h \
+	%D%/whole_file.c %D%/whole_file.h

@@ -3,10 +3,10 @@
 
 #include "recctl/output/terminal.h"
 #include "recctl/report.h"
+#include "repository/whole_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,15 +14,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static char temporary[PATH_MAX];
-static volatile sig_atomic_t temporary_exists;
+/* Here for the signal handler, so signals are blocked while it takes a name. */
+static struct fr_whole_file pending = { .fd = -1 };
 
 /* Also after an exit() in mid-work, such as for want of memory. */
 __attribute__((destructor)) static void remove_temporary(void)
 {
-	if (temporary_exists)
-		unlink(temporary);
-	temporary_exists = false;
+	fr_whole_file_unlink(&pending);
 }
 
 static void remove_and_die(int number)
@@ -45,28 +43,49 @@ static int fail(const struct target *target)
 	return report(STATUS_FAILED, "cannot write %s: %s", target->name, strerror(errno));
 }
 
-/* Returns its descriptor, or -1 with errno. */
-static int make_temporary(const char *path)
+static sigset_t block_signals(void)
+{
+	sigset_t all, before;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &before);
+	return before;
+}
+
+static void remove_at_signals(void)
 {
 	static const int fatal[] = { SIGHUP, SIGINT, SIGTERM };
 	struct sigaction action = { .sa_handler = remove_and_die, .sa_flags = (int)SA_RESETHAND };
-	const char *slash = strrchr(path, '/');
 	struct sigaction old;
-	sigset_t before;
-	int fd;
 
-	/* A name that is cut short lacks its Xs, and is refused below. */
-	snprintf(temporary, sizeof(temporary), "%.*s.recctl-XXXXXX",
-		 slash ? (int)(slash + 1 - path) : 0, path);
 	sigfillset(&action.sa_mask);
 	for (size_t i = 0; i < sizeof(fatal) / sizeof(*fatal); i++)
 		if (!sigaction(fatal[i], NULL, &old) && old.sa_handler != SIG_IGN)
 			sigaction(fatal[i], &action, NULL);
-	sigprocmask(SIG_BLOCK, &action.sa_mask, &before);
-	fd = mkostemp(temporary, O_CLOEXEC);
-	temporary_exists = fd >= 0;
+}
+
+/* Returns its descriptor, or -1 with errno. */
+static int open_pending(const char *path)
+{
+	sigset_t before = block_signals();
+	int err = fr_whole_file_open(&pending, path, false);
+
+	if (*pending.temporary)
+		remove_at_signals();
 	sigprocmask(SIG_SETMASK, &before, NULL);
-	return fd;
+	errno = -err;
+	return pending.fd;
+}
+
+/* Returns 0, or -1 with errno. */
+static int commit_pending(void)
+{
+	sigset_t before = block_signals();
+	int err = fr_whole_file_commit(&pending);
+
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	errno = -err;
+	return err ? -1 : 0;
 }
 
 static bool is_stdout(const struct stat *file)
@@ -94,7 +113,7 @@ int target_open_text(struct target *target, const char *name)
 	} else {
 		/* A symbolic link stays one: it is the file behind it that is replaced. */
 		target->path = exists ? realpath(name, NULL) : strdup(name);
-		target->fd = target->path ? make_temporary(target->path) : -1;
+		target->fd = target->path ? open_pending(target->path) : -1;
 	}
 	if (target->fd < 0)
 		return fail(target);
@@ -149,19 +168,17 @@ FILE *target_stream(struct target *target)
 int target_commit(struct target *target)
 {
 	target->open = false;
-	if (close(target->fd) || (target->path && rename(temporary, target->path)))
-		return fail(target);
-	temporary_exists = false;
-	return STATUS_OK;
+	return (target->path ? commit_pending() : close(target->fd)) ? fail(target) : STATUS_OK;
 }
 
 void target_close(struct target *target)
 {
 	if (target->stream)
 		fclose(target->stream);
-	if (target->open)
+	if (target->open && target->path)
+		fr_whole_file_close(&pending);
+	else if (target->open)
 		close(target->fd);
-	remove_temporary();
 	free(target->path);
 	*target = (struct target){ 0 };
 }

@@ -1,11 +1,10 @@
 /* recctl/output/target.h - a file of output that appears whole or not at all.
  *
- * A regular file is written with mode 0600 under a temporary name, and renamed. Anything else,
- * such as a FIFO or a device, is written to as it is. A terminal is refused, unless the output is
- * text.
+ * A regular file is a repository/whole_file.h. Anything else, such as a FIFO or a device, is
+ * written to as it is. A terminal is refused, unless the output is text.
  *
  * Threads: one, with one target at a time.
- * Signals: the temporary file is removed on exit, SIGHUP, SIGINT and SIGTERM.
+ * Signals: a temporary name is removed on exit, SIGHUP, SIGINT and SIGTERM.
  */
 #ifndef RECCTL_TARGET_H
 #define RECCTL_TARGET_H
@@ -17,7 +16,7 @@
 /* All zero is a closed target. */
 struct target {
 	const char *name; /* for messages */
-	char *path;	  /* to rename to, or NULL */
+	char *path;	  /* of a regular file, or NULL */
 	FILE *stream;
 	int fd;
 	bool open;

@@ -2,6 +2,7 @@
 #include "recctl/source/scratch.h"
 
 #include "repository/io.h"
+#include "repository/whole_file.h"
 #include "storage/error.h"
 
 #include <errno.h>
@@ -25,17 +26,19 @@ static int fail(int err)
 
 int scratch_append(struct scratch *scratch, const void *data, size_t size)
 {
-	char path[PATH_MAX];
+	struct fr_whole_file file;
+	char path[PATH_MAX + 1];
 	int err;
 
 	if (!size)
 		return 0;
 	if (!scratch->size) {
-		snprintf(path, sizeof(path), "%s/recctl-XXXXXX", directory());
-		scratch->fd = mkostemp(path, O_CLOEXEC);
-		if (scratch->fd < 0)
-			return fail(-errno);
-		unlink(path);
+		snprintf(path, sizeof(path), "%s/", directory());
+		err = fr_whole_file_open(&file, path, false);
+		if (err)
+			return fail(err);
+		fr_whole_file_unlink(&file);
+		scratch->fd = file.fd;
 	}
 	err = fr_write_at(scratch->fd, data, size, scratch->size);
 	scratch->size += size;

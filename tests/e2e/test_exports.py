@@ -1,6 +1,7 @@
 """recctl export, judged by Google's pprof and Python's parsers. test_page.py opens the page."""
 
 import collections
+import contextlib
 import gzip
 import json
 import os
@@ -494,13 +495,24 @@ class Files(Case):
         self.assertEqual(sorted(os.listdir(self.tmp)), ["in.jfr", "junk", "out"])
         self.assertEqual((self.tmp / "out").read_text(), "old")
 
-    def test_an_interrupted_export_leaves_no_file(self):
-        with subprocess.Popen([RECCTL, "export", "jsonl", "-", "-o", "out"], cwd=self.tmp,
-                              stdin=subprocess.PIPE, env=ENVIRONMENT) as process:
-            eventually(lambda: len(os.listdir(self.tmp)) == 2, "a temporary file")
-            process.terminate()
-            self.assertEqual(process.wait(PATIENCE), -signal.SIGTERM)
-        self.assertEqual(os.listdir(self.tmp), ["in.jfr"])
+    def test_a_command_that_is_killed_leaves_no_file_and_keeps_the_older_one(self):
+        def has_output(pid):
+            for link in pathlib.Path(f"/proc/{pid}/fd").iterdir():
+                with contextlib.suppress(FileNotFoundError):
+                    if link.readlink().parent == self.tmp:
+                        return True
+
+        (self.tmp / "out").write_text("old")
+        for command in ["export", "jsonl"], ["dump"], ["scrub", "--drop-events", "x"]:
+            for number in signal.SIGTERM, signal.SIGKILL:
+                # It has opened its output, and waits for its input.
+                with subprocess.Popen([RECCTL, *command, "-", "-o", "out"], cwd=self.tmp,
+                                      stdin=subprocess.PIPE, env=ENVIRONMENT) as process:
+                    eventually(lambda: has_output(process.pid), "an open output")
+                    process.send_signal(number)
+                    self.assertEqual(process.wait(PATIENCE), -number)
+                self.assertEqual(sorted(os.listdir(self.tmp)), ["in.jfr", "out"])
+                self.assertEqual((self.tmp / "out").read_text(), "old")
 
     def test_wrong_usage_names_the_cause(self):
         for arguments, cause in {

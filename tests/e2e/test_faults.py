@@ -151,9 +151,13 @@ class SmallDisks(Case):
         return host
 
     def fill(self):
-        subprocess.run(["dd", "if=/dev/zero", f"of={self.inside}/filler", "bs=4k"],
-                       capture_output=True)
-        self.assertEqual(os.statvfs(self.inside).f_bavail, 0)
+        """Again, if the compression of a chunk has freed some meanwhile."""
+        def is_full():
+            subprocess.run(["dd", "if=/dev/zero", f"of={self.inside}/filler", "bs=4k",
+                            "oflag=append", "conv=notrunc"], capture_output=True)
+            return not os.statvfs(self.inside).f_bavail
+
+        eventually(is_full, "a full disk")
 
     def assert_returns_to_disk(self, host, cause, mend):
         host("emit", 2, 20_000, "mixed", 500)

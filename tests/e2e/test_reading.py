@@ -317,13 +317,13 @@ class Dump(Case):
         self.assertIn("no events", self.error(*command, "--since", "1s", status=1))
         self.assertEqual((self.files(), self.read("out.jfr")), (["in.jfr", "out.jfr"], b"old"))
 
-    def test_a_terminated_dump_leaves_no_file(self):
+    def test_a_dump_that_is_killed_in_mid_write_leaves_no_file(self):
         with subprocess.Popen([RECCTL, "dump", "/dev/stdin", "-o", self.dir / "out.jfr"],
                               stdin=subprocess.PIPE, bufsize=0) as dump:
-            dump.stdin.write(sample(requests=40000))  # More than a pipe holds, so it has begun.
-            self.assertEqual(len(self.files()), 2)
-            dump.terminate()
-            self.assertEqual(dump.wait(), -signal.SIGTERM)
+            for _ in range(2):  # Each is more than a pipe holds, so the first has been written.
+                dump.stdin.write(sample(requests=40000))
+            dump.kill()
+            self.assertEqual(dump.wait(), -signal.SIGKILL)
         self.assertEqual(self.files(), ["in.jfr"])
 
     def test_a_fifo_and_a_link_are_written_through(self):

@@ -1,5 +1,6 @@
 unit_tests = %D%/test_buffers %D%/test_calibration %D%/test_lock %D%/test_lz4_frame \
-	%D%/test_rate %D%/test_settings %D%/system/test_cgroup %D%/system/test_mappings
+	%D%/test_rate %D%/test_settings %D%/test_whole_file %D%/system/test_cgroup \
+	%D%/system/test_mappings
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 
@@ -26,6 +27,10 @@ TESTS += $(unit_tests)
 %C%_test_settings_SOURCES = %D%/test_settings.c %D%/unit.h
 %C%_test_settings_CFLAGS = $(test_cflags)
 %C%_test_settings_LDADD = $(unit_libs)
+
+%C%_test_whole_file_CFLAGS = $(test_cflags)
+%C%_test_whole_file_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=open,--wrap=fstatat,--wrap=linkat
+%C%_test_whole_file_LDADD = $(unit_libs)
 
 %C%_system_test_cgroup_CFLAGS = $(test_cflags)
 %C%_system_test_cgroup_LDADD = $(unit_libs)
