@@ -28,13 +28,13 @@ static int refuse(const char *cause)
 }
 
 /* Upper case, with single spaces and none at the ends. */
-static bool normalise(const char *text, char out[TEXT_MAX])
+static bool squeeze(const char *text, char out[TEXT_MAX])
 {
 	size_t length = 0;
 
 	for (; *text && length < TEXT_MAX - 1; text++) {
 		if (!isspace((unsigned char)*text))
-			out[length++] = (char)toupper((unsigned char)*text);
+			out[length++] = *text;
 		else if (length && out[length - 1] != ' ')
 			out[length++] = ' ';
 	}
@@ -161,17 +161,19 @@ static int parse_midnight(int64_t now, int days_back, int64_t *ns)
 	return to_ns(&written, days_back, ns);
 }
 
-static int parse_relative(char *text, int64_t now, int64_t *ns)
+/* From what was typed, since the case of an M matters. */
+static int parse_relative(const char *given, int64_t now, int64_t *ns)
 {
-	size_t length = strlen(text);
+	char text[TEXT_MAX];
+	size_t length;
 	uint64_t ago;
 
-	if (length > 3 && !strcmp(text + length - 3, "AGO"))
+	squeeze(given, text);
+	length = strlen(text);
+	if (length > 3 && !strcasecmp(text + length - 3, "ago"))
 		text[length - 3 - (text[length - 4] == ' ')] = '\0';
 	if (!text[strspn(text, DIGITS ".")])
 		return refuse("a bare number is ambiguous: add a unit, as in 5m or 5s");
-	for (char *at = text; *at; at++)
-		*at = (char)tolower((unsigned char)*at);
 	if (fr_parse_duration(text, &ago))
 		return -EINVAL;
 	*ns = now - (int64_t)ago;
@@ -183,8 +185,10 @@ static int parse_time(const char *given, int64_t now, int64_t after, int64_t *ns
 	char text[TEXT_MAX] = "";
 	size_t digits;
 
-	if (!normalise(given, text))
+	if (!squeeze(given, text))
 		return refuse("too long to be a time");
+	for (char *at = text; *at; at++)
+		*at = (char)toupper((unsigned char)*at);
 	if (!strcmp(text, "NOW")) {
 		*ns = now;
 		return 0;
@@ -193,7 +197,7 @@ static int parse_time(const char *given, int64_t now, int64_t after, int64_t *ns
 		return parse_midnight(now, *text == 'Y', ns);
 	/* As journalctl has it. */
 	if (*text == '-' && text[1 + strspn(text + 1, DIGITS ".")] != ':')
-		return parse_relative(text + 1, now, ns);
+		return parse_relative(strchr(given, '-') + 1, now, ns);
 	digits = strspn(text, DIGITS);
 	if (!digits && *text != '.')
 		return refuse(*text ? "not a time" : "empty");
@@ -202,7 +206,7 @@ static int parse_time(const char *given, int64_t now, int64_t after, int64_t *ns
 		return refuse("ambiguous: write a date as YYYY-MM-DD");
 	if (text[digits] == ':' || text[digits] == '-')
 		return parse_absolute(text, now, after, ns);
-	return parse_relative(text, now, ns);
+	return parse_relative(given, now, ns);
 }
 
 int range_parse(const char *since, const char *until, int64_t now, struct range *range)

@@ -10,6 +10,7 @@ core_sources += \
 	%D%/dormant.c \
 	%D%/errand.c \
 	%D%/fork.c \
+	%D%/grammar.c %D%/grammar.h \
 	%D%/hosted.c %D%/hosted.h \
 	%D%/indexer.c %D%/indexer.h \
 	%D%/keeper.c \

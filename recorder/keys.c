@@ -2,6 +2,7 @@
 #include "recorder/keys.h"
 
 #include "storage/error.h"
+#include "storage/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -78,6 +79,8 @@ const struct fr_key_row fr_key_rows[] = {
 		.meaning = "Whether the call stack is recorded" },
 	{ ".dump-over", FR_VALUE_DURATION_OR_OFF, false, "off", .rule = FR_RULE_DUMP_OVER,
 		.meaning = "Trigger a dump when a timed event is longer" },
+	{ "config", FR_VALUE_FILE, false, "none",
+		.meaning = "A file of more settings, one a line, with # comments; may be repeated" },
 	{ 0 },
 };
 /* clang-format on */
@@ -122,7 +125,9 @@ static int parse_signal(const char *text, uint64_t *value)
 {
 	static const int usable[] = { SIGPROF, SIGVTALRM, SIGALRM, SIGUSR1,  SIGUSR2,
 				      SIGURG,  SIGWINCH,  SIGPWR,  SIGSTKFLT };
-	const char *name = text + (strncasecmp(text, "SIG", 3) ? 0 : 3);
+	bool prefixed =
+		fr_fold(text[0]) == 's' && fr_fold(text[1]) == 'i' && fr_fold(text[2]) == 'g';
+	const char *name = text + (prefixed ? 3 : 0);
 	char room[FR_UNITS_MAX], number[16];
 
 	for (int i = 0; i < (int)FR_COUNT(usable) + SIGRTMAX - SIGRTMIN + 1; i++) {
@@ -165,6 +170,9 @@ static int parse_rate(const char *text, uint64_t *value)
 		    fr_same_name(unit, "second"))
 			unit = "";
 	}
+	if (digits && *unit && strchr(",.'_", *unit))
+		return fr_fail(-EINVAL,
+			       "'%s' is not a rate: write a whole number with no separator", text);
 	if (!digits || *unit)
 		return fr_fail(-EINVAL, "'%s' is not a rate per second such as 100, 100/s or off",
 			       text);

@@ -22,6 +22,7 @@ enum fr_value_kind {
 	FR_VALUE_PERCENT,
 	FR_VALUE_RATE,
 	FR_VALUE_PATTERN,
+	FR_VALUE_FILE,
 };
 
 struct fr_key_row {

@@ -1,6 +1,6 @@
 /* recorder/settings.h - the one grammar of settings, and the one table of their keys.
  *
- *	key=value, key="quoted, value", app.*.threshold=5ms
+ *	key=value, key="quoted, value", app.*.threshold=5ms, config=FILE
  *
  * Threads: one fr_settings belongs to one thread at a time.
  * Signals: not safe.
@@ -11,6 +11,7 @@
 #include "checkpoint/rules.h"
 #include "profiler/knobs.h"
 #include "repository/identity.h"
+#include "storage/memory.h"
 
 #include <stdio.h>
 
@@ -18,6 +19,7 @@
 #define FR_FIRST_PID_VARIABLE "FLIGHTREC_PID"
 
 #define FR_SETTINGS_MAX (16 * FR_KIB)
+#define FR_CONFIG_MAX (64 * FR_KIB)
 /* Leaves room below PATH_MAX for the names inside. */
 #define FR_PATH_SETTING_MAX 3900
 
@@ -58,9 +60,25 @@ struct fr_settings {
 
 void fr_settings_init(struct fr_settings *settings);
 
-/* Applies the pairs in `text`. On failure, which frec_error() explains, `settings` is left half
- * changed. While `recording`, the keys that are fixed at the start are refused. */
+/* Applies the pairs in `text`, and those of each config file in its place. On failure, which
+ * frec_error() explains, `settings` is left half changed. While `recording`, the keys that are
+ * fixed at the start are refused, or in a file passed over; and the environment is not read. */
 int fr_settings_parse(struct fr_settings *settings, const char *text, bool recording);
+
+/* Settings without comments or config files, for a process that may be unable to read those. All
+ * zero is an empty one; free both members. */
+struct fr_expansion {
+	struct fr_bytes pairs;
+	struct fr_bytes left_out; /* the fixed keys that were passed over, for a message */
+};
+
+/* For recctl: as fr_settings_parse(), and adds to the expansion. It may read the environment. */
+int fr_settings_expand(struct fr_settings *settings, const char *text, bool recording,
+		       struct fr_expansion *expansion);
+void fr_settings_add_pair(struct fr_bytes *text, const char *key, const char *value);
+
+/* The pairs as a string that a process will take; or NULL, and says why. */
+const char *fr_expansion_text(struct fr_expansion *expansion);
 
 /* Fills in the service and the directory if they are unset, and makes the paths absolute. */
 int fr_settings_complete(struct fr_settings *settings);

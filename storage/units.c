@@ -2,12 +2,12 @@
 #include "storage/units.h"
 
 #include "storage/error.h"
+#include "storage/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 #define SPACES " \t\r\n"
 #define DIGITS "0123456789"
@@ -54,11 +54,20 @@ static const struct quantity sizes = {
 	},
 };
 
+/* Not strncasecmp(), which follows the host's locale. */
+static bool same_start(const char *a, const char *b, size_t length)
+{
+	for (size_t i = 0; i < length; i++)
+		if (fr_fold(a[i]) != fr_fold(b[i]) || !a[i])
+			return false;
+	return true;
+}
+
 static uint64_t worth_of(const struct quantity *quantity, const char *name, size_t length)
 {
 	for (const struct unit *unit = quantity->units; unit->worth; unit++)
 		for (const char *at = unit->names; *at; at = strchr(at, ' ') + 1)
-			if (!strncasecmp(at, name, length) && at[length] == ' ')
+			if (same_start(at, name, length) && at[length] == ' ')
 				return unit->worth;
 	return 0;
 }
@@ -81,12 +90,38 @@ static const char *read_number(const char *at, unsigned __int128 *number, uint64
 	return end;
 }
 
+/* Countries differ on which of comma and point marks a fraction, and which groups thousands. */
+static int refuse_separators(const char *text)
+{
+	for (const char *at = text; *(at += strcspn(at, DIGITS));) {
+		size_t whole = strspn(at, DIGITS);
+		const char *mark = at + whole;
+		size_t after = *mark ? strspn(mark + 1, DIGITS) : 0;
+
+		if (after && strchr(",'_ ", *mark))
+			return fr_fail(-EINVAL,
+				       "'%s' is ambiguous: write a fraction with a point, and "
+				       "thousands with no separator",
+				       text);
+		if (*mark == '.' && after == 3 && whole <= 3 && *at != '0')
+			return fr_fail(
+				-EINVAL,
+				"'%s' is ambiguous: write %.*s%.3s for thousands, or %.*s0 for "
+				"a fraction",
+				text, (int)whole, at, mark + 1, (int)whole + 4, at);
+		at = *mark == '.' ? mark + 1 + after : mark;
+	}
+	return 0;
+}
+
 static int parse(const struct quantity *quantity, const char *text, uint64_t *out)
 {
 	const char *at = text + strspn(text, SPACES);
 	uint64_t previous = UINT64_MAX, scale, worth = 0;
 	unsigned __int128 total = 0, number;
 
+	if (refuse_separators(text))
+		return -EINVAL;
 	/* Several terms add up if their units fall, as in "1h 30m". */
 	do {
 		size_t length;
@@ -133,7 +168,16 @@ static const char *spell(const struct unit *unit, uint64_t value, char room[FR_U
 
 int fr_parse_duration(const char *text, uint64_t *ns)
 {
-	return parse(&durations, text, ns);
+	int err = parse(&durations, text, ns);
+	const char *unit = text + strspn(text, SPACES DIGITS ".");
+
+	/* To systemd and ISO 8601 it is a month. After another unit, as in 1H30M, it cannot be. */
+	if (!err && *unit == 'M' && !strcspn(unit + 1, SPACES DIGITS "."))
+		return fr_fail(-EINVAL,
+			       "'%s' is ambiguous: M may mean minutes or months; write min, or "
+			       "days as in 30d",
+			       text);
+	return err;
 }
 
 int fr_parse_size(const char *text, uint64_t *bytes)

@@ -9,7 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* "90s", "1.5h", "5 min", "1h30m", "0". Returns 0, or -EINVAL with the cause in frec_error(). */
+/* "90s", "1.5h", "5 min", "1h30m", "0". Returns 0, or -EINVAL with the cause in frec_error(),
+ * also for what can be read in two ways: "1M", "1,5h", "1.500s". */
 int fr_parse_duration(const char *text, uint64_t *ns);
 
 /* "4096", "64M", "64MiB", "64 mb": every prefix is a power of 1024. Returns as above. */

@@ -18,62 +18,50 @@
 #define STATUS_CANNOT_RUN 126
 #define STATUS_NOT_FOUND 127
 
-static void put_path_setting(struct fr_bytes *text, const char *key, const char *path)
+/* A wrapper may change the directory, so relative paths are given again in full. */
+static int anchor(struct fr_settings *settings, struct fr_expansion *expansion)
 {
-	put(text, key);
-	put(text, "=\"");
-	for (; *path; path++) {
-		put(text, *path == '"' || *path == '\\' ? "\\" : "");
-		put_char(text, *path);
-	}
-	put_char(text, '"');
+	bool dir = *settings->texts[FR_KEY_DIR] && *settings->texts[FR_KEY_DIR] != '/';
+	bool arena = *settings->texts[FR_KEY_ARENA] && *settings->texts[FR_KEY_ARENA] != '/';
+	int err = fr_settings_complete(settings);
+
+	if (!err && dir)
+		fr_settings_add_pair(&expansion->pairs, "dir", settings->texts[FR_KEY_DIR]);
+	if (!err && arena)
+		fr_settings_add_pair(&expansion->pairs, "arena", settings->texts[FR_KEY_ARENA]);
+	return err;
 }
 
-/* A wrapper may change the directory, so relative paths are given again in full. */
-static int check_and_anchor(struct fr_bytes *text)
+/* Config files are read here, once: a descendant may lack the rights or the directory for it. */
+static const char *gather_settings(const struct call *call, struct fr_expansion *expansion)
 {
 	struct fr_settings *settings = must(malloc(sizeof(*settings)));
-	bool relative[] = { [FR_KEY_DIR] = false, [FR_KEY_ARENA] = false };
 	int err;
 
 	fr_settings_init(settings);
-	put_char(text, '\0');
-	text->size--;
-	err = fr_settings_parse(settings, (char *)text->data, false);
-	for (size_t key = 0; key < FR_COUNT(relative); key++)
-		relative[key] = key != FR_KEY_SERVICE && *settings->texts[key] &&
-				*settings->texts[key] != '/';
+	err = fr_settings_expand(settings, "cpu=10ms", false, expansion);
+	if (!err && (err = fr_settings_expand(settings, getenv("FLIGHTREC"), false, expansion)))
+		fr_fail(err, "in the environment variable FLIGHTREC: %s", frec_error());
+	for (const char *const *more = call_flags(call, "settings"); *more && !err; more++)
+		err = fr_settings_expand(settings, *more, false, expansion);
 	if (!err)
-		err = fr_settings_complete(settings);
-	for (size_t key = 0; key < FR_COUNT(relative) && !err; key++)
-		if (relative[key])
-			put_path_setting(text, key == FR_KEY_DIR ? ",dir" : ",arena",
-					 settings->texts[key]);
-	put_char(text, '\0');
+		err = anchor(settings, expansion);
 	free(settings);
-	if (!err)
-		return STATUS_OK;
-	report(0, "%s", frec_error());
-	return hint(STATUS_USAGE, "'recctl help set' lists the settings; FLIGHTREC may hold some");
+	return err ? NULL : fr_expansion_text(expansion);
 }
 
 static int export_settings(const struct call *call)
 {
-	const char *inherited = getenv("FLIGHTREC");
-	struct fr_bytes text = { 0 };
-	int status;
+	struct fr_expansion expansion = { 0 };
+	const char *text = gather_settings(call, &expansion);
 
-	put(&text, "cpu=10ms,");
-	put(&text, inherited ? inherited : "");
-	for (const char *const *more = call_flags(call, "settings"); *more; more++) {
-		put_char(&text, ',');
-		put(&text, *more);
-	}
-	status = check_and_anchor(&text);
-	if (!status && setenv("FLIGHTREC", (char *)text.data, true) != 0)
+	if (text && setenv("FLIGHTREC", text, true) != 0)
 		out_of_memory();
-	fr_bytes_free(&text);
-	return status;
+	fr_bytes_free(&expansion.pairs);
+	if (text)
+		return STATUS_OK;
+	report(0, "%s", frec_error());
+	return hint(STATUS_USAGE, "'recctl help set' lists the settings");
 }
 
 /* In the build tree, or as far from this program as the installation put it. */
@@ -164,6 +152,7 @@ const struct command run_command = {
 		"then these; 'recctl help set' lists them all.\n",
 	.examples = "  recctl run -- redis-server\n"
 		    "  recctl run -s heap=on,locks=1ms -s dir=/var/tmp/rec -- nginx\n"
+		    "  recctl run -s config=/etc/app/flightrec.conf -- app\n"
 		    "  recctl run -s children=all,skip=sh -- ./start.sh\n",
 	.flags = { { .name = "settings",
 		     .letter = 's',

@@ -11,16 +11,26 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Here first, so that a mistake reaches none of a service's workers. */
-static int check(const char *text)
+/* Here first, so that a mistake reaches none of a service's workers, and none needs to be able to
+ * read a config file. */
+static int put_settings(struct fr_bytes *out, const char *typed)
 {
 	struct fr_settings *settings = must(malloc(sizeof(*settings)));
-	int err;
+	struct fr_expansion expansion = { 0 };
+	const char *text = NULL;
 
 	fr_settings_init(settings);
-	err = fr_settings_parse(settings, text, true);
+	if (!fr_settings_expand(settings, typed, true, &expansion))
+		text = fr_expansion_text(&expansion);
+	if (text)
+		put_bytes(out, text, strlen(text) + 1);
+	if (text && expansion.left_out.size)
+		report(0, "these apply only at a start, and are left as they are: %.*s",
+		       (int)expansion.left_out.size, expansion.left_out.data);
 	free(settings);
-	if (!err)
+	fr_bytes_free(&expansion.pairs);
+	fr_bytes_free(&expansion.left_out);
+	if (text)
 		return STATUS_OK;
 	report(0, "%s", frec_error());
 	return hint(STATUS_USAGE, "'recctl help set' lists the settings");
@@ -64,28 +74,28 @@ static int apply(const struct scope *scope, const char *request, const char *spa
 static int run(const struct call *call)
 {
 	const char *span = call_flag(call, "for");
-	struct fr_bytes text = { 0 };
-	int status = put_term(&text, call);
-	size_t settings = text.size;
+	struct fr_bytes text = { 0 }, request = { 0 };
+	int status = put_term(&request, call);
 	struct scope scope;
 
 	/* A word without a key belongs to the value before it, as in: max-age=5 min */
 	for (int i = 1; i < call->operand_count; i++) {
 		const char *word = call->operands[i];
 
-		put(&text, i == 1 ? "" : strchr(word, '=') && *word != '=' ? "," : " ");
+		put(&text, i == 1 ? "" : strchr(word, '=') && *word != '=' ? "\n" : " ");
 		put(&text, word);
 	}
 	put_char(&text, '\0');
 	if (!status)
-		status = check((char *)text.data + settings);
+		status = put_settings(&request, (char *)text.data);
 	if (!status)
 		status = scope_open_repository(call->operands[0], &scope, NULL, NULL);
 	if (!status) {
-		status = apply(&scope, (char *)text.data, span);
+		status = apply(&scope, (char *)request.data, span);
 		scope_close(&scope);
 	}
 	fr_bytes_free(&text);
+	fr_bytes_free(&request);
 	return status;
 }
 
@@ -106,6 +116,7 @@ const struct command set_command = {
 	.more_help = list_settings,
 	.examples = "  recctl set 4711 app.Request.threshold=5ms app.Request.stack=on\n"
 		    "  recctl set nginx 'disable=app.Cache*' max-age=2h\n"
+		    "  recctl set app config=/etc/app/flightrec.conf\n"
 		    "  recctl set app wall=50ms --for 2m\n",
 	.flags = { { .name = "for",
 		     .value = "SPAN",

@@ -114,6 +114,9 @@ class Completion(Helped):
         self.assertEqual(self.offers("recctl set app "), keys)
         self.assertEqual(self.offers("recctl run -s "), keys)
         self.assertEqual(self.offers("recctl set app cpu=on max-a"), {"max-age="})
+        (self.tmp / "zz.conf").touch()
+        self.assertEqual(self.offers("recctl set app config=zz"), {"zz.conf"})
+        self.assertEqual(self.offers("recctl run -s cpu=on,config=zz"), {"zz.conf"})
 
     def test_run_completes_the_program_and_then_as_that_program_does(self):
         for before in "", "-- ", "-s cpu=1ms ", "--settings=cpu=1ms -- ":

@@ -42,6 +42,20 @@ class Run(RunCase):
         crash, = self.crash_dump().of("flightrec.Crash")
         self.assertEqual(crash["stack"][0], "subject`crash")
 
+    def test_a_descendant_needs_neither_the_config_file_nor_the_first_directory(self):
+        (self.tmp / "etc").mkdir()
+        (self.tmp / "etc/app.conf").write_text(
+            'dir = ../rec\nchildren = all\nservice = "a, #1"\nmax-age = 1h  # for now')
+        script = f"rm etc/app.conf; cd /; {SUBJECT} shares 300; true"
+        self.recctl("run", "-s", "config=etc/app.conf # ours", "-s", "cpu=1ms", "sh", "-c", script)
+        self.assertTrue(within(self.dump().of(CPU), "sixty"))
+        self.assertEqual(self.query("SELECT DISTINCT service FROM recordings"), [["a, #1"]])
+
+    def test_each_option_ends_its_own_comment(self):
+        said = self.recctl("run", "-s", "dir=/dev/null/a # note", "-s", "dir=rec max-age=2h",
+                           "printenv", "FLIGHTREC").stdout
+        self.assertRegex(said, f',max-age=2h,dir="?{self.repo}"?$')
+
     def test_mistakes_are_named(self):
         for arguments, status, words in [
                 (["-s", "cpus=1ms", "true"], 2, "the nearest is 'cpu'"),

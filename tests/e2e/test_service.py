@@ -8,7 +8,7 @@ import socket
 import subprocess
 import unittest
 
-from support import (ENVIRONMENT, HOST, NOBODY, PATIENCE, RECCTL, SANITIZER, Case, Verdict,
+from support import (ENVIRONMENT, HOST, NOBODY, PATIENCE, RECCTL, SANITIZER, Case, Host, Verdict,
                      as_nobody, as_root, eventually, unsanitized)
 
 
@@ -62,6 +62,37 @@ class Starting(Case):
         code, text = self.launch(environment={"FLIGHTREC": "flush=soon"}).attempt("start")
         self.assertEqual(code, -errno.EINVAL)
         self.assertIn("FLIGHTREC: flush: 'soon'", text)
+
+    def test_a_config_file_starts_a_process_and_changes_it(self):
+        config = self.tmp / "app.conf"
+        config.write_text("dir = rec  # beside this file\nmax-age = 2h\n")
+        host = self.launch(environment={"FLIGHTREC": f"config={config}"})
+        host("start", "max-age=1h")
+        self.assertIn("max-age=2h", self.status(self.repo)["settings"])
+        config.write_text("dir = rec\nmax-age = 3h\n")
+        host("configure", "config=app.conf")
+        self.assertIn("max-age=3h", self.status(self.repo)["settings"])
+        config.write_text("dir = rec\nmemory = 2M\nmax-age = 4h\n")
+        said = self.recctl("set", host.pid, "config=app.conf # again", "flush=2s").stderr
+        self.assertRegex(said, "only at a start.*: dir, memory")
+        self.assertRegex(self.status(self.repo)["settings"], "memory=16MiB.*flush=2s.*max-age=4h")
+
+    def test_an_ambiguous_limit_deletes_nothing(self):
+        host = self.start()
+        host("here", 10)
+        self.store(host)
+        chunk, = self.chunks()
+        two_hours_ago = chunk.stat().st_mtime - 7200
+        os.utime(chunk, (two_hours_ago, two_hours_ago))
+        (self.tmp / "app.conf").write_text("flush = 2s\nmax-age = 1M\n")
+        for settings, cause in ("max-age=1M", "months"), ("config=app.conf", "app.conf:2: max-age"):
+            self.assertIn(cause, host.attempt("configure", settings)[1])
+            self.assertIn(cause, self.recctl("set", host.pid, settings, status=2).stderr)
+            self.assertIn(cause, self.recctl("run", "-s", f"dir=rec,{settings}", "true",
+                                             status=2).stderr)
+            self.assertIn(cause, Host(self).attempt("start", f"dir=rec,{settings}")[1])
+        host.finish()
+        self.assertEqual(self.chunks(), [chunk])
 
     def test_a_change_is_applied_whole_or_not_at_all(self):
         host = self.start()

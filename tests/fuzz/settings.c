@@ -1,10 +1,14 @@
-/* tests/fuzz/settings.c - parses the input as settings. A refusal must give its reason, and what
- * is accepted must be written in a form that parses back to the same values. */
+/* tests/fuzz/settings.c - parses the input as settings, and as a file of them. A refusal must give
+ * its reason. What is accepted must parse back to the same values, both as it is written out and
+ * as recctl passes it on. */
 #include "recorder/keys.h"
+#include "repository/io.h"
 #include "storage/error.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static struct fr_settings settings, again;
 
@@ -20,10 +24,8 @@ static char *write_out(const struct fr_settings *from)
 	return text;
 }
 
-static void require_round_trip(void)
+static void require_same_values(const char *text)
 {
-	char *text = write_out(&settings);
-
 	fr_settings_init(&again);
 	REQUIRE(!fr_settings_parse(&again, text, false));
 	REQUIRE(!memcmp(again.numbers, settings.numbers, sizeof(again.numbers)));
@@ -34,26 +36,48 @@ static void require_round_trip(void)
 		REQUIRE(a->kind == b->kind && a->value == b->value &&
 			!strcmp(a->pattern, b->pattern));
 	}
-	free(text);
 }
 
-void fuzz_one(const uint8_t *data, size_t size)
+static void try_settings(const char *text)
 {
-	char *text = fuzz_copy(data, size, 1);
+	struct fr_expansion expansion = { 0 };
 
-	text[size] = '\0';
 	fr_settings_init(&settings);
 	fr_fail(0, "%s", "");
-	if (fr_settings_parse(&settings, text, false)) {
+	if (fr_settings_expand(&settings, text, false, &expansion) ||
+	    !(text = fr_expansion_text(&expansion))) {
 		REQUIRE(*frec_error());
 	} else {
-		require_round_trip();
+		char *written = write_out(&settings);
+
+		require_same_values(written);
+		free(written);
+		require_same_values(text);
+		for (int key = 0; key < FR_TEXT_KEYS; key++)
+			REQUIRE(!strcmp(again.texts[key], settings.texts[key]));
 		fr_rules_value(&settings.rules, "app.Request", FR_RULE_ENABLED, true);
 		if (!fr_settings_complete(&settings))
 			REQUIRE(*settings.texts[FR_KEY_DIR] == '/' &&
 				*settings.texts[FR_KEY_ARENA] == '/' &&
 				!strchr(settings.texts[FR_KEY_SERVICE], '/'));
 	}
+	fr_bytes_free(&expansion.pairs);
+}
+
+void fuzz_one(const uint8_t *data, size_t size)
+{
+	char *text = fuzz_copy(data, size, 1), config[64];
+	int file = memfd_create("config", MFD_CLOEXEC);
+
+	text[size] = '\0';
+	REQUIRE(file >= 0 && !fr_write_at(file, data, size, 0));
+	snprintf(config, sizeof(config), "config=/proc/self/fd/%d", file);
+	/* The input must not choose which of the machine's files are opened. */
+	if (!strcasestr(text, "config")) {
+		try_settings(text);
+		try_settings(config);
+	}
+	close(file);
 	free(text);
 }
 
@@ -73,7 +97,8 @@ static void seed_limits(void)
 void fuzz_start(void)
 {
 	static const char *const values[] = {
-		"1.5h", "5 min", "64MiB", "2.25 gb", "100/s", "off", "app.*", "\"~/a, \\\"b\\\"\"",
+		"a b # c\r\n;", "1,000", "1.5h", "5 min", "64MiB",
+		"2.25 gb",	"100/s", "off",	 "app.*", "\"~/a, \\\"b\\\"\"",
 	};
 	char pair[128], *defaults;
 
