@@ -80,7 +80,7 @@ const struct fr_key_row fr_key_rows[] = {
 	{ ".dump-over", FR_VALUE_DURATION_OR_OFF, false, "off", .rule = FR_RULE_DUMP_OVER,
 		.meaning = "Trigger a dump when a timed event is longer" },
 	{ "config", FR_VALUE_FILE, false, "none",
-		.meaning = "A file of more settings, one a line, with # comments; may be repeated" },
+		.meaning = "A file of more settings, one a line, with # comments" },
 	{ 0 },
 };
 /* clang-format on */

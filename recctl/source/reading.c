@@ -268,11 +268,12 @@ static int load(const struct fr_folder *folder, uint64_t number, bool repair,
 }
 
 /* The file's own header may be a flush behind the commit, or by now far ahead of it. */
-static int load_committed(struct reading *reading, struct fr_bytes *chunk)
+int reading_load_cut(const struct fr_folder *folder, uint64_t number,
+		     const struct fr_jfr_header *cut, struct fr_bytes *chunk)
 {
-	uint64_t size = reading->cut.size;
+	uint64_t size = cut->size;
 	struct fr_chunk_file file;
-	int err = fr_chunk_find(&reading->folder, reading->last, FR_OPEN, &file);
+	int err = fr_chunk_find(folder, number, FR_OPEN, &file);
 
 	fr_bytes_clear(chunk);
 	if (!err && file.stage == FR_STORED)
@@ -284,7 +285,7 @@ static int load_committed(struct reading *reading, struct fr_bytes *chunk)
 	if (!err && (chunk->size < size || size < FR_JFR_HEADER_SIZE))
 		err = -EBADMSG;
 	if (!err) {
-		fr_jfr_header_encode(&reading->cut, chunk->data);
+		fr_jfr_header_encode(cut, chunk->data);
 		chunk->size = size;
 	}
 	return err;
@@ -317,7 +318,7 @@ static int next_file(struct reading *reading, struct fr_bytes *chunk)
 			continue;
 		}
 		if (cut)
-			err = load_committed(reading, chunk);
+			err = reading_load_cut(&reading->folder, number, &reading->cut, chunk);
 		else
 			err = load(&reading->folder, number, !reading->recording.alive, chunk,
 				   &stage);
@@ -325,7 +326,7 @@ static int next_file(struct reading *reading, struct fr_bytes *chunk)
 		if (err == -ENOENT || (err == -EBADMSG && stage == FR_OPEN))
 			continue;
 		reading->number = number;
-		reading->sealed = !cut && stage != FR_OPEN;
+		reading->kind = cut || stage == FR_OPEN ? CHUNK_CUT : CHUNK_SEALED;
 		reading->size = err ? 0 : chunk->size;
 		return err ? err : 1;
 	}
@@ -380,7 +381,7 @@ int reading_next(struct reading *reading, const struct scope *scope, struct fr_b
 	if (tail.fd < 0)
 		return 0;
 	reading->tail = -1;
-	reading->sealed = false;
+	reading->kind = CHUNK_SALVAGED;
 	result = fr_chunk_load(&tail, false, chunk);
 	close(tail.fd);
 	return result ? result : 1;

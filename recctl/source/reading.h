@@ -11,6 +11,7 @@
 #define RECCTL_READING_H
 
 #include "recctl/source/scope.h"
+#include "recctl/source/source.h"
 #include "repository/jfr/format.h"
 #include "storage/clock.h"
 
@@ -32,12 +33,12 @@ struct reading {
 	bool no_chunk; /* it has none, so it is given an empty one */
 	bool skipped;  /* none of it is wanted */
 	bool begun;
-	bool sealed;  /* the chunk last given is all of a sealed file */
 	bool trouble; /* it said that events are missing */
 
 	/* How far it has got: this chunk, up to this size. */
 	uint64_t number;
 	uint64_t size;
+	enum chunk_kind kind;
 };
 
 /* `patience` shrinks when a process uses it up, so that many frozen ones take little longer. */
@@ -54,6 +55,10 @@ int reading_next(struct reading *reading, const struct scope *scope, struct fr_b
  * new record; or 0. */
 int reading_follow(struct reading *reading, const struct scope *scope, struct fr_bytes *chunk,
 		   size_t *fresh);
+
+/* Loads a chunk as it was when it had this header. Returns 0 or a negative errno. */
+int reading_load_cut(const struct fr_folder *folder, uint64_t number,
+		     const struct fr_jfr_header *cut, struct fr_bytes *chunk);
 
 void reading_close(struct reading *reading);
 

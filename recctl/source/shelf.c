@@ -2,6 +2,7 @@
 #include "recctl/source/shelf.h"
 
 #include "recctl/output/put.h"
+#include "recctl/source/reading.h"
 #include "repository/store.h"
 #include "storage/error.h"
 
@@ -10,10 +11,11 @@
 #include <stdlib.h>
 
 struct place {
-	const struct fr_found *recording; /* or else it is in the file or the spool */
+	const struct fr_found *recording; /* or else in memory, the file or the spool */
 	uint64_t number;		  /* in the recording or the file */
 	uint64_t offset;
 	struct fr_jfr_header header; /* as it was: a file may still be growing */
+	enum chunk_kind kind;
 	bool spooled;
 	bool unreadable;
 	bool reported;
@@ -54,7 +56,7 @@ static bool is_at_home(const struct scope *scope, struct chunk_origin origin)
 		return false;
 	owner_become(scope->owner);
 	home.dirs[FR_HOME] = fr_home_open(scope->repository, origin.recording->identity.id);
-	found = fr_chunk_exists(&home, origin.number, FR_SEALED);
+	found = fr_chunk_exists(&home, origin.number, FR_OPEN);
 	fr_folder_close(&home);
 	owner_leave();
 	return found;
@@ -79,12 +81,16 @@ int shelf_add_given(struct shelf *shelf, struct chunk_origin origin,
 {
 	struct place place = { .number = origin.number,
 			       .offset = shelf->file_at,
-			       .header = chunk->header };
+			       .header = chunk->header,
+			       .kind = origin.kind };
 
 	shelf->file_at += chunk->header.size;
 	if (!wanted)
 		return 0;
-	if (is_at_home(shelf->scope, origin)) {
+	if (origin.kind == CHUNK_SALVAGED) {
+		place.offset = shelf->salvaged.size;
+		put_bytes(&shelf->salvaged, chunk->data, chunk->header.size);
+	} else if (is_at_home(shelf->scope, origin)) {
 		place.recording = origin.recording;
 	} else if (!is_in_file(shelf, origin.fd, chunk, place.offset)) {
 		place.spooled = true;
@@ -95,16 +101,18 @@ int shelf_add_given(struct shelf *shelf, struct chunk_origin origin,
 	return place.spooled ? scratch_append(&shelf->spool, chunk->data, chunk->header.size) : 0;
 }
 
-static int load_sealed(const struct scope *scope, const struct place *place, struct fr_bytes *data)
+static int load_from_recording(const struct scope *scope, const struct place *place,
+			       struct fr_bytes *data)
 {
-	struct fr_chunk_file file;
+	struct fr_chunk_file file = { .fd = -1 };
 	struct fr_folder folder;
 	int err;
 
 	owner_become(scope->owner);
 	folder = scope_folder(scope, place->recording);
-	err = fr_chunk_find(&folder, place->number, FR_SEALED, &file);
-	if (!err)
+	if (place->kind == CHUNK_CUT)
+		err = reading_load_cut(&folder, place->number, &place->header, data);
+	else if (!(err = fr_chunk_find(&folder, place->number, FR_SEALED, &file)))
 		err = fr_chunk_load(&file, !place->recording->alive, data);
 	fr_close(file.fd);
 	fr_folder_close(&folder);
@@ -118,8 +126,12 @@ static int load(const struct shelf *shelf, const struct place *place, struct fr_
 	ssize_t got;
 
 	if (place->recording)
-		return load_sealed(shelf->scope, place, data);
+		return load_from_recording(shelf->scope, place, data);
 	fr_bytes_clear(data);
+	if (place->kind == CHUNK_SALVAGED) {
+		put_bytes(data, shelf->salvaged.data + place->offset, size);
+		return 0;
+	}
 	got = fr_read_at(place->spooled ? shelf->spool.fd : shelf->file,
 			 must(fr_bytes_room(data, size)), size, place->offset);
 	if (got != (ssize_t)size)
@@ -210,5 +222,6 @@ void shelf_close(struct shelf *shelf)
 	if (shelf->has_file)
 		fr_close(shelf->file);
 	scratch_close(&shelf->spool);
+	fr_bytes_free(&shelf->salvaged);
 	fr_bytes_free(&shelf->places);
 }

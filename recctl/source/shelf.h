@@ -1,8 +1,9 @@
 /* recctl/source/shelf.h - the chunks of a SOURCE in any order, and as often as they are wanted.
  *
- * A chunk is read from where it lies if it will stay there: a repository's sealed file, or a plain
- * JFR file. The others (from a pipe, a compressed file or an arena) are kept in a temporary file.
- * Memory holds as many chunks as were ever borrowed at once. Trouble is reported once a chunk.
+ * A chunk is read from where it lies if it will stay there: in a repository or a plain JFR file.
+ * Those from a pipe, a compressed file or a shadow are kept in a temporary file. Memory holds what
+ * was salvaged from arenas, and as many chunks as were ever borrowed at once. Trouble is reported
+ * once a chunk.
  *
  * Threads: one.
  * Signals: not safe.
@@ -23,6 +24,7 @@ struct shelf {
 
 	struct fr_bytes places;
 	struct desk *desks;
+	struct fr_bytes salvaged;
 	struct scratch spool;
 	bool has_file;
 	int file;

@@ -132,12 +132,10 @@ struct chunk_origin source_origin(const struct source *source)
 	const struct reading *reading;
 
 	if (source->scope->is_file)
-		return (struct chunk_origin){ source->fd, NULL, source->position };
+		return (struct chunk_origin){ source->fd, NULL, source->position, CHUNK_SEALED };
 	reading = &readings(source)[source->current];
-	return (struct chunk_origin){ -1,
-				      reading->sealed ? &source->scope->recordings[source->current]
-						      : NULL,
-				      reading->number };
+	return (struct chunk_origin){ -1, &source->scope->recordings[source->current],
+				      reading->number, reading->kind };
 }
 
 /* Passes over the chunks whose rows lie outside the range, or with `all` those that have one. */

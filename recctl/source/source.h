@@ -44,11 +44,18 @@ void source_show_progress(struct source *source);
  * the other, the oldest first. */
 struct fr_jfr_chunk *source_next(struct source *source);
 
+enum chunk_kind {
+	CHUNK_SEALED,	/* all of a file */
+	CHUNK_CUT,	/* the start of one, which may grow */
+	CHUNK_SALVAGED, /* made from an arena, and in no file */
+};
+
 /* Where the chunk that source_next() has just given came from. */
 struct chunk_origin {
 	int fd;				  /* the file's, or -1 */
-	const struct fr_found *recording; /* if the chunk is all of a sealed file of it */
+	const struct fr_found *recording; /* or NULL */
 	uint64_t number;
+	enum chunk_kind kind;
 };
 
 struct chunk_origin source_origin(const struct source *source);

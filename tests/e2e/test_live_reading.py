@@ -71,6 +71,14 @@ class LiveReading(Case):
                          [[hosts[0].pid, 1], [hosts[0].pid, 3], [hosts[1].pid, 2],
                           [hosts[1].pid, 4]])
 
+    def test_a_query_needs_no_temporary_file(self):
+        host = self.start("heap=1KiB,flush=1h")
+        host("emit", 1, 5, "plain", 0)
+        host("keep", 0, 10)
+        self.assertEqual(self.query(
+            f'SELECT count(*), (SELECT count(*) FROM "flightrec.HeapCensus") FROM {PLAIN}',
+            env={**ENVIRONMENT, "TMPDIR": "/nowhere"}), [[5, 1]])
+
     def test_an_open_chunk_that_a_cleaner_removed_is_still_read(self):
         host = self.start("flush=1h")
         host("here", 10)
