@@ -152,7 +152,7 @@ const struct command run_command = {
 		"then these; 'recctl help set' lists them all.\n",
 	.examples = "  recctl run -- redis-server\n"
 		    "  recctl run -s heap=on,locks=1ms -s dir=/var/tmp/rec -- nginx\n"
-		    "  recctl run -s config=/etc/app/flightrec.conf -- app\n"
+		    "  recctl run -s config=/etc/app/flightrec.conf -- ./app\n"
 		    "  recctl run -s children=all,skip=sh -- ./start.sh\n",
 	.flags = { { .name = "settings",
 		     .letter = 's',

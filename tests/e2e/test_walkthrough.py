@@ -23,7 +23,7 @@ STAND_INS = {
     "/ID/": "/$ID/", "@3f9a": "@$(readelf -n older | grep -oP 'Build ID: \\\\K....')",
     "14:03": "$(date -d -1min +%T)", "14:05": "$(date +%T)", r"\.\.5m app@5m": "..1s app@1s",
     "--follow": "--follow >followed &", r"(?m)-- (redis-server|nginx)$": r"-- \1 -v",
-    r"(?m)^recctl set nginx": "recctl set app",
+    r"(?m)^recctl set nginx": "recctl set app", "=/etc/app/": "=",
     r"(?m)^(recctl agent app .*?)( --once.*)?$": r"\1 --once --duration 200ms"}
 
 
@@ -99,6 +99,7 @@ class Walkthrough(InstalledCase):
             return text.replace("/usr/local/lib", str(self.library.parent)).replace("/var/", "var/")
 
         typed = re.findall(r"(?m)^sqlite> (.*)", blocks("doc/sql.md", "console")[0])
+        (self.tmp / "flightrec.conf").write_text(placed(blocks("doc/settings.md", "ini")[0]))
         (self.tmp / "typed.sql").write_text(placed("\n".join(typed)))
         (self.tmp / "typed.py").write_text(
             f"import sqlite3\n{placed(blocks('doc/sql.md', 'python')[0])}print('rows', len(rows))")
