@@ -11,6 +11,7 @@ core_sources += \
 	%D%/errand.c \
 	%D%/exit.c \
 	%D%/fork.c \
+	%D%/grammar.c %D%/grammar.h \
 	%D%/halt.c %D%/halt.h \
 	%D%/hosted.c %D%/hosted.h \
 	%D%/indexer.c %D%/indexer.h \

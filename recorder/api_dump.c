@@ -9,7 +9,9 @@
 #include "profiler/profiler.h"
 #include "recorder/service.h"
 #include "recorder/threads.h"
+#include "repository/whole_file.h"
 #include "storage/error.h"
+#include "storage/seccomp.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -27,24 +29,18 @@ struct job {
 static void *copy(void *argument)
 {
 	struct job *job = argument;
-	const char *slash = strrchr(job->path, '/');
-	char partial[PATH_MAX];
-	int fd;
+	struct fr_whole_file file;
 
 	fr_thread_begin("frec-dump");
 	fr_profiler_enter(true);
 	fr_thread_end();
-	/* A name that is cut short lacks its Xs, and is refused. */
-	snprintf(partial, sizeof(partial), "%.*s.flightrec-XXXXXX",
-		 slash ? (int)(slash + 1 - job->path) : 0, job->path);
-	fd = mkostemp(partial, O_CLOEXEC);
-	job->err = fd < 0 ? -errno : fr_dump_write(&job->folder, &job->history, fd);
-	if (fd < 0)
-		return NULL;
-	if ((close(fd) != 0 && !job->err) || (!job->err && rename(partial, job->path) != 0))
-		job->err = -errno;
-	if (job->err)
-		unlink(partial);
+	/* Named, since a seccomp filter need not allow linkat(). */
+	job->err = fr_whole_file_open(&file, job->path, fr_seccomp_is_stricter());
+	if (!job->err)
+		job->err = fr_dump_write(&job->folder, &job->history, file.fd);
+	if (!job->err)
+		job->err = fr_whole_file_commit(&file);
+	fr_whole_file_close(&file);
 	return NULL;
 }
 

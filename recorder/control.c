@@ -84,8 +84,8 @@ static void drop_client(struct fr_control *control, nfds_t index)
 	control->count--;
 	memmove(control->fds + index, control->fds + index + 1,
 		(control->count - index) * sizeof(*control->fds));
-	memmove(control->clients + index, control->clients + index + 1,
-		(control->count - index) * sizeof(*control->clients));
+	memmove(control->deadlines + index, control->deadlines + index + 1,
+		(control->count - index) * sizeof(*control->deadlines));
 }
 
 void fr_control_close(struct fr_control *control)
@@ -127,7 +127,7 @@ bool fr_control_put_back_files(struct fr_control *control)
 	return repaired;
 }
 
-static int flush(struct fr_control *control, enum fr_verb verb, struct fr_client *client, FILE *out)
+static int flush(struct fr_control *control, enum fr_verb verb, FILE *out)
 {
 	struct fr_recorder *recorder = control->recorder;
 	int err = control->calls.flush(control->calls.context, verb != FR_VERB_FLUSH);
@@ -135,13 +135,7 @@ static int flush(struct fr_control *control, enum fr_verb verb, struct fr_client
 	if (err)
 		return fr_fail_errno(err, "the latest events cannot be stored");
 	atomic_store(&recorder->was_read, true);
-	client->last = atomic_load(&recorder->spool.sealed);
-	client->awaits_index = verb == FR_VERB_INDEX;
-	if (client->awaits_index) {
-		client->ticket = fr_errand_ask(&recorder->errands[FR_ERRAND_INDEX]);
-		client->deadline = fr_now() + CLIENT_PATIENCE;
-	}
-	fprintf(out, "%ju\n", (uintmax_t)client->last);
+	fprintf(out, "%ju\n", (uintmax_t)atomic_load(&recorder->spool.sealed));
 	return 0;
 }
 
@@ -158,8 +152,7 @@ static int change(struct fr_control *control, const char *text, bool temporary, 
 	return err;
 }
 
-static int perform(struct fr_control *control, struct fr_client *client, char *request, size_t size,
-		   FILE *out)
+static int perform(struct fr_control *control, char *request, size_t size, FILE *out)
 {
 	const char *argument;
 	int verb = fr_request_parse(request, size, &argument);
@@ -170,8 +163,7 @@ static int perform(struct fr_control *control, struct fr_client *client, char *r
 		return 0;
 	case FR_VERB_FLUSH:
 	case FR_VERB_SEAL:
-	case FR_VERB_INDEX:
-		return flush(control, verb, client, out);
+		return flush(control, verb, out);
 	case FR_VERB_SET:
 	case FR_VERB_LEND:
 		return change(control, argument, verb == FR_VERB_LEND, out);
@@ -202,7 +194,7 @@ static void reply(int fd, int err, const char *text, size_t size)
 		MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-static void answer(struct fr_control *control, int fd, struct fr_client *client)
+static void answer(struct fr_control *control, int fd)
 {
 	char request[FR_REQUEST_MAX + 2], *text = NULL;
 	ssize_t got = recv(fd, request, FR_REQUEST_MAX + 1, MSG_DONTWAIT);
@@ -214,29 +206,11 @@ static void answer(struct fr_control *control, int fd, struct fr_client *client)
 		return;
 	err = check_peer(control, fd);
 	if (!err)
-		err = perform(control, client, request, (size_t)got, out);
+		err = perform(control, request, (size_t)got, out);
 	if (fclose(out) != 0 || !text)
 		err = fr_fail_errno(-ENOMEM, "the process cannot answer");
-	if (!client->awaits_index)
-		reply(fd, err, text, size);
+	reply(fd, err, text, size);
 	free(text);
-}
-
-/* Returns whether it has been answered. */
-static bool answer_with_index(struct fr_control *control, int fd, const struct fr_client *client)
-{
-	struct fr_errand *errand = &control->recorder->errands[FR_ERRAND_INDEX];
-	bool done = fr_errand_is_done(errand, client->ticket);
-	int err = done ? atomic_load(&errand->result) : -ETIMEDOUT;
-	char text[24];
-
-	if (!done && fr_now() < client->deadline)
-		return false;
-	if (err)
-		fr_fail_errno(err, "the process cannot update the index");
-	reply(fd, err, text,
-	      (size_t)snprintf(text, sizeof(text), "%ju\n", (uintmax_t)client->last));
-	return true;
 }
 
 static bool accept_client(struct fr_control *control)
@@ -248,21 +222,17 @@ static bool accept_client(struct fr_control *control)
 	if (control->count == FR_COUNT(control->fds))
 		drop_client(control, FIRST_CLIENT);
 	control->fds[control->count] = (struct pollfd){ .fd = fd, .events = POLLIN };
-	control->clients[control->count++] =
-		(struct fr_client){ .deadline = fr_now() + CLIENT_PATIENCE };
+	control->deadlines[control->count++] = fr_now() + CLIENT_PATIENCE;
 	return true;
 }
 
 /* Returns whether it is done with. */
-static bool serve_client(struct fr_control *control, const struct pollfd *polled,
-			 struct fr_client *client)
+static bool serve_client(struct fr_control *control, const struct pollfd *polled, int64_t deadline)
 {
 	/* One that has hung up has stopped waiting, and has told its user so. */
-	if (!client->awaits_index && (polled->revents & (POLLIN | POLLHUP)) == POLLIN)
-		answer(control, polled->fd, client);
-	if (client->awaits_index)
-		return answer_with_index(control, polled->fd, client);
-	return polled->revents || fr_now() >= client->deadline;
+	if ((polled->revents & (POLLIN | POLLHUP)) == POLLIN)
+		answer(control, polled->fd);
+	return polled->revents || fr_now() >= deadline;
 }
 
 int64_t fr_control_serve(struct fr_control *control)
@@ -270,7 +240,7 @@ int64_t fr_control_serve(struct fr_control *control)
 	if (poll(control->fds, control->count, 0) < 0)
 		return fr_now() + LOOK_UNWOKEN;
 	for (nfds_t i = FIRST_CLIENT; i < control->count;)
-		if (serve_client(control, &control->fds[i], &control->clients[i]))
+		if (serve_client(control, &control->fds[i], control->deadlines[i]))
 			drop_client(control, i);
 		else
 			i++;

@@ -28,12 +28,7 @@ struct fr_control {
 	uid_t first_owner;		       /* before any drop of privileges */
 	bool can_be_woken;		       /* by a client, through the arena's file */
 	struct pollfd fds[1 + FR_CLIENTS_MAX]; /* the listener, and the clients */
-	struct fr_client {
-		int64_t deadline;
-		bool awaits_index;
-		uint32_t ticket;
-		uint64_t last; /* the chunk to tell it of */
-	} clients[1 + FR_CLIENTS_MAX];
+	int64_t deadlines[1 + FR_CLIENTS_MAX]; /* of the clients */
 	nfds_t count;
 };
 

@@ -13,7 +13,7 @@
 #define ERRNO_MAX 4095
 #define RING_EVERY_MS 20
 
-static const char *const verbs[FR_VERBS] = { "status", "flush", "seal", "index", "set", "lend" };
+static const char *const verbs[FR_VERBS] = { "status", "flush", "seal", "set", "lend" };
 
 int fr_request_parse(char *request, size_t size, const char **argument)
 {

@@ -8,7 +8,6 @@
  *	flush		writes all that was emitted so far into the open chunk; gives the number of
  *			the last sealed one
  *	seal		seals all that was emitted so far; gives the last chunk's number
- *	index		the same, and waits until the index has it
  *	set SETTINGS	lines as for status, on what deserves a remark
  *	lend NANOSECONDS BORROWER SETTINGS
  *			the same, for that long; see struct fr_term
@@ -33,7 +32,6 @@ enum fr_verb {
 	FR_VERB_STATUS,
 	FR_VERB_FLUSH,
 	FR_VERB_SEAL,
-	FR_VERB_INDEX,
 	FR_VERB_SET,
 	FR_VERB_LEND,
 	FR_VERBS

@@ -1,7 +1,8 @@
 /* recctl/source/reading.h - the chunks of one recording, up to the moment that reading began.
  *
- * A live process is asked to seal what it has. If it does not answer, or is dead and could not be
- * recovered by us, its arena is salvaged in memory and nothing of its own is changed.
+ * A live process is asked to flush, and its open chunk is read as far as that went. If it does not
+ * answer, or is dead and could not be recovered by us, its arena is salvaged in memory. That also
+ * gives a census of its heap. No chunk of the recording is ended, and none is added.
  *
  * Threads: one, acting as the repository's owner.
  * Signals: not safe.
@@ -10,6 +11,7 @@
 #define RECCTL_READING_H
 
 #include "recctl/source/scope.h"
+#include "recctl/source/source.h"
 #include "repository/jfr/format.h"
 #include "storage/clock.h"
 
@@ -27,18 +29,24 @@ struct reading {
 	uint64_t last;		  /* later chunks are not read */
 	struct fr_jfr_header cut; /* the last chunk's committed header, if its size is not 0 */
 	int tail;		  /* the salvaged chunk, or -1 */
+	bool flushed;  /* the process answered, so its chunks will get the tail's events */
+	bool no_chunk; /* it has none, so it is given an empty one */
+	bool skipped;  /* none of it is wanted */
 	bool begun;
-	bool sealed;  /* the chunk last given is all of a sealed file */
 	bool trouble; /* it said that events are missing */
 
 	/* How far it has got: this chunk, up to this size. */
 	uint64_t number;
 	uint64_t size;
+	enum chunk_kind kind;
 };
 
 /* `patience` shrinks when a process uses it up, so that many frozen ones take little longer. */
 void reading_open(struct reading *reading, const struct scope *scope,
 		  const struct fr_found *recording, int64_t *patience);
+
+/* Drops a tail whose events reading_follow() would give again. */
+void reading_will_follow(struct reading *reading);
 
 /* Returns 1 and a chunk, 0 at the end, or a negative errno for a chunk that is passed over. */
 int reading_next(struct reading *reading, const struct scope *scope, struct fr_bytes *chunk);
@@ -47,6 +55,10 @@ int reading_next(struct reading *reading, const struct scope *scope, struct fr_b
  * new record; or 0. */
 int reading_follow(struct reading *reading, const struct scope *scope, struct fr_bytes *chunk,
 		   size_t *fresh);
+
+/* Loads a chunk as it was when it had this header. Returns 0 or a negative errno. */
+int reading_load_cut(const struct fr_folder *folder, uint64_t number,
+		     const struct fr_jfr_header *cut, struct fr_bytes *chunk);
 
 void reading_close(struct reading *reading);
 

@@ -12,6 +12,7 @@
 #include "recctl/range.h"
 #include "repository/jfr/reader.h"
 
+struct fr_database;
 struct fr_found;
 struct fr_recovered;
 struct scope;
@@ -29,6 +30,13 @@ void source_note_recovery(void *context, const struct fr_recovered *recovered);
  * bucket's listing, shows to lie outside the range. The caller must still test each event. */
 void source_limit(struct source *source, const struct range *range);
 
+/* Or else: passes over all that is in `index`, which was up to date before the source was opened.
+ */
+void source_skip_indexed(struct source *source, struct fr_database *index);
+
+/* Before the first source_next(), if source_follow() is to come after the last. */
+void source_will_follow(struct source *source);
+
 /* For a caller that writes nothing until the end: source_next() calls progress_show(). */
 void source_show_progress(struct source *source);
 
@@ -36,11 +44,18 @@ void source_show_progress(struct source *source);
  * the other, the oldest first. */
 struct fr_jfr_chunk *source_next(struct source *source);
 
+enum chunk_kind {
+	CHUNK_SEALED,	/* all of a file */
+	CHUNK_CUT,	/* the start of one, which may grow */
+	CHUNK_SALVAGED, /* made from an arena, and in no file */
+};
+
 /* Where the chunk that source_next() has just given came from. */
 struct chunk_origin {
 	int fd;				  /* the file's, or -1 */
-	const struct fr_found *recording; /* if the chunk is all of a sealed file of it */
+	const struct fr_found *recording; /* or NULL */
 	uint64_t number;
+	enum chunk_kind kind;
 };
 
 struct chunk_origin source_origin(const struct source *source);
