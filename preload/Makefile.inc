@@ -4,6 +4,7 @@ libflightrec_preload_la_SOURCES = \
 	%D%/exec.c \
 	%D%/handlers.c %D%/handlers.h \
 	%D%/heap.c \
+	%D%/launch.c %D%/launch.h \
 	%D%/load.c \
 	%D%/locks.c \
 	%D%/mlock.c \

@@ -4,9 +4,11 @@
  * Threads: any.
  * Signals: safe, also in the child of a vfork().
  */
+#include "preload/launch.h"
 #include "preload/next.h"
-#include "recorder/hosted.h"
+#include "profiler/masks.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,45 +18,85 @@ FR_DECLARE_NEXT(execvpe);
 FR_DECLARE_NEXT(execveat);
 FR_DECLARE_NEXT(fexecve);
 
-static int failed(bool aside, int result)
+struct before {
+	bool aside, closed;
+};
+
+static struct before step_aside(void)
 {
-	if (aside)
+	bool aside = fr_shared_step_aside(FR_FOR_EXEC);
+
+	return (struct before){ aside, fr_shared_mask_close_for_exec() };
+}
+
+static int failed(struct before before, int result)
+{
+	int saved = errno;
+
+	if (before.closed)
+		fr_shared_mask_open();
+	if (before.aside)
 		fr_shared_come_back();
+	errno = saved;
 	return result;
 }
 
-/* Shells try each directory of the PATH in turn. */
-static bool step_aside_for(const char *path)
+static int exec_now(__typeof__(execve) *exec, const char *file, char *const argv[],
+		    char *const envp[])
 {
-	return access(path, F_OK) == 0 && fr_shared_step_aside(FR_FOR_EXEC);
+	struct before before = step_aside();
+
+	return failed(before, exec(file, argv, envp));
+}
+
+/* On the stack, since the child of a vfork() could never free anything else. */
+static __attribute__((noinline)) int exec_carrying(__typeof__(execve) *exec, const char *file,
+						   char *const argv[], char *const envp[])
+{
+	size_t count = 0;
+
+	while (envp && envp[count])
+		count++;
+	{
+		char *copy[count + FR_CARRIED + 1], preload[FR_PRELOAD_MAX];
+
+		fr_launch_carry(envp, copy, preload);
+		return exec_now(exec, file, argv, copy);
+	}
+}
+
+static int exec_named(__typeof__(execve) *exec, bool is_path, const char *file, char *const argv[],
+		      char *const envp[])
+{
+	/* Shells try each directory of the PATH in turn. */
+	if (is_path && access(file, F_OK) != 0)
+		return exec(file, argv, envp);
+	return (fr_launch_must_carry(file, envp) ? exec_carrying : exec_now)(exec, file, argv,
+									     envp);
 }
 
 FR_HOOKED int execve(const char *path, char *const argv[], char *const envp[])
 {
-	bool aside = step_aside_for(path);
-
-	return failed(aside, FR_NEXT(execve)(path, argv, envp));
+	return exec_named(FR_NEXT(execve), true, path, argv, envp);
 }
 
 FR_HOOKED int execvpe(const char *file, char *const argv[], char *const envp[])
 {
-	bool aside = strchr(file, '/') ? step_aside_for(file) : fr_shared_step_aside(FR_FOR_EXEC);
-
-	return failed(aside, FR_NEXT(execvpe)(file, argv, envp));
+	return exec_named(FR_NEXT(execvpe), strchr(file, '/'), file, argv, envp);
 }
 
 FR_HOOKED int execveat(int dir, const char *path, char *const argv[], char *const envp[], int flags)
 {
-	bool aside = fr_shared_step_aside(FR_FOR_EXEC);
+	struct before before = step_aside();
 
-	return failed(aside, FR_NEXT(execveat)(dir, path, argv, envp, flags));
+	return failed(before, FR_NEXT(execveat)(dir, path, argv, envp, flags));
 }
 
 FR_HOOKED int fexecve(int fd, char *const argv[], char *const envp[])
 {
-	bool aside = fr_shared_step_aside(FR_FOR_EXEC);
+	struct before before = step_aside();
 
-	return failed(aside, FR_NEXT(fexecve)(fd, argv, envp));
+	return failed(before, FR_NEXT(fexecve)(fd, argv, envp));
 }
 
 FR_HOOKED int execv(const char *path, char *const argv[])

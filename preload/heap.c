@@ -36,7 +36,7 @@ static bool is_too_early(struct fr_next *next)
 /* Our own threads never have credit either. What does not fit comes from the host's allocator. */
 static bool allocate_privately(struct fr_next *next, size_t size, void **block)
 {
-	if (FR_LIKELY(!fr_shared_own_work && !is_too_early(next)))
+	if (FR_LIKELY(!fr_shared_own_work && !fr_finding))
 		return false;
 	*block = fr_shared_private_alloc(size);
 	return *block || is_too_early(next);

@@ -5,6 +5,7 @@
  * Threads: the one that loads; any that exits.
  * Signals: the exits are safe.
  */
+#include "preload/launch.h"
 #include "preload/next.h"
 #include "recorder/hosted.h"
 #include "recorder/settings.h"
@@ -13,9 +14,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 FR_DECLARE_NEXT(_exit);
@@ -24,34 +23,25 @@ FR_DECLARE_NEXT(getenv);
 FR_DECLARE_NEXT(pthread_create);
 FR_DECLARE_NEXT(pthread_sigmask);
 FR_DECLARE_NEXT(sigaction);
-/* Not hooked; but bash has a setenv() of its own, which does not work yet. */
-FR_DECLARE_NEXT(setenv);
-
-/* An exec keeps the pid, so the service behind a wrapper is still the first. */
-static bool claim_to_be_first(void)
-{
-	const char *first = secure_getenv(FR_FIRST_PID_VARIABLE);
-	char pid[16];
-
-	snprintf(pid, sizeof(pid), "%d", getpid());
-	if (!first)
-		FR_NEXT(setenv)(FR_FIRST_PID_VARIABLE, pid, true);
-	return !first || !strcmp(first, pid);
-}
 
 __attribute__((constructor)) static void at_load(void)
 {
-	const char *preloaded = secure_getenv("LD_PRELOAD");
-	bool start = preloaded && strstr(preloaded, "libflightrec-preload");
 	int saved = errno;
 
 	fr_next_find_all();
 	at_quick_exit(fr_shared_before_exit);
 	fr_shared_load(&(struct fr_unhooked){ FR_NEXT(sigaction), FR_NEXT(pthread_sigmask),
 					      FR_NEXT(pthread_create) },
-		       start, start && !claim_to_be_first());
+		       fr_launch_join());
 	fr_is_loaded = true;
 	errno = saved;
+}
+
+/* AddressSanitizer asks for this as it starts. */
+FR_HOOKED const char *__asan_default_options(void);
+FR_HOOKED const char *__asan_default_options(void)
+{
+	return FR_ASAN_OPTIONS;
 }
 
 /* The host may change the environment at any moment, so our threads see none. */

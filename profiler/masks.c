@@ -48,14 +48,21 @@ static void change(int how, int signal)
 	fr_sigmask(how, &one, NULL);
 }
 
-bool fr_shared_mask_close(void)
+bool fr_shared_mask_close_for_exec(void)
 {
 	int signal = kept_open;
 
 	if (signal)
 		change(SIG_BLOCK, signal);
-	kept_open = 0;
 	return signal;
+}
+
+bool fr_shared_mask_close(void)
+{
+	bool closed = fr_shared_mask_close_for_exec();
+
+	kept_open = 0;
+	return closed;
 }
 
 void fr_shared_mask_open(void)

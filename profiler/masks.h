@@ -22,6 +22,8 @@ FR_PRIVATE int fr_shared_sigmask(int how, const sigset_t *set, sigset_t *before)
  * returns whether the second is due, which opens the sampling signal if it is blocked. */
 FR_PRIVATE bool fr_shared_mask_close(void);
 FR_PRIVATE void fr_shared_mask_open(void);
+/* The first, but leaving alone what the child of a vfork() shares with its parent. */
+FR_PRIVATE bool fr_shared_mask_close_for_exec(void);
 
 /* The handler, for a signal that is not from our timers: whether it has been put off. */
 bool fr_mask_holds_back(int signal, siginfo_t *info, ucontext_t *context);

@@ -42,7 +42,6 @@ librecctl_la_SOURCES = \
 	%D%/printing/printer.c %D%/printing/printer.h \
 	%D%/printing/shapes.c %D%/printing/shapes.h \
 	%D%/printing/text.c \
-	%D%/program.c %D%/program.h \
 	%D%/range.c %D%/range.h \
 	%D%/recording.c %D%/recording.h \
 	%D%/report.c %D%/report.h \

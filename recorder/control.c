@@ -24,15 +24,21 @@ enum {
 static int listen_in(int dir)
 {
 	struct sockaddr_un address = fr_control_address(dir);
-	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), err;
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), err = 0;
+	struct stat status;
 
 	if (fd < 0)
 		return -errno;
 	/* On Linux the file gets the socket's own mode, so it is never open to others. */
 	fchmod(fd, 0600);
-	if (bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 && listen(fd, 128) == 0)
+	if (bind(fd, (struct sockaddr *)&address, sizeof(address)) != 0 || listen(fd, 128) != 0)
+		err = -errno;
+	/* Under gVisor, one on a mount of the host's looks like a link, which clients refuse. */
+	else if (fstatat(dir, FR_CONTROL_FILE, &status, 0) == 0 && status.st_nlink > 1)
+		err = -EMLINK;
+	if (!err)
 		return fd;
-	err = -errno;
+	unlinkat(dir, FR_CONTROL_FILE, 0);
 	close(fd);
 	return err;
 }

@@ -6,7 +6,6 @@
 #include "recorder/crash_record.h"
 #include "recorder/halt.h"
 #include "recorder/pause.h"
-#include "recorder/service.h"
 #include "storage/epoch.h"
 #include "storage/hook.h"
 #include "storage/private_heap.h"
@@ -24,9 +23,9 @@
 
 static struct slot {
 	int signal;
-	atomic_bool installed;
-	atomic_bool
-		through_hook; /* the host set its handler after us, and believes that it is first */
+	atomic_bool installed, has_returned;
+	/* The host set its handler after us, and believes that it is first. */
+	atomic_bool through_hook;
 	struct fr_host_action earlier;
 } slots[] = { { .signal = SIGSEGV },
 	      { .signal = SIGBUS },
@@ -34,7 +33,10 @@ static struct slot {
 	      { .signal = SIGFPE },
 	      { .signal = SIGABRT } };
 
+void (*_Atomic fr_crash_on_dormant)(void);
+
 static uintptr_t abort_start;
+static _Atomic pid_t own_pid; /* not that of a vfork()'s child */
 /* The thread that writes the dump, and for which signal. Sequentially consistent. */
 static _Atomic pid_t writer;
 static _Atomic int fatal_signal;
@@ -81,6 +83,7 @@ static bool is_ours(int signal)
 
 void fr_crash_install(void)
 {
+	own_pid = getpid();
 	fr_crash_dump_reserve();
 	if (!abort_start)
 		abort_start = (uintptr_t)dlsym(RTLD_NEXT, "abort");
@@ -134,6 +137,7 @@ bool fr_crash_sigaction(int signal, const struct sigaction *action, struct sigac
 
 void fr_crash_after_fork(void)
 {
+	own_pid = getpid();
 	atomic_store(&writer, 0);
 	atomic_store(&exiting, 0);
 }
@@ -193,9 +197,6 @@ static void dump(struct fr_arena *arena, const struct fr_crash *crash, bool dyin
 	int64_t hurried = FR_HOOK_VALUE("crash.deadline"), limit = hurried ? hurried : DEADLINE;
 	int timers[] = { start_timer(SIGSEGV, limit), start_timer(SIGKILL, limit + FR_SECOND) };
 
-	/* For good: a cancellation that is pending must not end this thread in place of the
-	 * process. */
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
 	for (size_t i = 0; i < FR_COUNT(slots); i++)
 		set_action(slots[i].signal, true);
 	mask_faults(SIG_UNBLOCK);
@@ -213,6 +214,9 @@ static bool become_writer(int signal)
 
 	if (!atomic_compare_exchange_strong(&writer, &nobody, gettid()))
 		return false;
+	/* For good: a cancellation that is pending must not end this thread in place of the
+	 * process. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
 	/* We may have been called by a later handler, with its mask. While the dump is written on
 	 * another stack, the kernel would put a new signal's frame on top of the fault's. */
 	fr_signals_block(NULL);
@@ -233,12 +237,15 @@ static struct fr_arena *visit(void)
 /* On return the kernel delivers `final` at the instruction where the signal first came. */
 static void end_by(const siginfo_t *info, ucontext_t *context, siginfo_t *final)
 {
+	void (*open_arena)(void) = atomic_load(&fr_crash_on_dormant);
 	struct fr_arena *arena;
 
-	fr_dormant_open_for_crash();
+	if (open_arena)
+		open_arena();
 	arena = visit();
 	if (arena && become_writer(info->si_signo)) {
-		fr_halt_other_threads(info->si_signo, fr_now() + DEADLINE + 2 * FR_SECOND);
+		if (!FR_HOOK_VALUE("crash.halts-nobody"))
+			fr_halt_other_threads(info->si_signo, fr_now() + DEADLINE + 2 * FR_SECOND);
 		dump(arena, fr_crash_confirm(arena, info, context), true);
 		/* Pid 1 outlives a signal that it sends itself. If abort() does not go on to a real
 		 * fault, this does. */
@@ -255,19 +262,30 @@ static void end_by(const siginfo_t *info, ucontext_t *context, siginfo_t *final)
 	syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), info->si_signo, final);
 }
 
-/* A one-shot handler is taken for the host's own report of its crash. */
+/* A handler is taken for the host's own report of its crash if it is one-shot, or also has aborts;
+ * until it has once returned. */
+static bool reports_crashes(const struct slot *slot)
+{
+	const struct sigaction *host = fr_host_action(&slot->earlier);
+
+	return slot->through_hook &&
+	       (((unsigned)host->sa_flags & SA_RESETHAND) ||
+		(!slot->has_returned &&
+		 host->sa_handler == fr_host_action(&slot_of(SIGABRT)->earlier)->sa_handler));
+}
+
 __attribute__((noinline)) static void call_earlier(struct slot *slot, siginfo_t *info,
 						   ucontext_t *context)
 {
-	bool last_words = slot->through_hook &&
-			  ((unsigned)fr_host_action(&slot->earlier)->sa_flags & SA_RESETHAND);
+	bool last_words = reports_crashes(slot);
 	int saved = errno;
 
-	if (last_words && fr_service.pid == getpid())
+	if (last_words && own_pid == getpid())
 		fr_pause();
 	errno = saved;
 	fr_crash_set_call_site(__builtin_return_address(0));
 	fr_signal_forward(slot->signal, &slot->earlier, info, context);
+	slot->has_returned = true;
 	fr_life_step(FR_ON_RESUME);
 }
 
@@ -356,7 +374,7 @@ static bool is_too_late(void)
 {
 	pid_t tid = atomic_load(&exiting);
 
-	return tid && tid != gettid() && !fr_shared_own_work && fr_service.pid == getpid();
+	return tid && tid != gettid() && !fr_shared_own_work && own_pid == getpid();
 }
 
 static void on_signal(int signal, siginfo_t *info, void *context)

@@ -34,4 +34,7 @@ void fr_crash_hold_faults(void);
 
 void fr_crash_after_fork(void);
 
+/* Gives a dormant recording the arena that a dump needs. */
+extern void (*_Atomic fr_crash_on_dormant)(void);
+
 #endif

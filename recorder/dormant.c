@@ -13,11 +13,13 @@
 #include "checkpoint/registry.h"
 #include "checkpoint/unwind/unwind.h"
 #include "profiler/handler.h"
+#include "recorder/crash.h"
 #include "recorder/service.h"
 #include "recorder/threads.h"
 #include "storage/error.h"
 #include "storage/hook.h"
 #include "storage/lane.h"
+#include "storage/say.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -247,6 +249,23 @@ static void detour(void)
 	errno = saved;
 }
 
+static void open_for_crash(void)
+{
+	struct fr_recorder *recorder;
+	int state;
+
+	fr_mute();
+	recorder = fr_life_is(FR_ASLEEP) ? enter_for_emit(&state) : NULL;
+	fr_unmute();
+	if (!recorder)
+		return;
+	if (!open_site(recorder, true)) {
+		fr_registry_attach_unlocked(&recorder->site.arena);
+		fr_handover_take_back(&recorder->site.arena);
+	}
+	fr_service_leave(state);
+}
+
 void fr_dormant_begin(void)
 {
 	atomic_store(&has_news, false);
@@ -255,6 +274,7 @@ void fr_dormant_begin(void)
 	atomic_store(&fr_handover_on_event, after_handing_over);
 	atomic_store(&fr_handler_on_backlog, note_news);
 	atomic_store(&fr_epoch_detour, detour);
+	atomic_store(&fr_crash_on_dormant, open_for_crash);
 	fr_life_step(FR_ON_BEGIN);
 	atomic_fetch_or(&fr_epoch, FR_EPOCH_DETOUR);
 }
@@ -284,7 +304,7 @@ static void open_in_time(struct fr_recorder *recorder)
 	if (fr_life_is(FR_DORMANT)) {
 		fr_site_make_own_table(&recorder->site, may_say(recorder));
 		if (fr_dormant_open(recorder) && first && may_say(recorder))
-			fr_say_unrecorded("is not recorded", frec_error());
+			fr_shared_say_of(program_invocation_short_name, "is not recorded", frec_error());
 		if (fr_life_is(FR_DORMANT))
 			close_stderr(&recorder->site);
 	}
@@ -327,30 +347,13 @@ void fr_dormant_complete(struct fr_recorder *recorder)
 	fr_site_anchor(site);
 	if (may_say(recorder) && site->errors[FR_HOME] && !fr_may_pass(site->errors[FR_HOME])) {
 		explain(site, site->errors[FR_HOME]);
-		fr_say_unrecorded("is recorded only in memory", frec_error());
+		fr_shared_say_of(program_invocation_short_name, "is recorded only in memory", frec_error());
 	}
 	close_stderr(site);
 	admit_events(&site->arena);
 	count_dropped(&site->arena);
 	fr_epoch_clear(FR_EPOCH_DETOUR);
 	atomic_store(&fr_handler_on_backlog, NULL);
-}
-
-void fr_dormant_open_for_crash(void)
-{
-	struct fr_recorder *recorder;
-	int state;
-
-	fr_mute();
-	recorder = fr_life_is(FR_ASLEEP) ? enter_for_emit(&state) : NULL;
-	fr_unmute();
-	if (!recorder)
-		return;
-	if (!open_site(recorder, true)) {
-		fr_registry_attach_unlocked(&recorder->site.arena);
-		fr_handover_take_back(&recorder->site.arena);
-	}
-	fr_service_leave(state);
 }
 
 struct fr_recorder *fr_dormant_heir(struct fr_recorder *recorder)

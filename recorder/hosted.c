@@ -10,6 +10,7 @@
 #include "recorder/crash.h"
 #include "recorder/service.h"
 #include "recorder/threads.h"
+#include "storage/say.h"
 #include "storage/seccomp.h"
 #include "storage/signals.h"
 #include "storage/sparse.h"
@@ -25,7 +26,7 @@ static struct {
 	struct fr_recorder *heir;
 } aside;
 
-void fr_shared_load(const struct fr_unhooked *unhooked, bool start, bool is_descendant)
+void fr_shared_load(const struct fr_unhooked *unhooked, enum fr_lineage lineage)
 {
 	int saved = errno, state;
 
@@ -34,11 +35,11 @@ void fr_shared_load(const struct fr_unhooked *unhooked, bool start, bool is_desc
 	fr_sigaction = unhooked->sigaction;
 	fr_sigmask = unhooked->pthread_sigmask;
 	fr_pthread_create = unhooked->pthread_create;
-	fr_service.is_descendant = is_descendant;
+	fr_service.is_descendant = lineage >= FR_FOLLOWER;
 	fr_service.pid = getpid();
 	fr_profiler_expect_hooks();
-	if (start && !fr_service.recorder && fr_service_start_at_load())
-		fr_say_unrecorded("is not recorded", frec_error());
+	if ((lineage == FR_FIRST || lineage == FR_FOLLOWER) && !fr_service.recorder && fr_service_start_at_load())
+		fr_shared_say_of(program_invocation_short_name, "is not recorded", frec_error());
 	fr_service_leave(state);
 	errno = saved;
 }
@@ -55,6 +56,23 @@ void fr_shared_thread_begins(void)
 static bool is_own_process(void)
 {
 	return fr_service.pid == getpid();
+}
+
+bool fr_shared_is_vforked(void)
+{
+	return !is_own_process();
+}
+
+/* The settings are read without their lock, which a vfork()'s parent may hold. They are advice. */
+bool fr_shared_follows_exec(const char *name)
+{
+	const struct fr_recorder *recorder = fr_service.recorder;
+
+	if (!fr_service.by_preload || fr_seccomp_is_stricter() ||
+	    fr_settings_skip(&fr_service.settings, name))
+		return false;
+	return fr_service.settings.numbers[FR_KEY_CHILDREN] == FR_CHILDREN_ALL ||
+	       (is_own_process() && recorder && recorder->origin == FR_COMMAND);
 }
 
 bool fr_shared_may_have_thread(void)
@@ -162,6 +180,8 @@ bool fr_shared_step_aside(enum fr_occasion occasion)
 		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &aside.cancel_state);
 		aside.heir = NULL;
 	}
+	if (recorder && occasion == FR_FOR_EXEC)
+		fr_site_bequeath(&recorder->site);
 	if (recorder && occasion == FR_FOR_EXEC)
 		make_way_for_exec(recorder);
 	else if (recorder)

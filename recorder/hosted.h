@@ -19,9 +19,21 @@ struct fr_unhooked {
 	__typeof__(pthread_create) *pthread_create;
 };
 
-/* At load. With `start`, begins a recording if the settings want one of this process. If it cannot,
- * it says so on standard error. */
-FR_PRIVATE void fr_shared_load(const struct fr_unhooked *unhooked, bool start, bool is_descendant);
+/* How a process came by the preload library. */
+enum fr_lineage {
+	FR_LINKED,   /* it calls frec_start() itself */
+	FR_FIRST,    /* the command that was run, or what that has become by an exec */
+	FR_FOLLOWER, /* a program that came of that one */
+	FR_CONFINED, /* likewise, but under a seccomp filter that may forbid a start */
+};
+
+/* At load. Begins a recording if the settings want one of this process. If it cannot, it says so on
+ * standard error. */
+FR_PRIVATE void fr_shared_load(const struct fr_unhooked *unhooked, enum fr_lineage lineage);
+
+/* Whether the settings want a recording of the program that this process is about to become. */
+FR_PRIVATE bool fr_shared_follows_exec(const char *name);
+FR_PRIVATE bool fr_shared_is_vforked(void);
 
 /* First thing on a new thread. */
 FR_PRIVATE void fr_shared_thread_begins(void);

@@ -66,6 +66,8 @@ static int flush(struct server *server, enum fr_cut_off how)
 		settle(server);
 	if (!lock_rotation(server->recorder))
 		return -ECANCELED;
+	/* Whoever reads is to find the events of young children too. */
+	fr_child_slots_collect(&server->recorder->site.arena, true);
 	err = fr_loop_flush(&server->loop, how);
 	fr_unlock(&server->recorder->rotation_lock);
 	return err;
@@ -276,12 +278,20 @@ static void mark_stopping(struct fr_recorder *recorder)
 	fr_folder_close(&folder);
 }
 
+/* Whether the host's exit handlers may have emitted. Mere samples are left for the next tidying. */
+static bool has_late_events(struct server *server, uint64_t sealed_before)
+{
+	return atomic_load(&server->recorder->spool.sealed) != sealed_before &&
+	       fr_registry_event(FR_OWN_EVENTS) && fr_keeper_stores_at_end(&server->keeper);
+}
+
 static void finish(struct server *server)
 {
 	struct fr_recorder *recorder = server->recorder;
 	struct fr_keeper *keeper = &server->keeper;
 	bool exiting = fr_life_is(FR_EXITING), unwanted = atomic_load(&recorder->unwanted),
 	     thorough;
+	uint64_t sealed = atomic_load(&recorder->spool.sealed);
 	struct fr_history history;
 	const char *dump;
 
@@ -295,7 +305,8 @@ static void finish(struct server *server)
 	mark_stopping(recorder);
 	FR_HOOK("stop.marked");
 	thorough = dump || atomic_load(&keeper->dump_kind) ||
-		   (!exiting && (fr_keeper_stores_at_end(keeper) || recorder->has_events));
+		   (exiting ? has_late_events(server, sealed)
+			    : fr_keeper_stores_at_end(keeper) || recorder->has_events);
 	if (!fr_keeper_join(keeper, thorough || unwanted || !exiting) && fr_life_is(FR_CRASHING))
 		return;
 	if (thorough) {

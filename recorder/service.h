@@ -86,8 +86,6 @@ void fr_service_go_dormant(void);
 int fr_service_set_alarm(void);
 /* As the process ends, or with `by_exec` becomes another: whether it has done enough for files. */
 bool fr_service_is_worth_keeping(struct fr_recorder *recorder, bool by_exec);
-/* One line on standard error, that names the program and the cause. Safe. */
-void fr_say_unrecorded(const char *what, const char *cause);
 
 /* dormant.c. From now on an emit sets `fr_service.recorder` up. Safe. */
 void fr_dormant_begin(void);
@@ -105,9 +103,7 @@ struct fr_recorder *fr_dormant_heir(struct fr_recorder *recorder);
  * The second does what an emit had no time for. */
 bool fr_dormant_wait(struct fr_recorder *recorder);
 void fr_dormant_complete(struct fr_recorder *recorder);
-/* Likewise, for a thread that is about to write a crash dump. Both are safe; the second is called
- * under the rotation lock. */
-void fr_dormant_open_for_crash(void);
+/* Also for a thread that writes a crash dump, under the rotation lock. Safe. */
 void fr_dormant_make_home(struct fr_recorder *recorder);
 
 /* fork.c. At load, and again when a recording starts. */

@@ -17,6 +17,8 @@
 
 /* The process that was started to be recorded; any other that inherits this is a descendant. */
 #define FR_FIRST_PID_VARIABLE "FLIGHTREC_PID"
+/* AddressSanitizer's check is for libraries that hide its functions; ours pass each call on. */
+#define FR_ASAN_OPTIONS "verify_asan_link_order=0"
 
 #define FR_SETTINGS_MAX (16 * FR_KIB)
 #define FR_CONFIG_MAX (64 * FR_KIB)

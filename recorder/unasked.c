@@ -10,7 +10,6 @@
 #include "recorder/service.h"
 #include "storage/error.h"
 #include "storage/say.h"
-#include "storage/text.h"
 
 #include <errno.h>
 #include <sys/resource.h>
@@ -79,19 +78,6 @@ bool fr_service_is_worth_keeping(struct fr_recorder *recorder, bool by_exec)
 	       fr_account_host_cpu() >= HELPER_CPU_MAX;
 }
 
-void fr_say_unrecorded(const char *what, const char *cause)
-{
-	char line[FR_ERROR_MAX + 256];
-	struct fr_text text = fr_text_in(line, sizeof(line));
-
-	fr_text_add(&text, program_invocation_short_name);
-	fr_text_add(&text, " ");
-	fr_text_add(&text, what);
-	fr_text_add(&text, ": ");
-	fr_text_add(&text, cause);
-	fr_shared_say(line);
-}
-
 static int check_limits(void)
 {
 	struct rlimit limit;
@@ -121,7 +107,7 @@ static int check_command(struct fr_recorder *recorder)
 	if (err || !fr_limit(recorder, FR_KEY_DISK))
 		return err;
 	err = fr_site_make_repository(&recorder->site);
-	if (!err || fr_may_pass(err))
+	if (!err || fr_may_pass(err) || fr_site_has_anchors(&recorder->site))
 		return 0;
 	return fr_fail_errno(err, "cannot record in %s", recorder->site.identity.repository);
 }
@@ -150,6 +136,7 @@ static int start_dormant(struct fr_settings *settings)
 		return descendant ? 0 : err;
 	recorder = fr_service.recorder;
 	fr_service.by_preload = true;
+	fr_site_adopt(&recorder->site);
 	/* Thresholds are judged before there is an arena, and with it a calibration. */
 	fr_clock_measure_rate(earlier);
 	fr_service_go_dormant();

@@ -15,6 +15,7 @@ core_sources += \
 	%D%/index/summary.c %D%/index/summary.h \
 	%D%/io.c %D%/io.h \
 	%D%/lz4_frame.c %D%/lz4_frame.h \
+	%D%/program.c %D%/program.h \
 	%D%/recover.c %D%/recover.h \
 	%D%/repair.c %D%/repair.h \
 	%D%/retention.c %D%/retention.h \

@@ -50,7 +50,8 @@ static int anchor_of(const struct fr_site *site, enum fr_dir dir)
 
 void fr_site_drop_anchor(struct fr_site *site, enum fr_dir dir)
 {
-	fr_close(anchor_of(site, dir));
+	if (!site->anchors[table][dir].is_inherited || table == FR_OWN_TABLE)
+		fr_close(anchor_of(site, dir));
 	site->anchors[table][dir].fd = -1;
 }
 
@@ -75,7 +76,7 @@ static void keep(struct fr_site *site, enum fr_dir dir, int fd)
 			high = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 		fr_site_drop_anchor(site, dir);
 		site->anchors[table][dir] =
-			(struct fr_anchor){ high, status.st_dev, status.st_ino };
+			(struct fr_anchor){ high, status.st_dev, status.st_ino, false };
 	}
 	close(fd);
 }
@@ -253,6 +254,41 @@ void fr_site_anchor(struct fr_site *site)
 		     dir > FR_DIR_REPOSITORY ? open_shared(site, (enum fr_dir)dir, false)
 					     : fr_site_open(site, (enum fr_dir)dir));
 	}
+}
+
+void fr_site_bequeath(struct fr_site *site)
+{
+	for (int dir = FR_DIR_DUMPS; dir <= FR_DIR_WORKERS && geteuid() != 0; dir++) {
+		int fd = anchor_of(site, (enum fr_dir)dir);
+
+		if (site->open_modes && fd >= 0 && fcntl(fd, F_SETFD, 0) == 0)
+			site->anchors[table][dir].is_inherited = true;
+	}
+}
+
+static bool is_named(int fd, const char *name)
+{
+	char room[32], target[PATH_MAX] = "";
+	struct fr_text path = fr_text_in(room, sizeof(room));
+
+	fr_text_add(&path, "/proc/self/fd/");
+	fr_text_add_number(&path, (uint64_t)fd, 10, 1);
+	return readlink(room, target, sizeof(target) - 1) > 0 && strrchr(target, '/') &&
+	       !strcmp(strrchr(target, '/') + 1, name);
+}
+
+void fr_site_adopt(struct fr_site *site)
+{
+	struct stat status;
+
+	if (geteuid() == 0 || access(site->identity.repository, W_OK) == 0 || errno != EACCES)
+		return;
+	for (int fd = ANCHORS_FROM; fd < ANCHORS_FROM + 2 * FR_DIRS; fd++)
+		for (int dir = FR_DIR_DUMPS; dir <= FR_DIR_WORKERS; dir++)
+			if (fstat(fd, &status) == 0 && S_ISDIR(status.st_mode) && !status.st_uid &&
+			    is_named(fd, dir == FR_DIR_DUMPS ? FR_DUMPS_DIR : FR_WORKERS_DIR))
+				site->anchors[table][dir] =
+					(struct fr_anchor){ fd, status.st_dev, status.st_ino, true };
 }
 
 int fr_site_make_repository(struct fr_site *site)

@@ -32,3 +32,16 @@ void fr_shared_say(const char *text)
 	fr_signals_restore(&before);
 	errno = saved;
 }
+
+void fr_shared_say_of(const char *program, const char *what, const char *cause)
+{
+	char room[PATH_MAX];
+	struct fr_text line = fr_text_in(room, sizeof(room));
+
+	fr_text_add(&line, program);
+	fr_text_add(&line, " ");
+	fr_text_add(&line, what);
+	fr_text_add(&line, ": ");
+	fr_text_add(&line, cause);
+	fr_shared_say(room);
+}

@@ -11,5 +11,7 @@
 /* Writes "flightrec: ", the text without control characters, and a newline. A stream that is closed
  * or at its limit does not get the host a signal. */
 FR_PRIVATE void fr_shared_say(const char *text);
+/* The same of "PROGRAM WHAT: CAUSE". */
+FR_PRIVATE void fr_shared_say_of(const char *program, const char *what, const char *cause);
 
 #endif

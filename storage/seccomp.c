@@ -14,7 +14,7 @@
 
 static _Atomic long noted;
 
-static long count_filters(void)
+long fr_shared_seccomp_filters(void)
 {
 	char status[4096];
 	const char *found;
@@ -35,13 +35,13 @@ static long count_filters(void)
 
 void fr_seccomp_note(void)
 {
-	atomic_store(&noted, count_filters());
+	atomic_store(&noted, fr_shared_seccomp_filters());
 }
 
 bool fr_seccomp_is_stricter(void)
 {
 	int saved = errno;
-	long count = atomic_load(&noted) ? count_filters() : prctl(PR_GET_SECCOMP) > 0;
+	long count = atomic_load(&noted) ? fr_shared_seccomp_filters() : prctl(PR_GET_SECCOMP) > 0;
 
 	errno = saved;
 	return count && (count == UNKNOWN || count > atomic_load(&noted));

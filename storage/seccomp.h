@@ -9,7 +9,12 @@
 #ifndef FR_SECCOMP_H
 #define FR_SECCOMP_H
 
+#include "storage/compiler.h"
+
 #include <stdbool.h>
+
+/* How many the calling thread has; -1 if that cannot be found out. */
+FR_PRIVATE long fr_shared_seccomp_filters(void);
 
 /* As a recording starts. A forked child keeps its parent's note. */
 void fr_seccomp_note(void);

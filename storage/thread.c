@@ -31,7 +31,8 @@ __attribute__((tls_model("initial-exec"))) _Thread_local int fr_muted;
 /* 0 is free, else a tid. [thread-slot]: the store in release() pairs with the exchange in
  * take_slot(), so the next thread finds the last one done with the lanes and the mapping. */
 static _Atomic pid_t owners[FR_THREADS_MAX];
-static void *_Atomic tables[FR_THREADS_MAX / THREADS_IN_A_TABLE];
+static struct fr_thread first_table[THREADS_IN_A_TABLE];
+static void *_Atomic tables[FR_THREADS_MAX / THREADS_IN_A_TABLE] = { first_table };
 static void *_Atomic groups[FR_THREADS_MAX / AREAS_IN_A_GROUP];
 static _Atomic uint32_t slots_used;
 static _Atomic uint32_t adoptions;

@@ -5,7 +5,7 @@
  */
 #include "recctl/commands/command.h"
 #include "recctl/output/put.h"
-#include "recctl/program.h"
+#include "repository/program.h"
 #include "recorder/settings.h"
 #include "storage/error.h"
 
@@ -91,7 +91,7 @@ static void prepend(const char *variable, const char *first)
 
 static int export_library(void)
 {
-	char *library = find_library(), pid[16];
+	char *library = find_library();
 	int status = STATUS_OK;
 
 	if (!library)
@@ -110,9 +110,10 @@ static int export_library(void)
 		prepend("LD_PRELOAD", library);
 	}
 	free(library);
-	snprintf(pid, sizeof(pid), "%d", getpid());
-	if (setenv(FR_FIRST_PID_VARIABLE, pid, true) != 0)
-		out_of_memory();
+	/* A program that has defaults of its own for this hides the library's. */
+	prepend("ASAN_OPTIONS", FR_ASAN_OPTIONS);
+	/* The command is the first, even below another that is recorded. */
+	unsetenv(FR_FIRST_PID_VARIABLE);
 	return status;
 }
 
@@ -123,7 +124,7 @@ static int run(const struct call *call)
 
 	if (status)
 		return status;
-	obstacle = program_obstacle(name);
+	obstacle = fr_shared_obstacle(name);
 	if (obstacle) {
 		report(0, "%s cannot be recorded: %s", name, obstacle);
 		return hint(STATUS_FAILED,
@@ -147,13 +148,12 @@ const struct command run_command = {
 	.purpose = "Run a program as it is, with recording and CPU sampling on",
 	.details =
 		"The program takes recctl's place, so pid, signals and exit status are its own.\n"
-		"Its forked workers record too. The settings are cpu=10ms, then those in "
-		"FLIGHTREC,\n"
-		"then these; 'recctl help set' lists them all.\n",
+		"What it forks and starts records too. The settings are cpu=10ms, then those in\n"
+		"FLIGHTREC, then these; 'recctl help set' lists them all.\n",
 	.examples = "  recctl run -- redis-server\n"
 		    "  recctl run -s heap=on,locks=1ms -s dir=/var/tmp/rec -- nginx\n"
 		    "  recctl run -s config=/etc/app/flightrec.conf -- ./app\n"
-		    "  recctl run -s children=all,skip=sh -- ./start.sh\n",
+		    "  recctl run -s skip=sh -- ./start.sh\n",
 	.flags = { { .name = "settings",
 		     .letter = 's',
 		     .value = "KEY=VALUE,...",

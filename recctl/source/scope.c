@@ -9,10 +9,15 @@
 #include "storage/clock.h"
 
 #include <errno.h>
+#include <glob.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define RECOVERY_PATIENCE (3 * FR_SECOND)
+#define RECORDER_THREAD "frec-recorder\n"
+#define RUNS_WITHIN (30 * FR_MILLISECOND)
+#define WAKES_WITHIN (1500 * FR_MILLISECOND)
 
 struct fr_found *scope_find(const struct scope *scope, const char *id)
 {
@@ -206,6 +211,38 @@ static int explain_pid(pid_t pid)
 	return point_to_ps();
 }
 
+static bool has_recorder_thread(pid_t pid)
+{
+	char pattern[64], name[32];
+	bool found = false;
+	glob_t names;
+
+	snprintf(pattern, sizeof(pattern), "/proc/%d/task/*/comm", pid);
+	glob(pattern, GLOB_NOSORT, NULL, &names);
+	for (size_t i = 0; i < names.gl_pathc && !found; i++) {
+		int fd = open(names.gl_pathv[i], O_RDONLY | O_CLOEXEC);
+
+		found = fr_read_at(fd, name, sizeof(name), 0) == sizeof(RECORDER_THREAD) - 1 &&
+			!memcmp(name, RECORDER_THREAD, sizeof(RECORDER_THREAD) - 1);
+		fr_close(fd);
+	}
+	globfree(&names);
+	return found;
+}
+
+/* A young process has no files yet, and its thread may not even have its name. */
+static void find_once_awake(pid_t pid, struct fr_bytes *processes)
+{
+	int64_t began = fr_now();
+
+	for (processes_find(pid, processes); pid && !processes->size && kill(pid, 0) == 0;
+	     processes_find(pid, processes)) {
+		if (fr_now() - began > (has_recorder_thread(pid) ? WAKES_WITHIN : RUNS_WITHIN))
+			return;
+		fr_sleep(10 * FR_MILLISECOND);
+	}
+}
+
 /* Returns an exit status, or -1 if no live process has that pid or name. */
 static int use_live(struct scope *scope, pid_t pid)
 {
@@ -213,7 +250,7 @@ static int use_live(struct scope *scope, pid_t pid)
 	struct fr_bytes processes = { 0 };
 	int status = -1;
 
-	processes_find(pid, &processes);
+	find_once_awake(pid, &processes);
 	all = (const struct process *)processes.data;
 	for (size_t i = 0; i < processes.size / sizeof(*all) && status <= 0; i++) {
 		const struct fr_identity *identity = &all[i].found.identity;

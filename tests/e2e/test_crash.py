@@ -260,6 +260,7 @@ class Trouble(CrashCase):
     def test_exit_on_another_thread_does_not_hide_the_crash(self):
         host = self.busy()
         host("hook", "crash.deadline", "value", 10**9)
+        host("hook", "crash.halts-nobody", "value", 1)
         host("hook", "crash.tail-saved", "pause")
         host("crash", "elsewhere")
         host("await", "crash.tail-saved")

@@ -207,8 +207,8 @@ class SmallDisks(Case):
 
     def test_by_default_the_buffers_are_on_no_disk(self):
         host = self.start()
-        arena, = [line.split()[-1] for line in host.proc("maps").read_text().splitlines()
-                  if line.endswith("/arena")]
+        arena, = {line.split()[-1] for line in host.proc("maps").read_text().splitlines()
+                  if line.endswith("/arena")}
         self.assertEqual(subprocess.check_output(["stat", "-fc", "%T", arena]), b"tmpfs\n")
 
 

@@ -65,7 +65,7 @@ class Paging(Case):
             f"faults: {self.state()}"), 1)
 
     def perf_descriptors(self):
-        table = self.worker.threads()["frec-profiler"] / "fd"
+        table = self.worker.threads()["frec-recorder"] / "fd"
         return sum("perf_event" in path for path in open_files(table))
 
     def map(self, what, temperature="warm", first=0, pages=PAGES):

@@ -226,7 +226,11 @@ class Hosting(Case):
     def test_our_threads_block_every_signal_but_faults(self):
         host = self.start()
         faults = {signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE}
-        ours = {"frec-recorder", "frec-keeper", "frec-control"}
+        ours = {"frec-recorder", "frec-keeper"}
+        host("hook", "keeper.storing", "pause")
+        host("here", 1)
+        self.rotate(host)
+        host("await", "keeper.storing")
         # Until a thread runs it has its parent's name, and glibc blocks the faults too.
         eventually(lambda: ours <= host.threads().keys())
         for name in ours:
@@ -235,6 +239,7 @@ class Hosting(Case):
             open_to = {number for number in signal.valid_signals() if not mask >> number - 1 & 1}
             self.assertEqual(open_to - {signal.SIGKILL, signal.SIGSTOP, signal.SIGTRAP,
                                         signal.SIGSYS}, faults, name)
+        host("release", "keeper.storing")
         self.assertEqual(host("take-sigterm"), str(int(signal.SIGTERM)))
         host.finish()
 

@@ -183,7 +183,7 @@ class Life(Statistics):
         after = self.dump(self.pid).counts
         for name in PERIODIC + DESCRIPTIONS:
             self.assertEqual(after[name], before[name])
-        held = open_files(worker.threads()["frec-profiler"] / "fd")
+        held = open_files(worker.threads()["frec-recorder"] / "fd")
         self.assertEqual([path for path in held if re.match("/sys/fs/cgroup|/proc/stat", path)], [])
         self.recctl("set", self.pid, "stats=20ms")
         self.wait()

@@ -1,0 +1,27 @@
+/* preload/launch.h - follows a service from the command that was run, through its launchers.
+ *
+ * The first process notes the launch in FLIGHTREC_PID, for all that come of it: its pid, the time,
+ * its standard error, and how many seccomp filters it had.
+ *
+ * Threads: fr_launch_join() at load; then any.
+ * Signals: safe, also in the child of a vfork().
+ */
+#ifndef FR_LAUNCH_H
+#define FR_LAUNCH_H
+
+#include "recorder/hosted.h"
+
+/* The room that fr_launch_carry() needs: further variables, and the length of a LD_PRELOAD. */
+#define FR_CARRIED 3
+#define FR_PRELOAD_MAX 4096
+
+enum fr_lineage fr_launch_join(void);
+
+/* Whether an exec of `file` would lose the preload library, though it need not. Where it must, and
+ * someone is still watching the launch, says so. */
+bool fr_launch_must_carry(const char *file, char *const given[]);
+
+/* Copies `given`, with our variables. */
+void fr_launch_carry(char *const given[], char *copy[], char preload[FR_PRELOAD_MAX]);
+
+#endif
