@@ -37,6 +37,7 @@ static int begin(struct ledger *ledger, int dir, const char *state, const char *
 	int version;
 
 	fr_database_open(database, dir, state, name, true, BUSY_MS);
+	database->schema = schema;
 	fr_database_script(database, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA temp_store = MEMORY;"
 				     "PRAGMA journal_size_limit = 65536; BEGIN EXCLUSIVE");
 	row = fr_database_run(database, "PRAGMA user_version", "");
@@ -46,13 +47,12 @@ static int begin(struct ledger *ledger, int dir, const char *state, const char *
 	if (!version && !fr_database_script(database, schema))
 		fr_database_run(database, "INSERT INTO ledger VALUES (hex(randomblob(16)), ?)", "t",
 				destination);
-	row = fr_database_run(
-		database, "SELECT id FROM ledger, pragma_quick_check(1) WHERE quick_check = 'ok'",
-		"");
+	fr_database_verify(database);
+	row = fr_database_run(database, "SELECT id FROM ledger", "");
 	if (row)
 		snprintf(ledger->id, sizeof(ledger->id), "%s", sqlite3_column_text(row, 0));
 	else if (!database->err)
-		database->err = fr_fail(-EBADMSG, "its check fails");
+		database->err = fr_fail(-EBADMSG, "it has lost its id");
 	return fr_database_script(database, "COMMIT");
 }
 

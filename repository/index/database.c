@@ -4,6 +4,7 @@
 #include "repository/io.h"
 #include "storage/clock.h"
 #include "storage/error.h"
+#include "storage/hash.h"
 #include "storage/memory.h"
 
 #include <errno.h>
@@ -57,21 +58,64 @@ static int admit(void)
 	return err;
 }
 
+static int add_to_hash(void *hash, int count, char **cells, char **names)
+{
+	(void)names;
+	for (int i = 0; i < count; i++)
+		if (cells[i])
+			*(uint64_t *)hash =
+				*(uint64_t *)hash * 31 + fr_hash(cells[i], strlen(cells[i]));
+	return 0;
+}
+
+/* A callback of sqlite3_exec(), which gets a statement and ends the loop if the two connections
+ * answer it differently. A lack of memory or a lock shows no difference. */
+static int answers_differ(void *both, int count, char **statement, char **names)
+{
+	sqlite3 **db = both;
+	uint64_t expected = 0, found = 0;
+	int code;
+
+	(void)count, (void)names;
+	if (!*statement || sqlite3_exec(db[0], *statement, add_to_hash, &expected, NULL))
+		return false;
+	code = sqlite3_exec(db[1], *statement, add_to_hash, &found, NULL);
+	return code ? code == SQLITE_ERROR || code == SQLITE_CORRUPT : found != expected;
+}
+
+/* Compares the file's version and columns with those of a new database in memory. */
+static bool lacks_schema(const struct fr_database *database)
+{
+	sqlite3 *both[] = { NULL, database->db };
+	bool lacks =
+		database->db && database->schema && !sqlite3_open(":memory:", &both[0]) &&
+		!sqlite3_exec(both[0], database->schema, NULL, NULL, NULL) &&
+		sqlite3_exec(both[0],
+			     "SELECT 'PRAGMA main.table_info(' || name || ')' FROM sqlite_master"
+			     " WHERE type = 'table' UNION ALL SELECT 'PRAGMA user_version'",
+			     answers_differ, (void *)both, NULL) == SQLITE_ABORT;
+
+	sqlite3_close(both[0]);
+	return lacks;
+}
+
 static int check(struct fr_database *database, int code)
 {
 	static const int errors[] = {
 		[SQLITE_BUSY] = EBUSY,	   [SQLITE_LOCKED] = EBUSY,    [SQLITE_NOMEM] = ENOMEM,
 		[SQLITE_READONLY] = EROFS, [SQLITE_CANTOPEN] = EROFS,  [SQLITE_PERM] = EROFS,
 		[SQLITE_FULL] = ENOSPC,	   [SQLITE_CORRUPT] = EBADMSG, [SQLITE_NOTADB] = EBADMSG,
-		[SQLITE_ERROR] = EBADMSG, /* our statements are right, so a table is missing */
 	};
 	size_t primary = (size_t)code & 0xff;
 
 	if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE || database->err)
 		return database->err;
 	database->err = primary < FR_COUNT(errors) && errors[primary] ? -errors[primary] : -EIO;
-	return fr_fail(database->err, "%s",
-		       database->db ? sqlite3_errmsg(database->db) : sqlite3_errstr(code));
+	fr_fail(database->err, "%s",
+		database->db ? sqlite3_errmsg(database->db) : sqlite3_errstr(code));
+	if (primary == SQLITE_ERROR && lacks_schema(database))
+		database->err = -EBADMSG;
+	return database->err;
 }
 
 int fr_database_open(struct fr_database *database, int dir, const char *path, const char *name,
@@ -174,6 +218,18 @@ sqlite3_stmt *fr_database_next(struct fr_database *database, sqlite3_stmt *state
 
 	check(database, code);
 	return code == SQLITE_ROW ? statement : NULL;
+}
+
+int fr_database_verify(struct fr_database *database)
+{
+	sqlite3_stmt *row = fr_database_run(database, "PRAGMA main.quick_check(1)", "");
+	const char *verdict = row ? (const char *)sqlite3_column_text(row, 0) : NULL;
+
+	if (verdict && strcmp(verdict, "ok") != 0)
+		database->err = fr_fail(-EBADMSG, "%s", verdict);
+	else if (verdict && lacks_schema(database))
+		database->err = fr_fail(-EBADMSG, "a table is missing or altered");
+	return database->err;
 }
 
 static void release_mutexes(void)

@@ -15,6 +15,7 @@
 struct fr_database {
 	sqlite3 *db;
 	int err; /* a negative errno, with the cause in frec_error(); later calls do nothing */
+	const char *schema; /* the script that makes the file, if the caller has set it */
 	struct {
 		const char *sql;
 		sqlite3_stmt *statement;
@@ -22,12 +23,17 @@ struct fr_database {
 };
 
 /* Opens `name` in `dir`, whose path is `path`; or with a negative `dir` a database in memory.
- * Close it even after a failure. -EBUSY, -EBADMSG (damaged) and -EROFS are worth telling apart. */
+ * Close it even after a failure. -EBUSY, -EBADMSG and -EROFS are worth telling apart. -EBADMSG
+ * means that the file is corrupt, or lacks the tables of `schema`. Nothing else justifies removing
+ * it: a statement may fail only because this version of SQLite refuses it. */
 int fr_database_open(struct fr_database *database, int dir, const char *path, const char *name,
 		     bool writable, int busy_ms);
 void fr_database_close(struct fr_database *database);
 
 int fr_database_script(struct fr_database *database, const char *sql);
+
+/* Reads the whole file to look for damage. */
+int fr_database_verify(struct fr_database *database);
 
 /* Runs one statement, which must be a string literal, to its first row. `kinds` has a letter for
  * each argument: t for text or NULL, i for an int64_t, n for one that is NULL if negative, and b

@@ -40,6 +40,7 @@ void fr_index_begin(struct fr_database *index, int repository, const char *path,
 	int version;
 
 	fr_database_open(index, repository, path, FR_INDEX_FILE, true, busy_ms);
+	index->schema = schema;
 	/* Not synced: that keeps the lock short, and recovery replaces it after a power loss. */
 	fr_database_script(index, "PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY;"
 				  "PRAGMA cache_size = -1024; BEGIN IMMEDIATE");

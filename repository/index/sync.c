@@ -213,13 +213,8 @@ static int sync_once(const struct fr_sync *sync)
 			"DELETE FROM private_outlines"
 			" WHERE id NOT IN (SELECT outline_id FROM private_uses);"
 			"DELETE FROM dumps WHERE id NOT IN seen");
-	if (sync->rebuild) {
-		sqlite3_stmt *row = fr_database_run(&index, "PRAGMA quick_check(1)", "");
-		const char *verdict = row ? (const char *)sqlite3_column_text(row, 0) : NULL;
-
-		if (verdict && strcmp(verdict, "ok") != 0)
-			index.err = fr_fail(-EBADMSG, "%s", verdict);
-	}
+	if (sync->rebuild)
+		fr_database_verify(&index);
 	fr_bytes_free(&job.chunk);
 	return fr_index_end(&index);
 }

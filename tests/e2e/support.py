@@ -11,6 +11,7 @@ import resource
 import select
 import shutil
 import signal
+import sqlite3
 import struct
 import subprocess
 import tempfile
@@ -71,6 +72,13 @@ def eventually(condition, what="the condition"):
 def found_below(top, pattern):
     """Unlike Path.glob(), this does not mind directories that vanish meanwhile."""
     return sorted(top / name for name in glob.glob(pattern, root_dir=top, recursive=True))
+
+
+def make_sqlite_refuse(path, table):
+    """Leaves the file healthy, but only this connection knew how to write to the table."""
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        db.create_function("unknown_elsewhere", 1, len, deterministic=True)
+        db.execute(f"CREATE INDEX extra ON {table} (unknown_elsewhere(id))")
 
 
 @functools.cache

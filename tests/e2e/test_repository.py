@@ -9,7 +9,7 @@ import subprocess
 import unittest
 
 from support import (ENVIRONMENT, HOST, NOBODY, PATIENCE, RECCTL, Case, Verdict, as_nobody, as_root,
-                     eventually, scaled)
+                     eventually, make_sqlite_refuse, scaled)
 
 KIB = 1024
 TABLES = ("recordings", "chunks", "chunk_events", "dumps")
@@ -190,6 +190,16 @@ class Index(Case):
         host("here", 1)
         host.finish()
         self.assertEqual(self.shell("SELECT count(*) FROM recordings"), "3\n")
+
+    def test_a_statement_that_sqlite_refuses_does_not_discard_the_index(self):
+        self.fill()
+        self.everything()
+        make_sqlite_refuse(self.repo / "index.db", "chunks")
+        before = (self.repo / "index.db").read_bytes()
+        self.assertIn("unknown_elsewhere",
+                      self.recctl("index", self.repo, "--rebuild", status=1).stderr)
+        self.assertEqual(self.states(), ["stopped", "crashed"])
+        self.assertEqual((self.repo / "index.db").read_bytes(), before)
 
     def test_a_later_versions_index_is_left_as_it_is(self):
         self.fill()
