@@ -97,11 +97,23 @@ static void guess_column(struct guess *guess, sqlite3 *db, const char *sql, cons
 		*guess->best = '\0';
 }
 
+/* Newer versions of SQLite put a quoted name in quotes, and add a question of their own. */
+static const char *missing_column(char *message)
+{
+	const char *name = after(message, "no such column: ");
+	char *end = name && *name == '"' ? strstr(name + 1, "\" - should this be") : NULL;
+
+	if (!end)
+		return name;
+	*end = '\0';
+	return name + 1;
+}
+
 void suggest_for_error(struct session *session, const char *sql, const char *error)
 {
 	char *message = must(strdup(error)); /* The next statement replaces SQLite's. */
 	const char *table = after(message, "no such table: ");
-	const char *column = after(message, "no such column: ");
+	const char *column = missing_column(message);
 	const char *function = after(message, "no such function: ");
 	const char *token = after(message, "unrecognized token: \"");
 	struct guess guess = { .word = table ? table : function };
