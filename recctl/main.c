@@ -106,10 +106,9 @@ int main(int argc, char **argv)
 {
 	int status;
 
-	/* Recordings are UTF-8, and the output is the same whatever the user's locale. */
-	if (!setlocale(LC_CTYPE, "C.UTF-8"))
-		return report(STATUS_FAILED,
-			      "the C.UTF-8 locale of the C library is not installed");
+	/* Recordings are UTF-8, and the output is the same whatever the user's locale. A minimal
+	 * image lacks this one; then only widths and patterns know less of what is not ASCII. */
+	setlocale(LC_CTYPE, "C.UTF-8");
 	tzset();
 	signal(SIGPIPE, carry_on);
 	signal(SIGXFSZ, carry_on);

@@ -1,21 +1,37 @@
 /* recctl/output/escape.c - see escape.h. */
 #include "recctl/output/escape.h"
 
-#include <limits.h>
 #include <wchar.h>
 
 #define UNICODE_MAX 0x10ffff
 #define INVALID UINT32_MAX
 
-/* Returns the length of the first character, or 1 with INVALID. */
+static bool is_surrogate(uint32_t c)
+{
+	return c >= 0xd800 && c <= 0xdfff;
+}
+
+/* Returns the length of the first character, or 1 with INVALID. Not mbrtowc(), which needs a
+ * locale that a minimal image lacks. */
 static size_t decode(const char *text, size_t length, uint32_t *character)
 {
-	mbstate_t state = { 0 };
-	wchar_t wide = 0;
-	size_t used = mbrtowc(&wide, text, length, &state);
+	static const uint32_t least[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
+	uint32_t c = (uint8_t)*text;
+	size_t size = c >= 0xf8 ? 0 : c >= 0xf0 ? 4 : c >= 0xe0 ? 3 : c >= 0xc0 ? 2 : 0;
 
-	*character = used > length || (uint32_t)wide > UNICODE_MAX ? INVALID : (uint32_t)wide;
-	return *character == INVALID || !used ? 1 : used;
+	*character = c < 0x80 ? c : INVALID;
+	if (!size || size > length)
+		return 1;
+	c &= 0x7fu >> size;
+	for (size_t i = 1; i < size; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return 1;
+		c = c << 6 | (text[i] & 0x3f);
+	}
+	if (c < least[size] || c > UNICODE_MAX || is_surrogate(c))
+		return 1;
+	*character = c;
+	return size;
 }
 
 static bool is_control(uint32_t c)
@@ -70,13 +86,24 @@ void put_escaped(struct fr_bytes *out, const char *text, size_t length, enum esc
 		put_char(out, '"');
 }
 
+void put_utf16_unit(struct fr_bytes *out, uint16_t unit)
+{
+	unsigned c = is_surrogate(unit) ? 0xfffd : unit;
+
+	if (c >= 0x800)
+		put_char(out, (char)(0xe0 | c >> 12));
+	if (c >= 0x80)
+		put_char(out, (char)(c >= 0x800 ? 0x80 | (c >> 6 & 0x3f) : 0xc0 | c >> 6));
+	put_char(out, (char)(c >= 0x80 ? 0x80 | (c & 0x3f) : c));
+}
+
 void put_java_char(struct fr_bytes *out, uint16_t unit, enum escape style)
 {
-	char text[MB_LEN_MAX];
+	struct fr_bytes text = { 0 };
 
-	put_escaped(out, text,
-		    wcrtomb(text, (unit & 0xf800) == 0xd800 ? 0xfffd : unit, &(mbstate_t){ 0 }),
-		    style);
+	put_utf16_unit(&text, unit);
+	put_escaped(out, (const char *)text.data, text.size, style);
+	fr_bytes_free(&text);
 }
 
 size_t display_width(const char *text, size_t length)

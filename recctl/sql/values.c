@@ -1,7 +1,7 @@
 /* recctl/sql/values.c - see values.h. */
 #include "recctl/sql/values.h"
 
-#include "recctl/output/put.h"
+#include "recctl/output/escape.h"
 #include "recctl/profile/naming.h"
 #include "recctl/recording.h"
 #include "storage/hash.h"
@@ -107,24 +107,13 @@ static double widened(double single)
 	return strtod(text, NULL);
 }
 
-/* UTF-16's halves are no characters. */
-static void put_character(struct fr_bytes *out, unsigned c)
-{
-	c = c >= 0xd800 && c <= 0xdfff ? 0xfffd : c;
-	if (c >= 0x800)
-		put_char(out, (char)(0xe0 | c >> 12));
-	if (c >= 0x80)
-		put_char(out, (char)(c >= 0x800 ? 0x80 | (c >> 6 & 0x3f) : 0xc0 | c >> 6));
-	put_char(out, (char)(c >= 0x80 ? 0x80 | (c & 0x3f) : c));
-}
-
 /* Of a resolved value: whether it goes by a name, which is then appended. */
 static bool put_name(struct values *values, struct fr_bytes *out, const struct fr_jfr_value *value)
 {
 	struct fr_jfr_string name;
 
 	if (value->kind == FR_JFR_KIND_CHAR) {
-		put_character(out, (unsigned)value->integer);
+		put_utf16_unit(out, (uint16_t)value->integer);
 	} else if (is_a(value, "java.lang.Thread")) {
 		name = thread_of(values->chunk, *value).name;
 		put_bytes(out, name.bytes, name.length);

@@ -109,6 +109,16 @@ class Print(Case):
             "null", '""', r'"\x1b[2J\n\"\\\u009b\u202e"', '"\\xff\u00e9\\xed\\xa0\\x80\\xe2\\x82"'])
         self.assertRegex(self.text("print", "in.jfr", "--json"), r"\A[ -~\n\u00e9\ufffd]+\Z")
 
+    @support.with_namespaces("--mount")
+    def test_text_is_the_same_on_a_system_without_locales(self):
+        script = ('mount -t tmpfs none /usr/lib/locale && ! locale -a | grep -qi utf'
+                  ' && exec "$@"')
+        for flags in [], ["--json"]:
+            bare = subprocess.check_output(
+                ["unshare", "--mount", "sh", "-c", script, "sh", RECCTL, "print", "in.jfr", *flags],
+                cwd=self.dir, env=ENVIRONMENT)
+            self.assertEqual(bare.decode(), self.text("print", "in.jfr", *flags))
+
     def test_json_has_raw_values(self):
         self.assertEqual(self.events("in.jfr", "--events", "Request")[0], {
             "type": "app.Request", "start_ns": START * SECOND, "duration_ns": 1250000,
