@@ -4,7 +4,7 @@ ACLOCAL_AMFLAGS = -I m4
 DEFS = -DPACKAGE_VERSION='"$(PACKAGE_VERSION)"'
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_srcdir)/include $(SQLITE_CFLAGS) $(LZ4_CFLAGS) \
 	$(XXHASH_CFLAGS) $(DW_CFLAGS) $(ZLIB_CFLAGS) $(PROTOBUF_CFLAGS) $(CURL_CFLAGS) \
-	$(EXPAT_CFLAGS) -DBIN_TO_LIB='"$(BIN_TO_LIB)"'
+	$(EXPAT_CFLAGS) $(CRYPTO_CFLAGS) -DBIN_TO_LIB='"$(BIN_TO_LIB)"'
 WARNINGS = -Wall -Wextra -Wshadow $(WERROR)
 # -fno-plt binds every call at load, so that a signal handler never enters the lazy resolver.
 # In the baseline's vectors, which cannot multiply, xxHash runs at less than half its speed.

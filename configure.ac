@@ -43,9 +43,10 @@ AM_CONDITIONAL([RECCTL], [test "$enable_recctl" != no])
 AS_IF([test "$enable_recctl" != no], [
 	NEED([DW], [libdw libelf], [libdw-dev])
 	NEED([ZLIB], [zlib], [zlib1g-dev])
-	# Only their headers: recctl loads these two when it first needs them.
+	# Only their headers: recctl loads these three when it first needs them.
 	NEED([CURL], [libcurl >= 7.75], [libcurl4-openssl-dev])
 	NEED([EXPAT], [expat], [libexpat1-dev])
+	NEED([CRYPTO], [libcrypto >= 3], [libssl-dev])
 	NEED([PROTOBUF], [libprotobuf-c], [libprotobuf-c-dev])
 	AC_CHECK_PROG([PROTOC_C], [protoc-c], [protoc-c])
 	AS_IF([test -z "$PROTOC_C"], [MISSING([protobuf-c-compiler])])

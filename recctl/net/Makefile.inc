@@ -5,4 +5,5 @@ librecctl_la_SOURCES += \
 	%D%/libraries.c %D%/libraries.h \
 	%D%/s3.c %D%/s3.h \
 	%D%/secret.c %D%/secret.h \
+	%D%/signing.c %D%/signing.h \
 	%D%/xml.c %D%/xml.h

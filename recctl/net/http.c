@@ -126,8 +126,6 @@ static void set_headers(struct transfer *transfer)
 	} else if (is_set(request->user)) {
 		SET(USERNAME, request->user);
 		SET(PASSWORD, request->password);
-		if (request->signing)
-			SET(AWS_SIGV4, request->signing);
 	}
 }
 

@@ -10,7 +10,7 @@
 
 #include "storage/memory.h"
 
-#define HTTP_HEADERS_MAX 4
+#define HTTP_HEADERS_MAX 6
 
 struct http_request {
 	const char *url;
@@ -26,8 +26,7 @@ struct http_request {
 	/* Each may be NULL or empty. */
 	const char *user;
 	const char *password;
-	const char *token;   /* a bearer's */
-	const char *signing; /* for SigV4, as libcurl takes it */
+	const char *token; /* a bearer's */
 	const char *ca_file;
 
 	bool patient;	   /* however long the server is silent */

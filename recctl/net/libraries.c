@@ -6,6 +6,8 @@
 #include <dlfcn.h>
 #include <errno.h>
 
+#define CRYPTO_VERSION OPENSSL_MSTR(OPENSSL_SHLIB_VERSION)
+
 static struct libraries all;
 
 #define FIND(name) found = found && (all.name = (__typeof__(name) *)dlsym(library, #name));
@@ -29,6 +31,15 @@ int libraries_load(void)
 	found = (library = dlopen("libexpat.so.1", RTLD_LAZY));
 	EXPAT_FUNCTIONS(FIND)
 	return found ? 0 : fail("libexpat1");
+}
+
+int libraries_load_crypto(void)
+{
+	void *library = dlopen("libcrypto.so." CRYPTO_VERSION, RTLD_LAZY);
+	bool found = library;
+
+	CRYPTO_FUNCTIONS(FIND)
+	return found ? 0 : fail("libssl" CRYPTO_VERSION);
 }
 
 const struct libraries *libraries(void)

@@ -1,4 +1,5 @@
-/* recctl/net/libraries.h - libcurl and Expat, loaded when they are first needed.
+/* recctl/net/libraries.h - libcurl, Expat and OpenSSL's libcrypto, loaded when they are first
+ * needed.
  *
  * Linked, libcurl and the thirty libraries behind it would more than double what `recctl run` adds
  * to a service's start.
@@ -11,6 +12,8 @@
 
 #include <curl/curl.h>
 #include <expat.h>
+#include <openssl/hmac.h>
+#include <openssl/sha.h>
 #include <stdbool.h>
 
 /* clang-format off */
@@ -24,6 +27,11 @@
 #define EXPAT_FUNCTIONS(F) \
 	F(XML_Parse) F(XML_ParserCreate) F(XML_ParserFree) F(XML_SetCharacterDataHandler) \
 	F(XML_SetElementHandler) F(XML_SetUserData)
+
+#define CRYPTO_FUNCTIONS(F) \
+	F(EVP_DigestFinal_ex) F(EVP_DigestInit_ex) F(EVP_DigestUpdate) F(EVP_EncodeBlock) \
+	F(EVP_MD_CTX_free) F(EVP_MD_CTX_new) F(EVP_MD_fetch) F(EVP_MD_free) F(EVP_sha256) F(HMAC) \
+	F(SHA256)
 /* clang-format on */
 
 /* These would rewrite our members of the same names. */
@@ -35,12 +43,14 @@
 struct libraries {
 	CURL_FUNCTIONS(DECLARE_POINTER)
 	EXPAT_FUNCTIONS(DECLARE_POINTER)
+	CRYPTO_FUNCTIONS(DECLARE_POINTER)
 };
 
-/* Returns 0, or -ENOPKG and says which package is missing in frec_error(). */
+/* These return 0, or -ENOPKG and say which package is missing in frec_error(). */
 int libraries_load(void);
+int libraries_load_crypto(void);
 
-/* Once that has succeeded. */
+/* Once they have succeeded. */
 const struct libraries *libraries(void);
 
 #endif

@@ -2,7 +2,7 @@
 #include "recctl/net/s3.h"
 
 #include "recctl/net/libraries.h"
-#include "recctl/net/secret.h"
+#include "recctl/net/signing.h"
 #include "recctl/net/xml.h"
 #include "recctl/output/put.h"
 #include "storage/clock.h"
@@ -16,10 +16,6 @@
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 /* S3 allows 1,024 bytes for a key, and the agent adds up to 300 to a prefix. */
 #define PATH_LONGEST 700
-
-struct credentials {
-	struct secret id, key, token;
-};
 
 bool is_s3_name(const char *name)
 {
@@ -35,7 +31,7 @@ static const char *either_variable(const char *first, const char *second)
 	return value && *value ? value : NULL;
 }
 
-static int read_credentials(struct credentials *credentials)
+static int read_credentials(struct aws_credentials *credentials)
 {
 	int err = secret_read("AWS_ACCESS_KEY_ID", &credentials->id);
 
@@ -63,16 +59,15 @@ static int find_endpoint(struct s3 *s3)
 	else
 		s3->url = new_text("https://%s.s3.%s.amazonaws.com", s3->bucket, region);
 	free(base);
-	if (region[strspn(region, NAME_CHARACTERS)] ||
-	    snprintf(s3->signing, sizeof(s3->signing), "aws:amz:%s:s3", region) >=
-		    (int)sizeof(s3->signing))
+	s3->region = region;
+	if (region[strspn(region, NAME_CHARACTERS)])
 		return fr_fail(-EINVAL, "AWS_REGION: '%s' is not the name of a region", region);
 	return 0;
 }
 
 int s3_open(struct s3 *s3, const char *name)
 {
-	struct credentials credentials;
+	struct aws_credentials credentials;
 	size_t length;
 	int err;
 
@@ -93,6 +88,7 @@ int s3_open(struct s3 *s3, const char *name)
 	if (length > PATH_LONGEST)
 		return fr_fail(-EINVAL, "the path is longer than %d bytes", PATH_LONGEST);
 	err = libraries_load();
+	err = err ? err : libraries_load_crypto();
 	err = err ? err : find_endpoint(s3);
 	return err ? err : read_credentials(&credentials);
 }
@@ -134,25 +130,26 @@ static int explain(const struct s3 *s3, int err)
 		       excuse.message);
 }
 
-/* Takes `url` over. Older versions of libcurl sign it as it is, so it must be canonical. */
+/* Takes `url` over. It is signed as it is, so it must be canonical. */
 static int perform(struct s3 *s3, struct fr_bytes *url, struct http_request request)
 {
-	struct credentials credentials;
+	struct aws_credentials credentials;
+	struct signature signature = { 0 };
+	char md5[CONTENT_MD5_SIZE] = "";
 	int err = read_credentials(&credentials);
 
 	put_char(url, '\0');
 	request.url = (const char *)url->data;
-	request.user = credentials.id.text;
-	request.password = credentials.key.text;
-	request.signing = s3->signing;
 	request.ca_file = getenv("AWS_CA_BUNDLE");
-	/* A chunk has a checksum of its own. */
-	request.headers[0] =
-		(struct http_header){ "x-amz-content-sha256", "UNSIGNED-PAYLOAD", false };
-	request.headers[1] =
-		(struct http_header){ "x-amz-security-token", credentials.token.text, true };
+	/* A bucket with Object Lock takes nothing without a checksum, and all stores know this one.
+	 */
+	if (!err && request.put)
+		err = content_md5(*request.put, md5);
+	err = err ? err : sign_request(&request, &credentials, s3->region, md5, &signature);
 	if (!err && (err = http_perform(&request, &s3->reply)))
 		explain(s3, err);
+	free(signature.host);
+	free(signature.authorization);
 	fr_bytes_free(url);
 	return err;
 }

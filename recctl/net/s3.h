@@ -14,7 +14,7 @@ struct s3 {
 	char *bucket;
 	char *path; /* what follows the bucket and its slash */
 	char *url;  /* the bucket's */
-	char signing[96];
+	const char *region;
 	struct http_reply reply; /* the last */
 };
 

@@ -10,10 +10,10 @@ import unittest
 import zlib
 
 from agent.case import OLDER, AgentCase
-from agent.mocks import HANG, Mock, closed_port
+from agent.mocks import HANG, LockedBucket, Mock, closed_port
 from running import Program
-from support import (HOST, NOBODY, RECCTL, as_nobody, as_root, eventually, unsanitized,
-                     with_namespaces)
+from support import (ENVIRONMENT, HOST, NOBODY, RECCTL, as_nobody, as_root, eventually,
+                     make_sqlite_refuse, unsanitized, with_namespaces)
 
 SECRET = "hunter2-s3cret"
 
@@ -39,7 +39,7 @@ class DeliveryCase(AgentCase):
 
     def setUp(self):
         super().setUp()
-        self.server = Mock(self)
+        self.server = LockedBucket(self, "id", SECRET)
         self.environment = {"AWS_ENDPOINT_URL": self.server.url, "AWS_ACCESS_KEY_ID": "id",
                             "AWS_SECRET_ACCESS_KEY": SECRET, "AWS_SESSION_TOKEN": SECRET + "-2"}
 
@@ -171,6 +171,25 @@ class Finding(DeliveryCase):
         self.assert_sent_once()
 
 
+class Signing(DeliveryCase):
+    def test_a_locked_bucket_stores_odd_keys_and_lists_them_by_odd_tokens(self):
+        self.serve("requests=3000", settings="chunk-size=8KiB")
+        url = "s3://bucket/a+b =~*%41/../\u00e9"
+        self.once(self.repo, "--s3", url)
+        self.assertEqual(list(self.server.objects.values()),
+                         [chunk.read_bytes() for chunk in self.chunks()])
+        self.assertEqual({key.split("/app/")[0] for key in self.server.objects},
+                         {url.removeprefix("s3://bucket/")})
+        self.assertEqual(self.query('SELECT count(*) FROM "app.Request"', url,
+                                    env={**ENVIRONMENT, **self.environment}), [[3000]])
+        self.assertIn("continuation-token=%2B%2F", str(self.server.requests))
+
+    def test_a_wrong_key_is_refused(self):
+        said = self.recctl("summary", "s3://bucket/fleet", status=1, env={
+            **ENVIRONMENT, **self.environment, "AWS_SECRET_ACCESS_KEY": "wrong"}).stderr
+        self.assertIn("the signature does not match", said)
+
+
 class Progress(DeliveryCase):
     def write_first_version(self, recording):
         """As that format has it, for good."""
@@ -202,6 +221,21 @@ class Progress(DeliveryCase):
         before = path.read_bytes()
         self.assertIn("a later version", self.once(self.repo, *self.to_s3, status=1))
         self.assertEqual(path.read_bytes(), before)
+
+    def test_only_damage_discards_it(self):
+        self.serve("requests=5000", settings="chunk-size=8KiB")
+        path = self.write_first_version(self.chunks()[0].parent.name)
+        healthy = path.read_bytes()
+        make_sqlite_refuse(path, "progress")
+        before = path.read_bytes()
+        self.assertIn("cannot keep the progress", self.once(self.repo, *self.to_s3, status=1))
+        self.assertEqual(path.read_bytes(), before)
+        for damaged in (healthy[:-5000] + b"?" * 5000, healthy.replace(b"known", b"knowm"),
+                        healthy[:60] + bytes(4) + healthy[64:]):  # the last has no version
+            path.write_bytes(damaged)
+            self.server.accepted.clear()
+            self.assertIn("is damaged, and is begun anew", self.once(self.repo, *self.to_s3))
+            self.assert_sent_once()
 
 
 class Failing(DeliveryCase):
@@ -255,6 +289,7 @@ class Failing(DeliveryCase):
     def test_a_damaged_chunk_is_a_gap_that_holds_up_no_other(self):
         self.serve("requests=3000", settings="chunk-size=8KiB")
         self.chunks()[0].write_bytes(self.chunks()[0].read_bytes()[:-100])
+        self.server = Mock(self)
         said = self.once(self.repo, "--clickhouse", self.server.url, "--events", "request",
                          status=3)
         self.assertRegex(said, "gap at .*00000001.jfr.lz4 is damaged")

@@ -28,7 +28,8 @@ class Sandboxed(RunCase):
         # Where it reads the clock, it is in the vDSO.
         self.assertTrue(within(within(verdict.of(CPU), "clock_gettime"), "main"))
         self.assertTrue(verdict.of("profiler.WallClockSample"))
-        self.assertEqual((verdict.of("flightrec.UnsampledThread"), self.states()), ([], ["stopped"]))
+        self.assertEqual(verdict.of("flightrec.UnsampledThread"), [])
+        self.assertEqual(self.states(), ["stopped"])
 
     def test_the_resident_size_has_a_peak(self):
         self.record("stats=100ms", SUBJECT, "shares", 1500)

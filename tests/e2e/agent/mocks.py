@@ -1,8 +1,11 @@
-"""HTTP servers on loopback that do as a test says, and one that is as strict as Pyroscope."""
+"""HTTP servers on loopback that do as a test says, and two as strict as Pyroscope and S3."""
 
+import base64
 import collections
 import contextlib
 import gzip
+import hashlib
+import hmac
 import http.client
 import http.server
 import re
@@ -27,6 +30,7 @@ def closed_port(case):
 
 class Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def serve(self):
         url = urllib.parse.urlsplit(self.path)
@@ -41,11 +45,12 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.close_connection = True
             return
         status, text, headers = (*answer, {})[:3]
+        data = text.encode() if isinstance(text, str) else text
         self.send_response(status)
-        for name, value in {"Content-Length": len(text.encode()), **headers}.items():
+        for name, value in {"Content-Length": len(data), **headers}.items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(text.encode())
+        self.wfile.write(data)
 
     do_GET = do_POST = do_PUT = serve
 
@@ -166,6 +171,58 @@ class Refusal(Exception):
 def demand(condition, status, why):
     if not condition:
         raise Refusal(status, why)
+
+
+class LockedBucket(Mock):
+    """Checks signatures by Amazon's rules, and wants a checksum, as a bucket with Object Lock
+    does. It lists one object on each page, and its tokens have all that base64 can hold."""
+
+    def __init__(self, case, key_id, secret):
+        super().__init__(case)
+        self.key_id, self.secret, self.objects = key_id, secret, {}
+
+    def check_signature(self, request):
+        parts = re.fullmatch(rf"AWS4-HMAC-SHA256 Credential={self.key_id}/(\S+), ?"
+                             r"SignedHeaders=(\S+), ?Signature=(\w+)",
+                             request.headers.get("Authorization", ""))
+        demand(parts, 403, "no signature")
+        scope, names, signature = parts[1], parts[2].split(";"), parts[3]
+        demand(names == sorted(names) and all(
+            name.lower() in names for name in request.headers
+            if re.match("host|x-amz-|content-md5", name, re.I)), 403, "a header is not signed")
+        canonical = "\n".join([
+            request.method, urllib.parse.quote(urllib.parse.unquote(request.path)),
+            urllib.parse.urlencode(sorted(request.query.items()), quote_via=urllib.parse.quote),
+            *(f"{name}:{request.headers[name]}" for name in names), "", parts[2],
+            request.headers["x-amz-content-sha256"]])
+        key = f"AWS4{self.secret}".encode()
+        for text in *scope.split("/"), "\n".join([
+                "AWS4-HMAC-SHA256", request.headers["x-amz-date"], scope,
+                hashlib.sha256(canonical.encode()).hexdigest()]):
+            key = hmac.digest(key, text.encode(), "sha256")
+        demand(key.hex() == signature, 403, "the signature does not match")
+
+    def page(self, query):
+        keys = sorted(key for key in self.objects if key.startswith(query.get("prefix", "")))
+        at = int(query.get("continuation-token", "+/0=").removeprefix("+/").removesuffix("="))
+        return ("<ListBucketResult>"
+                + "".join(f"<Contents><Key>{key}</Key></Contents>" for key in keys[at:at + 1])
+                + f"<NextContinuationToken>+/{at + 1}=</NextContinuationToken>"
+                * (at + 1 < len(keys)) + "</ListBucketResult>")
+
+    def accept(self, request):
+        key = urllib.parse.unquote(request.path).split("/", 2)[2]
+        try:
+            self.check_signature(request)
+            if request.method == "GET":
+                demand(not key or key in self.objects, 404, "no such key")
+                return 200, self.objects[key] if key else self.page(request.query)
+            demand(base64.b64decode(request.headers.get("Content-MD5", ""))
+                   == hashlib.md5(request.body).digest(), 400, "no checksum, or a wrong one")
+        except Refusal as refusal:
+            return refusal.args
+        self.objects[key] = request.body
+        return super().accept(request)
 
 
 Upload = collections.namedtuple("Upload", "service labels series samples seconds request")
