@@ -10,22 +10,44 @@
 static const struct style for_files = { .bits = STYLE_RECORDED, .addresses = true };
 static const struct style for_server = { .bits = STYLE_RECORDED };
 
+/* A profile's time is moved up to this age, since the server refuses what is an hour old. */
+#define STAMP_AGE_MAX (5 * 60 * FR_SECOND)
+
 struct group {
 	const struct round *round;
 	const struct places *places;
 	struct destinations to;
-	struct profile *merged; /* of all its processes */
+	struct sums sums;
+	struct profile *merged; /* of its processes, into the sums */
+	struct profile *ended;	/* the same for those that hold no live blocks any more */
 	bool failed;
 };
 
-static struct profile *open_profile(const struct round *round, struct stacks *stacks,
+static struct profile *open_profile(const struct round *round, unsigned kinds,
+				    struct stacks *stacks,
 				    void (*visit)(void *, const struct sample *), void *context)
 {
-	return profile_open(&(struct profile_request){ .kinds = pprof_kinds(round->kind),
+	return profile_open(&(struct profile_request){ .kinds = kinds,
 						       .range = round->range,
 						       .stacks = stacks,
 						       .visit = visit,
 						       .context = context });
+}
+
+static bool is_summed(const struct group *group, const struct subject *subject)
+{
+	return !sends_totals(group->places->plan) || group->round->turn.closing || subject->was_off;
+}
+
+/* The heap's range has no end, but later allocations belong to the next interval. */
+static void add_to_sums(void *context, const struct sample *sample)
+{
+	struct group *group = context;
+	const struct turn *turn = &group->round->turn;
+
+	if (!turn->closing || sample->kind == PROFILE_LIVE ||
+	    sample->time_ns < turn->interval.until)
+		sums_add(&group->sums, sample);
 }
 
 static bool has_samples(const struct profile *profile)
@@ -43,11 +65,14 @@ static void feed(const struct group *group, const struct subject *subject, struc
 	const struct scope *scope;
 	const struct fr_found *found = places_find(group->places, subject->identity.id, &scope);
 	struct fr_jfr_chunk *chunk;
+	struct profile *merged = is_summed(group, subject) ? group->merged : NULL;
 	struct source *source;
 	struct scope alone;
 
-	if (!found)
+	if (!found || (!merged && !own))
 		return;
+	if (group->round->turn.closing && !found->alive)
+		merged = group->ended;
 	alone = *scope;
 	alone.recordings = scope->recordings + (found - scope->recordings);
 	alone.count = 1;
@@ -55,14 +80,16 @@ static void feed(const struct group *group, const struct subject *subject, struc
 		return;
 	source_limit(source, range);
 	while (!is_stopping() && (chunk = source_next(source))) {
-		profile_feed(group->merged, chunk);
+		if (merged)
+			profile_feed(merged, chunk);
 		if (own)
 			profile_feed(own, chunk);
 	}
 	source_close(source);
 	/* No chunk may span a time in which nothing happened, yet it was sampled like the rest. */
 	if (found->alive && is_switched(group->round->kind)) {
-		profile_cover(group->merged, range->since, range->until);
+		if (merged)
+			profile_cover(merged, range->since, range->until);
 		if (own)
 			profile_cover(own, range->since, range->until);
 	}
@@ -73,7 +100,8 @@ static void feed_and_write(struct group *group, const struct subject *subject)
 	enum profile_kind kind = group->round->kind;
 	struct stacks *stacks = stacks_open(&for_files);
 	struct pprof *pprof = pprof_open(kind, true);
-	struct profile *own = open_profile(group->round, stacks, pprof_add, pprof);
+	struct profile *own =
+		open_profile(group->round, pprof_kinds(kind), stacks, pprof_add, pprof);
 	struct fr_bytes packed = { 0 };
 
 	feed(group, subject, own);
@@ -89,16 +117,35 @@ static void feed_and_write(struct group *group, const struct subject *subject)
 	stacks_close(stacks);
 }
 
-static void post(const struct group *group, const struct fr_identity *identity, struct sums *sums,
-		 struct stacks *stacks)
+/* Makes the sums and their totals stand for the turn's interval. */
+static void extend_to_interval(struct group *group, struct profile_totals *totals)
 {
-	const struct profile_totals *totals = profile_totals(group->merged);
-	struct upload upload = { .start_ns = totals->start_ns, .end_ns = totals->end_ns };
-	struct fr_bytes name = { 0 };
+	const struct turn *turn = &group->round->turn;
 
+	totals->covered_ns = turn->interval.until - turn->interval.since;
+	if (turn->closing) {
+		totals->losses.lost += profile_totals(group->ended)->losses.lost;
+		totals->end_ns = turn->interval.until;
+		totals->start_ns = FR_MAX(turn->interval.since,
+					  FR_MIN(fr_clock_read(CLOCK_REALTIME), totals->end_ns) -
+						  STAMP_AGE_MAX);
+	} else {
+		sums_scale(&group->sums, (double)totals->covered_ns / (double)turn->duration);
+		totals->end_ns = totals->start_ns + totals->covered_ns;
+	}
+}
+
+static void post(struct group *group, const struct fr_identity *identity, struct stacks *stacks)
+{
+	struct profile_totals totals = *profile_totals(group->merged);
+	struct fr_bytes name = { 0 };
+	struct upload upload;
+
+	if (sends_totals(group->places->plan))
+		extend_to_interval(group, &totals);
 	put_series_name(&name, group->places->plan, identity);
-	upload.name = (const char *)name.data;
-	pyroscope_encode(group->round->kind, sums, stacks, totals, &upload.profile);
+	upload = (struct upload){ (const char *)name.data, totals.start_ns, totals.end_ns, { 0 } };
+	pyroscope_encode(group->round->kind, &group->sums, stacks, &totals, &upload.profile);
 	outbox_add(group->to.outbox, &upload);
 	fr_bytes_free(&upload.profile);
 	fr_bytes_free(&name);
@@ -106,27 +153,33 @@ static void post(const struct group *group, const struct fr_identity *identity, 
 
 static void harvest_group(struct group *group, const struct subject *subjects, size_t count)
 {
-	const struct profile_about *about = &profile_about[group->round->kind];
+	const struct round *round = group->round;
+	const struct profile_about *about = &profile_about[round->kind];
 	struct stacks *stacks = stacks_open(&for_server);
-	struct sums sums = { 0 };
+	bool expected = false; /* that there are samples */
 
-	group->merged = open_profile(group->round, stacks, sums_add, &sums);
+	group->merged = open_profile(round, pprof_kinds(round->kind), stacks, add_to_sums, group);
+	group->ended = open_profile(round, 1u << round->kind, stacks, add_to_sums, group);
 	for (size_t i = 0; i < count && !is_stopping(); i++) {
-		if (group->to.files)
+		expected |=
+			round->turn.closing ? !subjects[i].was_off : is_summed(group, &subjects[i]);
+		if (group->to.files && !round->turn.closing)
 			feed_and_write(group, &subjects[i]);
 		else
 			feed(group, &subjects[i], NULL);
 	}
 	profile_finish(group->merged);
-	if (!is_stopping() && !sums.count) {
+	profile_finish(group->ended);
+	if (!is_stopping() && !group->sums.count && expected) {
 		report(0, "no %s profile of %s: a round had no %s", about->name,
 		       subjects->identity.service, about->samples);
 		profile_report_problems(group->merged);
-	} else if (!is_stopping() && group->to.outbox) {
-		post(group, &subjects->identity, &sums, stacks);
+	} else if (!is_stopping() && group->sums.count && group->to.outbox) {
+		post(group, &subjects->identity, stacks);
 	}
 	profile_close(group->merged);
-	sums_free(&sums);
+	profile_close(group->ended);
+	sums_free(&group->sums);
 	stacks_close(stacks);
 }
 

@@ -3,6 +3,9 @@
  * A file is one process's. Pyroscope gets one profile for each service, host and build, since a
  * series for each pid would have no end.
  *
+ * Pyroscope's profiles add up to whole intervals. Samplers that a round switched on are scaled from
+ * the round to its interval; the others are left to the closing turn, which reads all of it.
+ *
  * Threads: one.
  * Signals: not safe.
  */

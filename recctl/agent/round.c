@@ -4,6 +4,7 @@
 #include "recctl/agent/journal.h"
 #include "recctl/agent/waiting.h"
 #include "recctl/output/put.h"
+#include "repository/io.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -37,12 +38,17 @@ static bool skip(const struct subject *subject, enum profile_kind kind, int err,
 }
 
 static bool is_available(const struct places *places, struct subject *subject,
-			 enum profile_kind kind)
+			 const struct turn *turn)
 {
+	enum profile_kind kind = turn->kind;
 	const char *text, *settings;
 	int err = ask(places, subject, FR_VERB_STATUS, "", &text);
 	char off[16];
 
+	/* It may have ended just now, and its files can still be read. */
+	subject->was_off = err != 0;
+	if (err && turn->closing && err != -ETIMEDOUT)
+		return true;
 	if (err)
 		return skip(subject, kind, err, text);
 	snprintf(off, sizeof(off), ",%s=off,", profile_about[kind].name);
@@ -66,7 +72,45 @@ static int by_group(const void *left, const void *right)
 	return order ? order : strcmp(a->build_id, b->build_id);
 }
 
-static void gather(struct round *round, const struct places *places)
+static bool was_switched(const struct round *round, const char *id)
+{
+	for (size_t i = 0; i < round->count; i++)
+		if (round->subjects[i].was_off && !strcmp(round->subjects[i].identity.id, id))
+			return true;
+	return false;
+}
+
+/* Sealing the last chunk changes the directory. */
+static bool has_changed_since(const struct scope *scope, const struct fr_found *found, int64_t ns)
+{
+	struct stat status;
+	bool changed;
+
+	owner_become(scope->owner);
+	changed = !fstatat(scope->repository, found->path.text, &status, AT_SYMLINK_NOFOLLOW) &&
+		  fr_modified_ns(&status) >= ns;
+	owner_leave();
+	return changed;
+}
+
+/* `earlier` is NULL but for a closing turn. */
+static bool takes_part(const struct round *round, const struct places *places,
+		       const struct fr_found *found, const struct round *earlier,
+		       struct subject *subject)
+{
+	const struct scope *scope;
+
+	/* Two SOURCEs may mean the same process. */
+	if (!found->known || places_find(places, found->identity.id, &scope) != found ||
+	    (earlier && was_switched(earlier, found->identity.id)))
+		return false;
+	if (found->alive && found->state == FR_LIVE)
+		return is_available(places, subject, &round->turn);
+	subject->was_off = true;
+	return earlier && has_changed_since(scope, found, round->turn.interval.since);
+}
+
+static void gather(struct round *round, const struct places *places, const struct round *earlier)
 {
 	struct fr_bytes list = { 0 };
 
@@ -74,12 +118,8 @@ static void gather(struct round *round, const struct places *places)
 		for (size_t i = 0; i < place->scope.count && !is_stopping(); i++) {
 			const struct fr_found *found = &place->scope.recordings[i];
 			struct subject subject = { .identity = found->identity };
-			const struct scope *first;
 
-			/* Two SOURCEs may mean the same process. */
-			if (found->alive && found->known && found->state == FR_LIVE &&
-			    places_find(places, found->identity.id, &first) == found &&
-			    is_available(places, &subject, round->kind))
+			if (takes_part(round, places, found, earlier, &subject))
 				put_bytes(&list, &subject, sizeof(subject));
 		}
 	}
@@ -124,9 +164,9 @@ void round_take(struct round *round, struct places *places, const struct turn *t
 	const char *text;
 	int64_t end;
 
-	*round = (struct round){ .kind = turn->kind };
+	*round = (struct round){ .kind = turn->kind, .turn = *turn };
 	places_refresh(places);
-	gather(round, places);
+	gather(round, places, NULL);
 	if (!is_switched(turn->kind)) {
 		/* Without an end, since the census of live blocks is taken as it is read. */
 		round->range =
@@ -147,9 +187,28 @@ void round_take(struct round *round, struct places *places, const struct turn *t
 		places_refresh(places);
 }
 
+void round_close(struct round *round, struct places *places, const struct turn *turn,
+		 const struct round *earlier)
+{
+	*round = (struct round){ .kind = turn->kind, .turn = *turn, .range = turn->interval };
+	if (!is_switched(turn->kind))
+		round->range.until = INT64_MAX;
+	places_refresh(places);
+	gather(round, places, earlier);
+}
+
 void round_free(struct round *round)
 {
 	free(round->subjects);
+	*round = (struct round){ 0 };
+}
+
+bool round_found_any_on(const struct round *round)
+{
+	for (size_t i = 0; i < round->count; i++)
+		if (!round->subjects[i].was_off)
+			return true;
+	return false;
 }
 
 size_t round_group(const struct round *round, size_t first)

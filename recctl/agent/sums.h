@@ -19,6 +19,7 @@ struct sums {
 
 /* A profile_request's `visit`, whose context is the sums. */
 void sums_add(void *sums, const struct sample *sample);
+void sums_scale(struct sums *sums, double factor);
 void sums_free(struct sums *sums);
 
 #endif

@@ -11,6 +11,7 @@
 struct worker {
 	struct places places;
 	struct destinations to;
+	struct round latest[ROUND_KINDS]; /* kept for the closing turn */
 	bool failed;
 };
 
@@ -40,23 +41,43 @@ static bool await_turn(struct worker *worker, const struct turn *turn)
 	return false;
 }
 
+static void take_turn(struct worker *worker, const struct turn *turn)
+{
+	struct round round, *latest = &worker->latest[turn->kind];
+
+	if (turn->closing)
+		round_close(&round, &worker->places, turn, latest);
+	else
+		round_take(&round, &worker->places, turn);
+	worker->failed |= !harvest(&round, &worker->places, worker->to);
+	round_free(latest);
+	*latest = round;
+	/* Most of its life is the wait for the next. */
+	malloc_trim(0);
+}
+
 static void take_rounds(struct worker *worker, const struct plan *plan)
 {
 	struct throttler throttler;
-	struct round round;
 	struct turn turn;
 
 	throttler_begin(&throttler, plan);
 	/* So that a SOURCE that means nothing is reported at once, and a pid is still there. */
 	places_refresh(&worker->places);
-	while (!places_are_over(&worker->places) && throttler_next(&throttler, &turn) &&
-	       await_turn(worker, &turn)) {
-		round_take(&round, &worker->places, &turn);
-		worker->failed |= !harvest(&round, &worker->places, worker->to);
-		round_free(&round);
-		/* Most of its life is the wait for the next. */
-		malloc_trim(0);
+	while (!places_are_over(&worker->places) && throttler_next(&throttler, &turn)) {
+		/* The last interval is waited out only if there is a sampler to read. */
+		if (turn.closing && throttler_is_in_last(&throttler) &&
+		    !round_found_any_on(&worker->latest[turn.kind]))
+			continue;
+		if (!await_turn(worker, &turn))
+			break;
+		take_turn(worker, &turn);
 	}
+	/* The pids have ended within an interval. */
+	while (!is_stopping() && throttler_next_closing(&throttler, &turn))
+		take_turn(worker, &turn);
+	for (size_t i = 0; i < ROUND_KINDS; i++)
+		round_free(&worker->latest[i]);
 }
 
 /* Returns whether all has arrived. */

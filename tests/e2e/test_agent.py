@@ -7,6 +7,7 @@ import re
 import shutil
 import signal
 import sqlite3
+import time
 import unittest
 
 from agent.case import OLDER, AgentCase
@@ -223,6 +224,54 @@ class ToPyroscope(BusyCase):
                 "version": self.value("SELECT build_id FROM recordings")}))
             self.assertEqual(self.top(uploads[series], *flags)[function][1], sum(
                 pprof_top(file, *flags)[function][1] for file in self.tmp.glob(f"out/{kind}_*")))
+
+    @with_pprof
+    def test_a_round_that_switches_a_sampler_on_is_scaled_to_its_interval(self):
+        self.agent(self.busy().pid, *self.to_server, "--profiles", "out/", *SHORT, "--interval",
+                   "900ms", "--rounds", 1).wait()
+        (upload,), (file,) = self.server.accepted, self.files()
+        self.assertEqual((self.top(upload)["work_here"][1], upload.seconds),
+                         (3 * pprof_top(file)["work_here"][1], 0.9))
+
+    @with_pprof
+    def test_a_sampler_that_is_on_is_read_for_whole_intervals_ended_processes_too(self):
+        self.busy("cpu=1ms")
+        agent = self.agent(self.repo, *self.to_server, "--types", "cpu", "--duration", "10ms",
+                           "--interval", "500ms")
+        eventually(lambda: self.server.accepted)
+        brief = self.start("cpu=1ms")
+        brief("work", 50)
+        brief.finish()
+        ended = time.time_ns()
+        eventually(lambda: int(self.server.accepted[-1].request.query["until"]) > ended)
+        agent.stop()
+        samples = self.query('SELECT start_ns FROM "jdk.ExecutionSample"')
+        for upload in self.server.accepted:
+            since, until = (int(upload.request.query[key]) for key in ("from", "until"))
+            self.assertGreaterEqual(until - since, 500e6)
+            # Each busy thread may be within its handler at the interval's end.
+            self.assertAlmostEqual(
+                sum(own for own, _ in self.top(upload, "-sample_index=samples").values()),
+                sum(since <= start < until for start, in samples), delta=2)
+
+    @with_pprof
+    def test_allocations_of_the_whole_interval_count_but_no_blocks_of_the_dead(self):
+        stays, ends = self.start("heap=1KiB"), self.start("heap=1KiB")
+        stays("keep", 0, 10)
+        agent = self.agent(self.repo, *self.to_server, "--types", "heap", "--duration", "1ms",
+                           "--interval", "500ms")
+        eventually(lambda: self.server.accepted)
+        before = self.top(self.server.accepted[0], "-sample_index=inuse_space")["keep_large"]
+        ends("keep", 0, 10)
+        ends.finish()
+        ended = time.time_ns()
+        eventually(lambda: int(self.server.accepted[-1].request.query["until"]) > ended)
+        agent.stop()
+        self.assertEqual(
+            self.top(self.server.accepted[-1], "-sample_index=inuse_space")["keep_large"], before)
+        allocated = [self.top(upload, "-sample_index=alloc_space").get("keep_large", (0, 0))[0]
+                     for upload in self.server.accepted]
+        self.assertEqual(sum(allocated), before[0])
 
     def test_recorded_names_cannot_add_labels(self):
         Program(self, [OLDER, "a,admin=1}\x1b", "scatter=1", "ready"], {
