@@ -15,6 +15,7 @@ librecctl_la_SOURCES += \
 	%D%/round.c %D%/round.h \
 	%D%/rows.c %D%/rows.h \
 	%D%/schema.c %D%/schema.h \
+	%D%/server_settings.c %D%/server_settings.h \
 	%D%/spelling.h \
 	%D%/sums.c %D%/sums.h \
 	%D%/supervisor.c \

@@ -18,6 +18,8 @@
 #define HEADER_SIZE 9
 #define PIECE_MAX (256 * FR_KIB)
 
+#define SECONDS_PER_DAY 86400
+
 struct run {
 	size_t first_row;
 	size_t ends[ORIGIN_COLUMNS]; /* of its cells */
@@ -36,6 +38,15 @@ static void put_string(struct fr_bytes *out, const void *bytes, size_t length)
 	put_bytes(out, bytes, length);
 }
 
+static void note_day(struct block *block, uint32_t day)
+{
+	for (size_t i = 0; i < block->day_count; i++)
+		if (block->days[i] == day)
+			return;
+	if (block->day_count < BLOCK_DAYS_MAX)
+		block->days[block->day_count++] = day;
+}
+
 void block_set_origin(struct block *block, const struct origin *origin)
 {
 	struct run run = { .first_row = block->rows };
@@ -43,6 +54,7 @@ void block_set_origin(struct block *block, const struct origin *origin)
 	for (block->next = 0; block->next < FR_COUNT(origin->texts);)
 		block_text(block, origin->texts[block->next]);
 	block_uint32(block, origin->time);
+	note_day(block, origin->time / SECONDS_PER_DAY);
 	for (size_t i = 0; i < ORIGIN_COLUMNS; i++)
 		run.ends[i] = block->cells[i].size;
 	put_bytes(&block->runs, &run, sizeof(run));
@@ -172,7 +184,7 @@ void block_clear(struct block *block)
 		fr_bytes_clear(&block->cells[i]);
 	fr_bytes_clear(&block->runs);
 	fr_bytes_clear(&block->frames);
-	block->rows = block->size = block->frame_count = 0;
+	block->rows = block->size = block->frame_count = block->day_count = 0;
 }
 
 void block_free(struct block *block)

@@ -11,6 +11,9 @@
 #include "recctl/agent/schema.h"
 #include "recctl/profile/frame.h"
 
+/* An insert may touch 100 partitions by default, and a day in UTC is two in another zone. */
+#define BLOCK_DAYS_MAX 32
+
 /* The first columns, which are kept once for each run of rows that shares them. */
 struct origin {
 	const char *texts[ORIGIN_COLUMNS - 1];
@@ -27,6 +30,8 @@ struct block {
 	struct fr_bytes runs;
 	struct fr_bytes frames; /* of its one column of stacks */
 	uint64_t frame_count;
+	uint32_t days[BLOCK_DAYS_MAX]; /* of its origins; insert it once these are all in use */
+	size_t day_count;
 };
 
 /* For the rows from here on. */

@@ -2,13 +2,18 @@
  *
  * After a start or a failure nobody knows which inserts arrived. So the server is asked how much it
  * has of each recording's next chunk, until it has nothing of one. That tells all, since rows go in
- * order, and a block's rows of one chunk lie in one part of one shard. All statements share one
- * query_id, so the question is refused for as long as an earlier insert is still running.
+ * order, and a block's rows of one chunk lie in one part of one shard.
+ *
+ * An insert whose answer was lost may still be running. Each table's inserts have one query_id, and
+ * the server runs one statement under an id at a time. So before the first question, an empty
+ * statement under each id waits for them. That takes no right to see the server's processes.
  *
  * Threads: one.
  * Signals: not safe.
  */
 #include "recctl/agent/rows.h"
+#include "recctl/agent/server_settings.h"
+#include "recctl/agent/waiting.h"
 #include "recctl/names.h"
 #include "recctl/output/put.h"
 #include "repository/jfr/stream.h"
@@ -18,42 +23,57 @@
 #include <stdlib.h>
 
 #define CERTAIN_MAX 10000
+/* The last of the doubling waits for a query_id. After it, the delivery has failed. */
+#define ID_WAIT_LONGEST (4 * FR_SECOND)
 
 struct warehouse {
 	struct carrier carrier;
 	struct plan *plan;
 	struct rows rows;
 	struct http_reply reply;
-	char parameters[128];
-	bool has_schema;
+	char *settings; /* NULL until the server is prepared */
 	bool patterns_checked;
 	struct names recordings;
 	struct fr_bytes certain; /* by recording: the server has none of its later chunks */
 };
 
-static int ensure_schema(struct warehouse *warehouse)
+/* A server may also answer a statement a moment before it lets go of its id. */
+static int run_under_id(struct warehouse *warehouse, const struct fleet_table_about *table,
+			struct clickhouse_call call)
+{
+	char *parameters =
+		new_text("query_id=flightrec-%s-%s%s%s", warehouse->carrier.ledger.id, table->name,
+			 *warehouse->settings ? "&" : "", warehouse->settings);
+	int64_t wait = 10 * FR_MILLISECOND;
+	int err;
+
+	call.url = warehouse->plan->clickhouse[0];
+	call.parameters = parameters;
+	while ((err = clickhouse_run(&call, &warehouse->reply)) == -EALREADY &&
+	       wait < ID_WAIT_LONGEST && !is_stopping()) {
+		wait_until(fr_now() + wait);
+		wait *= 2;
+	}
+	free(parameters);
+	return err;
+}
+
+/* After a failure, discard() has it done again. */
+static int prepare_server(struct warehouse *warehouse)
 {
 	char *const *urls = warehouse->plan->clickhouse;
 	int err = 0;
 
-	for (size_t i = 0; !warehouse->has_schema && urls[i] && !err; i++)
+	if (warehouse->settings)
+		return 0;
+	for (size_t i = 0; urls[i] && !err; i++)
 		if ((err = schema_complete(urls[i], warehouse->plan->cluster, &warehouse->reply)) &&
 		    i)
 			fr_fail(err, "%s: %s", urls[i], frec_error());
-	warehouse->has_schema = !err;
-	return err;
-}
-
-static int run(struct warehouse *warehouse, struct fr_bytes *sql, struct clickhouse_call call)
-{
-	int err = ensure_schema(warehouse);
-
-	put_char(sql, '\0');
-	call.url = warehouse->plan->clickhouse[0];
-	call.sql = (const char *)sql->data;
-	call.parameters = warehouse->parameters;
-	err = err ? err : clickhouse_run(&call, &warehouse->reply);
-	fr_bytes_free(sql);
+	err = err ? err : server_settings(urls[0], &warehouse->settings, &warehouse->reply);
+	for (size_t i = 0; i < FLEET_TABLES && !err; i++)
+		err = run_under_id(warehouse, &fleet_tables[i],
+				   (struct clickhouse_call){ .sql = "SELECT 1" });
 	return err;
 }
 
@@ -62,14 +82,20 @@ static int insert(struct warehouse *warehouse, const struct block *block)
 {
 	const struct fleet_column *columns = block->table->columns;
 	struct fr_bytes sql = { 0 }, packed = { 0 };
-	int err;
+	int err = prepare_server(warehouse);
 
+	if (err)
+		return err;
 	put_format(&sql, "INSERT INTO " FLEET_DATABASE ".%s ", block->table->name);
 	for (size_t i = 0; columns[i].name; i++)
 		put_format(&sql, "%s%s", i ? ", " : "(", columns[i].name);
 	put(&sql, ") FORMAT Native");
+	put_char(&sql, '\0');
 	block_pack(block, &packed);
-	err = run(warehouse, &sql, (struct clickhouse_call){ .rows = &packed });
+	err = run_under_id(
+		warehouse, block->table,
+		(struct clickhouse_call){ .sql = (const char *)sql.data, .rows = &packed });
+	fr_bytes_free(&sql);
 	fr_bytes_free(&packed);
 	return err;
 }
@@ -87,6 +113,18 @@ static int spill(void *context)
 	return err;
 }
 
+/* Call it after each chunk, dump or recording, since each may add one day. */
+static int spill_if_days_are_full(struct warehouse *warehouse)
+{
+	for (size_t i = 0; i < FLEET_TABLES; i++)
+		if (warehouse->rows.blocks[i].day_count == BLOCK_DAYS_MAX)
+			return spill(warehouse);
+	return 0;
+}
+
+/* What max() gives for no rows depends on the server's version and its optimiser. */
+#define NEXT_NUMBER "if(count() > 0, max(number) + 1, 0)"
+
 static void put_question(struct fr_bytes *sql, const struct parcel *parcel, uint32_t time)
 {
 	for (unsigned i = 0; i <= FLEET_CHUNKS; i++) {
@@ -96,21 +134,30 @@ static void put_question(struct fr_bytes *sql, const struct parcel *parcel, uint
 		put_format(sql,
 			   "%sSELECT %u AS t, toUInt64(%s) AS n FROM " FLEET_DATABASE
 			   ".%s WHERE chunk_time = toDateTime(%u) AND %s = ",
-			   i ? " UNION ALL " : "", i, numbered ? "max(number + 1)" : "count()",
+			   i ? " UNION ALL " : "", i, numbered ? NEXT_NUMBER : "count()",
 			   table->name, time, table->columns[0].name);
 		put_sql_string(sql, parcel->id);
 	}
+	put(sql, " FORMAT TabSeparated");
+	put_char(sql, '\0');
 }
 
 static int ask_how_far(struct warehouse *warehouse, const struct parcel *parcel, uint32_t time,
 		       struct resumption *resumption)
 {
 	struct fr_bytes sql = { 0 }, answer = { 0 };
-	int err;
+	int err = prepare_server(warehouse);
 
+	if (err)
+		return err;
 	put_question(&sql, parcel, time);
-	err = run(warehouse, &sql,
-		  (struct clickhouse_call){ .receive = http_collect, .context = &answer });
+	err = clickhouse_run(&(struct clickhouse_call){ .url = warehouse->plan->clickhouse[0],
+							.sql = (const char *)sql.data,
+							.parameters = warehouse->settings,
+							.receive = http_collect,
+							.context = &answer },
+			     &warehouse->reply);
+	fr_bytes_free(&sql);
 	put_char(&answer, '\0');
 	for (char *at = (char *)answer.data; !err && *at; at++) {
 		unsigned long table = strtoul(at, &at, 10);
@@ -157,11 +204,11 @@ static int load(struct carrier *carrier, struct parcel *parcel)
 	struct fr_jfr_chunk chunk;
 	const uint8_t *data;
 	size_t size;
-	int err;
+	int err, spilled = 0;
 
 	if (parcel->is_dump) {
 		rows_add_dump(&warehouse->rows, parcel);
-		return 0;
+		return spill_if_days_are_full(warehouse);
 	}
 	if (fr_jfr_stream_open(parcel->fd, &stream))
 		out_of_memory();
@@ -174,14 +221,19 @@ static int load(struct carrier *carrier, struct parcel *parcel)
 		err = -EBADMSG;
 	}
 	fr_jfr_stream_close(stream);
-	return err;
+	/* A damaged chunk is passed over, but may have left rows. */
+	if (!err || err == -EBADMSG)
+		spilled = spill_if_days_are_full(warehouse);
+	return spilled ? spilled : err;
 }
 
 static int describe(struct carrier *carrier, const struct fr_identity *identity,
 		    enum fr_state state, int64_t end_ns, uint32_t version)
 {
-	rows_add_recording(&((struct warehouse *)carrier)->rows, identity, state, end_ns, version);
-	return 0;
+	struct warehouse *warehouse = (struct warehouse *)carrier;
+
+	rows_add_recording(&warehouse->rows, identity, state, end_ns, version);
+	return spill_if_days_are_full(warehouse);
 }
 
 static bool is_loaded(const struct carrier *carrier)
@@ -206,7 +258,8 @@ static void discard(struct carrier *carrier)
 
 	free_blocks(warehouse);
 	doubt_all(warehouse);
-	warehouse->has_schema = false;
+	free(warehouse->settings);
+	warehouse->settings = NULL;
 }
 
 static void tidy_up(struct carrier *carrier)
@@ -244,8 +297,6 @@ int job_clickhouse(struct plan *plan)
 		warehouse.rows.blocks[i].table = &fleet_tables[i];
 	if (plan->s3 && !s3_open(&s3, plan->s3))
 		warehouse.rows.s3 = &s3;
-	snprintf(warehouse.parameters, sizeof(warehouse.parameters),
-		 "insert_distributed_sync=1&query_id=flightrec-%s", carrier->ledger.id);
 	status = courier_run(plan, carrier);
 	discard(carrier);
 	s3_close(&s3);

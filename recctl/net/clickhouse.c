@@ -8,6 +8,7 @@
 #include <errno.h>
 
 #define EXCEPTION "DB::Exception: "
+#define ID_IN_USE "Code: 216"
 #define URL_MAX 16000 /* in older servers */
 
 struct credentials {
@@ -35,6 +36,8 @@ static int explain(const struct http_reply *reply, int err)
 
 	if (!message)
 		return err;
+	if (!strncmp(reply->excuse, ID_IN_USE, strlen(ID_IN_USE)))
+		err = -EALREADY;
 	message += strlen(EXCEPTION);
 	end = strstr(message, ", e.what()");
 	return fr_fail(err, "%s%.*s", err == -EACCES ? "the credentials are refused: " : "",
@@ -51,8 +54,9 @@ int clickhouse_run(const struct clickhouse_call *call, struct http_reply *reply)
 	if (err)
 		return err;
 	/* Otherwise an error that comes late would follow a status of success. */
-	put_format(&url, "%s/?wait_end_of_query=1%s%s", call->url, call->parameters ? "&" : "",
-		   call->parameters ? call->parameters : "");
+	put_format(&url, "%s/?wait_end_of_query=1", call->url);
+	if (call->parameters && *call->parameters)
+		put_format(&url, "&%s", call->parameters);
 	/* Compressing by gzip would take longer than all else. Its own checksum is in no library.
 	 */
 	if (call->rows)

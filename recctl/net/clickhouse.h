@@ -22,7 +22,7 @@ struct clickhouse_call {
 	void *context;
 };
 
-/* As http_perform(). */
+/* As http_perform(); but -EALREADY if it was not begun, since one with its query_id is running. */
 int clickhouse_run(const struct clickhouse_call *call, struct http_reply *reply);
 
 /* Returns 0, or -EINVAL and says why in frec_error(). Sends nothing. */

@@ -1,8 +1,12 @@
-"""recctl agent with real servers: two shards of ClickHouse, and SeaweedFS for S3."""
+"""recctl agent with real servers: two shards of ClickHouse, and SeaweedFS for S3.
+
+With LIBCHDB set, that library is the only shard. LIBCURL_DIR names another libcurl for recctl.
+"""
 
 import concurrent.futures
 import contextlib
 import json
+import os
 import pathlib
 import re
 import shutil
@@ -10,14 +14,18 @@ import signal
 import sqlite3
 import tempfile
 import unittest
+import urllib.parse
 
-from agent.case import NEWER, OLDER, AgentCase
+from agent.case import LIBCURL_DIR, NEWER, OLDER, AgentCase
 from agent.mocks import Relay
-from agent.servers import ACCESS_KEY, PASSWORD, SECRET_KEY, ClickHouse, Seaweed
+from agent.servers import ACCESS_KEY, PASSWORD, SECRET_KEY, Chdb, ClickHouse, Seaweed
 from support import ENVIRONMENT, SOURCE, eventually
 
 SLOW, CRASHES, HOTTEST = re.findall(r"```sql\n(SELECT.*?)```",
                                     (SOURCE / "doc/fleet.md").read_text(), re.S)
+IS_CHDB = "LIBCHDB" in os.environ
+
+with_two_servers = unittest.skipIf(IS_CHDB, "chDB cannot reach another")
 
 
 def setUpModule():
@@ -26,7 +34,8 @@ def setUpModule():
     unittest.addModuleCleanup(cleanups.close)
     top = pathlib.Path(cleanups.enter_context(tempfile.TemporaryDirectory(prefix="fleet-")))
     STORE = Seaweed(cleanups, top / "store")
-    SHARDS = [ClickHouse(cleanups, top / name) for name in ("first", "second")]
+    SHARDS = ([Chdb(cleanups, top / "only")] if IS_CHDB else
+              [ClickHouse(cleanups, top / name) for name in ("first", "second")])
     for shard in SHARDS:
         shard.configure(SHARDS)
     for server in STORE, *SHARDS:
@@ -45,7 +54,7 @@ class FleetCase(AgentCase):
                             "AWS_SECRET_ACCESS_KEY": SECRET_KEY, "CLICKHOUSE_PASSWORD": PASSWORD}
         self.to_s3 = ["--s3", f"s3://recordings/{self.prefix}"]
         self.to_one = ["--clickhouse", SHARDS[0].url, "--events", "app.*,test.*"]
-        self.to_all = [*self.to_s3, *self.to_one, "--clickhouse", SHARDS[1].url,
+        self.to_all = [*self.to_s3, *self.to_one, "--clickhouse", SHARDS[-1].url,
                        "--cluster", "fleet"]
 
     def recctl(self, *arguments, environment=None, **options):
@@ -105,7 +114,7 @@ class Questions(FleetCase):
         self.assert_rows_are_there_once()
         for shard in SHARDS:
             self.assertGreater(shard.ask("SELECT uniq(host) FROM flightrec.chunks_local"), [[50]])
-        found = self.fleet(SLOW, shard=1)
+        found = self.fleet(SLOW, shard=-1)
         self.assertEqual(sorted(row["host"] for row in found), sorted(slow))
         self.assertEqual(sorted([row["id"]] for row in found), self.local(
             "SELECT chunk_id FROM chunk_events WHERE max_duration_ns > 1e9"))
@@ -160,7 +169,105 @@ class Questions(FleetCase):
         self.assert_rows_are_there_once()
 
 
+class Objects(FleetCase):
+    def test_odd_keys_are_stored_and_found_on_a_later_page(self):
+        self.serve("requests=3000", settings="chunk-size=8KiB")
+        prefix = f"{self.prefix}+~*\u00e9"
+        agent = self.agent(self.repo, "--s3", f"s3://recordings/{prefix}")
+        agent.await_saying(f"Sent {len(self.chunks())} chunks")
+        self.assertRegex(pathlib.Path(f"/proc/{agent.jobs()[0]}/maps").read_text(),
+                         re.escape(LIBCURL_DIR or "") + r"/libcurl\.so")
+        agent.stop()
+        for number in range(1000):
+            STORE.write(urllib.parse.quote(f"{prefix}/a+{number}"), b"?")
+        self.assertEqual(self.query('SELECT count(*) FROM "app.Request"',
+                                    f"s3://recordings/{prefix}/"), [[3000]])
+
+
+class SlowToLetGo(Relay):
+    """Refuses each query_id once after it was used, as a server does that is still tidying up."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.held, self.refusals = set(), 0
+
+    def accept(self, request):
+        if "query_id" in request.query:
+            self.held ^= {request.query["query_id"]}
+            if request.query["query_id"] not in self.held:
+                self.refusals += 1
+                return 500, "Code: 216. DB::Exception: Query with id = x is already running."
+        return super().accept(request)
+
+
 class Delivery(FleetCase):
+    def make_tables(self, *flags):
+        """Without merges, which would hide a row that is there twice."""
+        self.serve("requests=10")
+        self.once(self.repo, *flags)
+        for shard in SHARDS:
+            shard.ask("SYSTEM STOP MERGES")
+            self.addCleanup(shard.ask, "SYSTEM START MERGES")
+
+    def test_the_first_event_and_the_first_stack_of_a_chunk_are_sent(self):
+        self.serve("work", settings="cpu=1ms")
+        self.serve("requests=300", "crash", status=-signal.SIGSEGV)
+        self.once(self.repo, "--clickhouse", SHARDS[0].url, "--events", "*")
+        self.assert_as_local("SELECT id, 0, events FROM chunks",
+                             "SELECT chunk_id, min(number), count() FROM events GROUP BY chunk_id")
+        self.assertEqual(SHARDS[0].ask("SELECT DISTINCT min(number) FROM flightrec.samples"
+                                       " GROUP BY chunk_id"), [[0]])
+
+    def test_a_backlog_of_more_days_than_an_insert_may_have_partitions_is_delivered(self):
+        for days in range(120):
+            self.serve("requests=5", repo=self.tmp / f"days/{days}", days_ago=days)
+        self.assertNotIn("trying again", self.once(self.tmp / "days/*", *self.to_one))
+        self.assertEqual(self.fleet("SELECT uniqExact(toDate(chunk_time)) > 110 AS many"
+                                    " FROM chunks"), [{"many": 1}])
+        self.assert_rows_are_there_once()
+
+    def test_a_query_id_that_is_still_in_use_fails_no_delivery(self):
+        relay = SlowToLetGo(self, SHARDS[0].port)
+        self.serve("requests=1000", settings="chunk-size=8KiB")
+        self.assertNotIn("trying again", self.once(self.repo, *self.to_one[2:], "--clickhouse",
+                                                   relay.url))
+        self.assertTrue(relay.refusals)
+        self.assert_rows_are_there_once()
+
+    def test_an_insert_that_outlives_its_agent_is_waited_for(self):
+        self.make_tables(*self.to_one)
+        SHARDS[0].ask("ALTER TABLE flightrec.events ADD COLUMN slow UInt8 DEFAULT sleep(2)")
+        self.serve("requests=10")
+        agent = self.agent(self.repo, *self.to_one)
+        eventually(lambda: SHARDS[0].ask("SELECT 1 FROM system.processes WHERE query"
+                                         " LIKE 'INSERT INTO flightrec.events%'") or
+                   "Sent" in agent.said())
+        agent.kill()
+        self.once(self.repo, *self.to_one)
+        self.assert_rows_are_there_once()
+
+    @unittest.skipUnless(IS_CHDB, "only a current engine has async_insert")
+    def test_inserts_are_not_left_to_a_queue(self):
+        self.assertEqual(SHARDS[0].ask("SELECT getSetting('async_insert')"), [[True]])
+        self.make_tables(*self.to_one)
+        SHARDS[0].ask("TRUNCATE TABLE flightrec.chunks")
+        SHARDS[0].ask("ALTER TABLE flightrec.chunks"
+                      " ADD COLUMN queued UInt8 DEFAULT getSetting('async_insert')")
+        self.serve("requests=10")
+        self.once(self.repo, *self.to_one)
+        self.assertEqual(SHARDS[0].ask("SELECT queued FROM flightrec.chunks"), [[0]])
+
+    @with_two_servers
+    def test_a_replica_that_is_behind_makes_it_repeat_nothing(self):
+        self.environment["CLICKHOUSE_USER"] = "careless"
+        flags = [*self.to_one, "--clickhouse", SHARDS[1].url, "--cluster", "mirrors"]
+        self.make_tables(*flags)
+        for _ in range(10):
+            shutil.rmtree(self.tmp / "state")
+            self.once(self.repo, *flags)
+        self.assertEqual([shard.ask("SELECT 1 FROM flightrec.chunks_local") for shard in SHARDS],
+                         [[[1]], []])
+
     def test_a_live_service_is_followed_to_its_death(self):
         agent = self.agent(self.repo, *self.to_all, "--linger", 0)
         agent.await_saying("no repository at")
@@ -178,14 +285,15 @@ class Delivery(FleetCase):
     def test_a_kill_of_the_agent_or_a_server_in_mid_upload_loses_and_repeats_nothing(self):
         warehouse, store = Relay(self, SHARDS[0].port), Relay(self, STORE.port)
         self.environment["AWS_ENDPOINT_URL"] = store.url
-        flags = [warehouse.url if flag == SHARDS[0].url else flag for flag in self.to_all]
+        flags = self.to_all.copy()
+        flags[flags.index(SHARDS[0].url)] = warehouse.url
         strikes = [(warehouse, "flightrec.events ", 2, None, False),
                    (warehouse, "flightrec.events ", 2, None, True),
                    (warehouse, "flightrec.chunk_events ", 1, None, True),
                    (warehouse, "flightrec.chunks ", 1, None, True),
                    (warehouse, "flightrec.private_recordings ", 1, None, True),
                    (warehouse, "flightrec.events ", 1, SHARDS[0], False),
-                   (warehouse, "flightrec.chunk_events ", 1, SHARDS[1], True),
+                   (warehouse, "flightrec.chunk_events ", 1, SHARDS[-1], True),
                    (store, "lz4", 2, None, False),
                    (store, "lz4", 2, STORE, False)]
         for number, (relay, pattern, nth, server, whole) in enumerate(strikes):

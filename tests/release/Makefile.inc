@@ -1,4 +1,5 @@
-EXTRA_DIST += %D%/aarch64 %D%/common.sh %D%/debian13 %D%/distribution tests/e2e/test_gvisor.py
+EXTRA_DIST += %D%/aarch64 %D%/common.sh %D%/debian13 %D%/distribution %D%/versions \
+	tests/e2e/test_gvisor.py
 
 # Needs root and runsc.
 .PHONY: check-gvisor

@@ -15,6 +15,9 @@ OLDER, NEWER = BUILD / "tests/e2e/agent/older", BUILD / "tests/e2e/agent/newer"
 for name in list(ENVIRONMENT):
     if re.match(r"AWS_|CLICKHOUSE_|FLIGHTREC_PYROSCOPE_|SSL_CERT_|\w+_proxy$", name, re.I):
         del ENVIRONMENT[name]
+LIBCURL_DIR = os.environ.get("LIBCURL_DIR")
+if LIBCURL_DIR:
+    ENVIRONMENT["LD_LIBRARY_PATH"] = LIBCURL_DIR
 
 
 class Agent(Process):
@@ -74,11 +77,13 @@ class AgentCase(Case):
         """All that it said."""
         return self.agent(*arguments, "--once", **options).wait(status)
 
-    def serve(self, *steps, host="web-1", build=OLDER, settings="", repo=None, status=0):
+    def serve(self, *steps, host="web-1", build=OLDER, settings="", repo=None, status=0,
+              days_ago=0):
         """Runs the fleet's service to its end."""
         result = subprocess.run(
             [build, host, *steps], timeout=PATIENCE, capture_output=True,
-            env={**ENVIRONMENT, "FLIGHTREC": f"dir={repo or self.repo},{settings}"})
+            env={**ENVIRONMENT, "FLIGHTREC": f"dir={repo or self.repo},{settings}",
+                 "DAYS_AGO": str(days_ago)})
         self.assertEqual(result.returncode, status, result.stderr)
 
     def setting(self, host, key):

@@ -6,10 +6,11 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import urllib.error
 import urllib.request
 
-from support import eventually
+from support import SOURCE, eventually
 
 PASSWORD, ACCESS_KEY, SECRET_KEY = "ch-pass-4711", "flightrec-id", "s3-key-0815"
 direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -31,7 +32,7 @@ def reserved_port(cleanups):
 
 
 class Server:
-    process = None
+    process = environment = None
 
     def __init__(self, cleanups, folder):
         self.folder, self.port = folder, reserved_port(cleanups)
@@ -43,7 +44,8 @@ class Server:
         if self.process is None:
             with open(self.folder / "log", "ab") as log:
                 self.process = subprocess.Popen(self.command, cwd=self.folder, stdout=log,
-                                                stderr=log, stdin=subprocess.DEVNULL)
+                                                env=self.environment, stderr=log,
+                                                stdin=subprocess.DEVNULL)
 
     def start(self):
         def is_up():
@@ -65,25 +67,34 @@ class ClickHouse(Server):
     def __init__(self, cleanups, folder):
         super().__init__(cleanups, folder)
         self.native_port = reserved_port(cleanups)
-        self.command = [program("clickhouse-server", "the package of that name"),
-                        f"--config-file={folder}/config.xml"]
+        self.command = self.make_command()
 
-    def configure(self, shards):
-        """As one of the cluster "fleet"."""
-        replicas = "".join(
-            f"<shard><replica><host>127.0.0.1</host><port>{shard.native_port}</port>"
-            f"<password>{PASSWORD}</password></replica></shard>" for shard in shards)
+    def make_command(self):
+        return [program("clickhouse-server", "the package of that name"),
+                f"--config-file={self.folder}/config.xml"]
+
+    def configure(self, servers):
+        """They are the shards of the cluster "fleet", and the replicas of "mirrors". The user
+        "careless" has settings that would break an agent which kept them."""
+        replicas = [f"<replica><host>127.0.0.1</host><port>{server.native_port}</port>"
+                    f"<password>{PASSWORD}</password></replica>" for server in servers]
+        shards = "".join(f"<shard>{replica}</shard>" for replica in replicas)
+        login = (f"<password>{PASSWORD}</password><networks><ip>127.0.0.1</ip></networks>"
+                 "<quota>default</quota>")
         (self.folder / "config.xml").write_text(f"""<yandex>
             <logger><level>warning</level><console>1</console></logger>
             <listen_host>127.0.0.1</listen_host>
             <http_port>{self.port}</http_port><tcp_port>{self.native_port}</tcp_port>
             <path>{self.folder}/data/</path><mark_cache_size>104857600</mark_cache_size>
-            <remote_servers><fleet>{replicas}</fleet></remote_servers>
-            <profiles><default/></profiles><quotas><default/></quotas>
-            <users><default>
-                <password>{PASSWORD}</password><networks><ip>127.0.0.1</ip></networks>
-                <profile>default</profile><quota>default</quota>
-            </default></users></yandex>""")
+            <remote_servers><fleet>{shards}</fleet><mirrors><shard>
+                <internal_replication>true</internal_replication>{"".join(replicas)}
+            </shard></mirrors></remote_servers>
+            <profiles><default/><careless>
+                <prefer_localhost_replica>0</prefer_localhost_replica>
+                <skip_unavailable_shards>1</skip_unavailable_shards>
+            </careless></profiles><quotas><default/></quotas>
+            <users><default>{login}<profile>default</profile></default>
+                <careless>{login}<profile>careless</profile></careless></users></yandex>""")
 
     def probe(self):
         return self.ask("SELECT 1")
@@ -98,6 +109,16 @@ class ClickHouse(Server):
                 return json.loads(answer.read() or '{"data": []}')["data"]
         except urllib.error.HTTPError as error:
             raise AssertionError(error.read().decode()) from None
+
+
+class Chdb(ClickHouse):
+    """It has no native port, so it can be the only shard of a cluster at most."""
+
+    environment = {**os.environ, "PYTHONPATH": str(SOURCE / "tests/e2e")}
+
+    def make_command(self):
+        return [sys.executable, "-B", "-m", "agent.chdb_front", os.environ["LIBCHDB"], self.folder,
+                str(self.port), PASSWORD]
 
 
 class Seaweed(Server):
@@ -121,9 +142,12 @@ class Seaweed(Server):
             *(f"-{name}={port}" for name, port in ports.items())]
 
     def probe(self):
-        direct.open(urllib.request.Request(self.filer + "probe", b"?" * 9, method="PUT")).close()
+        self.write("probe", b"?" * 9)
         direct.open(self.url + "/status").close()
         return True
+
+    def write(self, key, data):
+        direct.open(urllib.request.Request(self.filer + key, data, method="PUT")).close()
 
     def read(self, key):
         """By its own interface, which is not S3."""

@@ -1,6 +1,7 @@
 /* tests/e2e/agent/service.c - stands for a service on any host of a fleet: service HOST STEP...
  *
- * It is built twice, and the NEWER build spends its time differently.
+ * It is built twice, and the NEWER build spends its time differently. With DAYS_AGO set, its
+ * wall clock is that far behind.
  */
 #include <flightrec.h>
 
@@ -23,6 +24,7 @@
 FREC_EVENT(request, "app.Request", FREC_TIMED, FREC_U32(id), FREC_LABEL(path), FREC_U32(status));
 
 static const char *host;
+static long days_ago;
 
 int __wrap_uname(struct utsname *names);
 int __real_uname(struct utsname *names);
@@ -33,6 +35,18 @@ int __wrap_uname(struct utsname *names)
 
 	if (host)
 		snprintf(names->nodename, sizeof(names->nodename), "%s", host);
+	return result;
+}
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *time);
+int __real_clock_gettime(clockid_t clock, struct timespec *time);
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
+{
+	int result = __real_clock_gettime(clock, time);
+
+	if (clock == CLOCK_REALTIME)
+		time->tv_sec -= days_ago * 86400;
 	return result;
 }
 
@@ -141,6 +155,9 @@ static void take_step(const char *step)
 
 int main(int argc, char **argv)
 {
+	const char *days = getenv("DAYS_AGO");
+
+	days_ago = days ? strtol(days, NULL, 10) : 0;
 	host = argv[1];
 	if (argc < 2 || frec_start("service=app,stats=off"))
 		return 1;
