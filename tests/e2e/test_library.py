@@ -56,7 +56,7 @@ class Installed(InstalledCase):
     def test_a_host_with_its_own_sqlite_lz4_and_unwinder_is_served_by_those(self):
         self.build(["-O2"], [*self.flags("--libs"), "-rdynamic", "-static-libgcc",
                              "-static-libstdc++", "-Wl,--whole-archive", "-l:libsqlite3.a",
-                             "-l:liblz4.a", "-Wl,--no-whole-archive"])
+                             "-l:liblz4.a", "-Wl,--no-whole-archive", "-lxxhash"])
         self.assertRegex(output("nm", "-D", self.tmp / "outside"), r" T sqlite3_open_v2\n")
         self.assert_recorded()
 

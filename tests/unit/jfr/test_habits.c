@@ -57,7 +57,7 @@ static void expect_fields(struct fr_jfr_chunk *chunk, const char *expected)
 	while (fr_jfr_next_event(chunk, &events, &event) && printer_take(&printer, &text, &event))
 		put_fields_text(&printer, &text);
 	put_char(&text, '\0');
-	assert_string_equal(text.data, expected);
+	assert_string_equal((const char *)text.data, expected);
 	assert_int_equal(chunk->err, 0);
 	printer_close(&printer);
 	fr_bytes_free(&text);

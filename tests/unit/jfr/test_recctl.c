@@ -94,7 +94,7 @@ static void amounts_are_given_in_human_units(void **state)
 		put_size(&out, sizes[i]);
 	put_time(&out, -1);
 	put_char(&out, '\0');
-	assert_string_equal(out.data,
+	assert_string_equal((const char *)out.data,
 			    "999ns 1.00us -12.3ms 59.9s 2h05m 1023B 1.50KiB 200MiB 15.9EiB "
 			    "1970-01-01 00:59:59.999999");
 	fr_bytes_free(&out);
