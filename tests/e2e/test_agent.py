@@ -269,9 +269,11 @@ class ToPyroscope(BusyCase):
         agent.stop()
         self.assertEqual(
             self.top(self.server.accepted[-1], "-sample_index=inuse_space")["keep_large"], before)
-        allocated = [self.top(upload, "-sample_index=alloc_space").get("keep_large", (0, 0))[0]
-                     for upload in self.server.accepted]
-        self.assertEqual(sum(allocated), before[0])
+        self.assertEqual(
+            sum(own for upload in self.server.accepted
+                for own, _ in self.top(upload, "-sample_index=alloc_space").values()),
+            self.value(f'SELECT sum(weight) FROM "flightrec.Allocation"'
+                       f" WHERE event_pid = {ends.pid}"))
 
     def test_recorded_names_cannot_add_labels(self):
         Program(self, [OLDER, "a,admin=1}\x1b", "scatter=1", "ready"], {

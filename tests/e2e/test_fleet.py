@@ -200,6 +200,15 @@ class SlowToLetGo(Relay):
         return super().accept(request)
 
 
+class FewPartitions(Relay):
+    """Stands for a user whose profile allows an insert only two."""
+
+    def accept(self, request):
+        if "max_partitions_per_insert_block" not in request.query:
+            request = request._replace(target=request.target + "&max_partitions_per_insert_block=2")
+        return super().accept(request)
+
+
 class Delivery(FleetCase):
     def make_tables(self, *flags):
         """Without merges, which would hide a row that is there twice."""
@@ -224,6 +233,14 @@ class Delivery(FleetCase):
         self.assertNotIn("trying again", self.once(self.tmp / "days/*", *self.to_one))
         self.assertEqual(self.fleet("SELECT uniqExact(toDate(chunk_time)) > 110 AS many"
                                     " FROM chunks"), [{"many": 1}])
+        self.assert_rows_are_there_once()
+
+    @unittest.skipUnless(IS_CHDB, "only a current engine limits partitions")
+    def test_a_lower_limit_on_partitions_is_overridden(self):
+        for days in range(5):
+            self.serve("requests=5", repo=self.tmp / f"days/{days}", days_ago=days)
+        self.once(self.tmp / "days/*", *self.to_one[2:], "--clickhouse",
+                  FewPartitions(self, SHARDS[0].port).url)
         self.assert_rows_are_there_once()
 
     def test_a_query_id_that_is_still_in_use_fails_no_delivery(self):
