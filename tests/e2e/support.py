@@ -75,6 +75,13 @@ def found_below(top, pattern):
     return sorted(top / name for name in glob.glob(pattern, root_dir=top, recursive=True))
 
 
+def make_sqlite_refuse(path, table):
+    """Leaves the file healthy, but only this connection knew how to write to the table."""
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        db.create_function("unknown_elsewhere", 1, len, deterministic=True)
+        db.execute(f"CREATE INDEX extra ON {table} (unknown_elsewhere(id))")
+
+
 @functools.cache
 def judge_process():
     classes = f"{BUILD}/tests/e2e/judge:/usr/share/java/lz4-java.jar"
