@@ -2,8 +2,8 @@
 #include "preload/launch.h"
 
 #include "preload/next.h"
-#include "repository/program.h"
 #include "recorder/settings.h"
+#include "repository/program.h"
 #include "storage/say.h"
 #include "storage/seccomp.h"
 

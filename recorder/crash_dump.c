@@ -1,7 +1,6 @@
 /* recorder/crash_dump.c - see crash_dump.h. */
 #include "recorder/crash_dump.h"
 
-#include "recorder/service.h"
 #include "repository/salvage.h"
 #include "storage/child_slots.h"
 #include "storage/epoch.h"
@@ -133,7 +132,7 @@ static void write_dump(void)
 
 	if (job.dying && lacks_descriptors())
 		fr_site_isolate(site, true);
-	fr_dormant_make_home(job.recorder);
+	fr_spool_make_home(&job.recorder->spool, &job.recorder->site);
 	folder = fr_site_folder(site);
 	dumps = fr_site_open(site, FR_DIR_DUMPS);
 	FR_HOOK("crash.salvaging");

@@ -53,16 +53,6 @@ static void wake_at_once(void)
 		fr_post(FR_POST_WAKE);
 }
 
-void fr_dormant_make_home(struct fr_recorder *recorder)
-{
-	struct fr_site *site = &recorder->site;
-
-	if (!site->identity.memory_only && !site->proofs[FR_HOME] && !site->errors[FR_HOME])
-		fr_site_make_home(site);
-	if (site->errors[FR_HOME])
-		atomic_store(&recorder->spool.disk_error, site->errors[FR_HOME]);
-}
-
 static int make_arena(struct fr_recorder *recorder)
 {
 	struct fr_clock_sample earlier = fr_clock_sample();
@@ -77,7 +67,7 @@ static int make_arena(struct fr_recorder *recorder)
 	atomic_store(&recorder->spool.disk_error, site->identity.memory_only ? FR_DISK_OFF : 0);
 	/* An emit does not wait for the disk. */
 	if (recorder->origin == FR_STARTED)
-		fr_dormant_make_home(recorder);
+		fr_spool_make_home(&recorder->spool, site);
 	if (site->errors[FR_HOME] && !fr_may_pass(site->errors[FR_HOME]))
 		return site->errors[FR_HOME];
 	err = fr_site_make_arena(site, (size_t)fr_limit(recorder, FR_KEY_MEMORY));
@@ -304,7 +294,8 @@ static void open_in_time(struct fr_recorder *recorder)
 	if (fr_life_is(FR_DORMANT)) {
 		fr_site_make_own_table(&recorder->site, may_say(recorder));
 		if (fr_dormant_open(recorder) && first && may_say(recorder))
-			fr_shared_say_of(program_invocation_short_name, "is not recorded", frec_error());
+			fr_shared_say_of(program_invocation_short_name, "is not recorded",
+					 frec_error());
 		if (fr_life_is(FR_DORMANT))
 			close_stderr(&recorder->site);
 	}
@@ -343,11 +334,12 @@ void fr_dormant_complete(struct fr_recorder *recorder)
 	struct fr_site *site = &recorder->site;
 
 	fr_site_make_own_table(site, may_say(recorder));
-	fr_dormant_make_home(recorder);
+	fr_spool_make_home(&recorder->spool, site);
 	fr_site_anchor(site);
 	if (may_say(recorder) && site->errors[FR_HOME] && !fr_may_pass(site->errors[FR_HOME])) {
 		explain(site, site->errors[FR_HOME]);
-		fr_shared_say_of(program_invocation_short_name, "is recorded only in memory", frec_error());
+		fr_shared_say_of(program_invocation_short_name, "is recorded only in memory",
+				 frec_error());
 	}
 	close_stderr(site);
 	admit_events(&site->arena);

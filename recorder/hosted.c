@@ -38,7 +38,8 @@ void fr_shared_load(const struct fr_unhooked *unhooked, enum fr_lineage lineage)
 	fr_service.is_descendant = lineage >= FR_FOLLOWER;
 	fr_service.pid = getpid();
 	fr_profiler_expect_hooks();
-	if ((lineage == FR_FIRST || lineage == FR_FOLLOWER) && !fr_service.recorder && fr_service_start_at_load())
+	if ((lineage == FR_FIRST || lineage == FR_FOLLOWER) && !fr_service.recorder &&
+	    fr_service_start_at_load())
 		fr_shared_say_of(program_invocation_short_name, "is not recorded", frec_error());
 	fr_service_leave(state);
 	errno = saved;

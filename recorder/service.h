@@ -103,8 +103,6 @@ struct fr_recorder *fr_dormant_heir(struct fr_recorder *recorder);
  * The second does what an emit had no time for. */
 bool fr_dormant_wait(struct fr_recorder *recorder);
 void fr_dormant_complete(struct fr_recorder *recorder);
-/* Also for a thread that writes a crash dump, under the rotation lock. Safe. */
-void fr_dormant_make_home(struct fr_recorder *recorder);
 
 /* fork.c. At load, and again when a recording starts. */
 int fr_fork_watch(bool at_load);

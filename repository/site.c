@@ -288,7 +288,8 @@ void fr_site_adopt(struct fr_site *site)
 			if (fstat(fd, &status) == 0 && S_ISDIR(status.st_mode) && !status.st_uid &&
 			    is_named(fd, dir == FR_DIR_DUMPS ? FR_DUMPS_DIR : FR_WORKERS_DIR))
 				site->anchors[table][dir] =
-					(struct fr_anchor){ fd, status.st_dev, status.st_ino, true };
+					(struct fr_anchor){ fd, status.st_dev, status.st_ino,
+							    true };
 }
 
 int fr_site_make_repository(struct fr_site *site)

@@ -73,7 +73,8 @@ void fr_site_anchor(struct fr_site *site);
 bool fr_site_has_anchors(const struct fr_site *site);
 
 /* For a program that is exec'd after root's privileges were dropped, and cannot enter the
- * repository: the first leaves it the workers' and the dumps' directories, and the second finds them. */
+ * repository: the first leaves it the workers' and the dumps' directories, and the second finds
+ * them. */
 void fr_site_bequeath(struct fr_site *site);
 void fr_site_adopt(struct fr_site *site);
 

@@ -200,3 +200,11 @@ int fr_spool_flush(struct fr_spool *spool, enum fr_flush flush)
 							memory_order_relaxed, memory_order_relaxed);
 	}
 }
+
+void fr_spool_make_home(struct fr_spool *spool, struct fr_site *site)
+{
+	if (!site->identity.memory_only && !site->proofs[FR_HOME] && !site->errors[FR_HOME])
+		fr_site_make_home(site);
+	if (site->errors[FR_HOME])
+		atomic_store(&spool->disk_error, site->errors[FR_HOME]);
+}

@@ -50,3 +50,15 @@ size_t fr_text_boundary(const char *string, size_t limit)
 			return limit - back;
 	return limit;
 }
+
+size_t fr_text_encode(char *out, uint32_t character)
+{
+	static const uint8_t leads[] = { 0, 0, 0xc0, 0xe0, 0xf0 };
+	uint32_t c = character >= 0xd800 && character <= 0xdfff ? 0xfffd : character;
+	size_t size = c < 0x80 ? 1 : c < 0x800 ? 2 : c < 0x10000 ? 3 : 4;
+
+	for (size_t i = size - 1; i; i--, c >>= 6)
+		out[i] = (char)(0x80 | (c & 0x3f));
+	out[0] = (char)(leads[size] | c);
+	return size;
+}

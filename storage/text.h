@@ -26,6 +26,9 @@ void fr_text_add_hex(struct fr_text *text, const uint8_t *bytes, size_t length);
 /* The greatest length up to `limit` that splits no UTF-8 character. Reads string[limit]. */
 size_t fr_text_boundary(const char *string, size_t limit);
 
+/* Writes up to 4 bytes of UTF-8, and returns how many. Half of a UTF-16 pair becomes U+FFFD. */
+size_t fr_text_encode(char *out, uint32_t character);
+
 /* Not tolower(), which follows the host's locale. */
 static inline int fr_fold(char letter)
 {

@@ -273,6 +273,6 @@ uintptr_t fr_frame_address(fr_frame frame)
 	if (!record)
 		return fr_frame_module(frame) ? 0 : frame;
 	/* Relaxed: any place where the module has been will do. */
-	return atomic_load_explicit(&record->last_place, memory_order_relaxed) - record->first +
-	       fr_frame_offset(frame);
+	return atomic_load_explicit(&record->last_place, memory_order_relaxed) -
+	       fr_frame_offset(record->first) + fr_frame_offset(frame);
 }

@@ -94,9 +94,11 @@ static inline bool fr_image_by_hint(uintptr_t address, struct fr_image *out)
 	return fr_image_if_pinned(number, address, out);
 }
 
+/* gVisor's vDSO is linked at an address whose upper bits would spill into the number. */
 static inline fr_frame fr_image_frame(const struct fr_image *image, uintptr_t address)
 {
-	return ((fr_frame)image->number << FR_FRAME_OFFSET_BITS) - image->bias + address;
+	return (fr_frame)image->number << FR_FRAME_OFFSET_BITS |
+	       fr_frame_offset(address - image->bias);
 }
 
 #endif

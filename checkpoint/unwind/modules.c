@@ -57,7 +57,7 @@ static void add_entry(struct directory *directory, size_t size, uint32_t number)
 	    !fr_pages_reserve((char *)directory + offset, sizeof(entry) + entry.path_length))
 		return;
 	entry.bias = fr_frame_address((fr_frame)number << FR_FRAME_OFFSET_BITS);
-	entry.start = entry.bias + record->first;
+	entry.start = entry.bias + fr_frame_offset(record->first);
 	entry.end = entry.start + record->size;
 	entry.build_id = record->build_id;
 	entry.checksum = checksum(entry, record->path, number);

@@ -5,8 +5,8 @@
  */
 #include "recctl/commands/command.h"
 #include "recctl/output/put.h"
-#include "repository/program.h"
 #include "recorder/settings.h"
+#include "repository/program.h"
 #include "storage/error.h"
 
 #include <errno.h>

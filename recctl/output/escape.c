@@ -1,6 +1,8 @@
 /* recctl/output/escape.c - see escape.h. */
 #include "recctl/output/escape.h"
 
+#include "storage/text.h"
+
 #include <wchar.h>
 
 #define UNICODE_MAX 0x10ffff
@@ -88,13 +90,9 @@ void put_escaped(struct fr_bytes *out, const char *text, size_t length, enum esc
 
 void put_utf16_unit(struct fr_bytes *out, uint16_t unit)
 {
-	unsigned c = is_surrogate(unit) ? 0xfffd : unit;
+	char bytes[4];
 
-	if (c >= 0x800)
-		put_char(out, (char)(0xe0 | c >> 12));
-	if (c >= 0x80)
-		put_char(out, (char)(c >= 0x800 ? 0x80 | (c >> 6 & 0x3f) : 0xc0 | c >> 6));
-	put_char(out, (char)(c >= 0x80 ? 0x80 | (c & 0x3f) : c));
+	put_bytes(out, bytes, fr_text_encode(bytes, unit));
 }
 
 void put_java_char(struct fr_bytes *out, uint16_t unit, enum escape style)

@@ -157,8 +157,6 @@ void fr_jfr_close(struct fr_jfr_chunk *chunk)
 {
 	fr_jfr_free_pools(chunk);
 	fr_map_free(&chunk->converted);
-	if (chunk->utf8)
-		freelocale(chunk->utf8);
 	for (struct fr_jfr_block *block = chunk->blocks, *next; block; block = next) {
 		next = block->next;
 		free(block);

@@ -15,8 +15,6 @@
 #include "repository/jfr/values.h"
 #include "storage/map.h"
 
-#include <locale.h>
-
 #define FR_JFR_CHUNK_MAX INT32_MAX
 #define FR_JFR_METADATA_MAX (64 << 20) /* bytes */
 #define FR_JFR_NODES_MAX (1 << 21)     /* the metadata's strings, elements and attributes */
@@ -40,7 +38,6 @@ struct fr_jfr_chunk {
 	bool pools_tried;
 	int pools_err;
 	struct fr_map converted; /* offset of a string that is not UTF-8 -> its conversion */
-	locale_t utf8;
 	struct fr_jfr_block *blocks;
 };
 

@@ -58,12 +58,12 @@ static void wrap_handler(void)
 {
 	struct sigaction action;
 
-	__sigaction(SIGPROF, NULL, &action);
+	__sigaction(SIGURG, NULL, &action);
 	if (action.sa_sigaction == time_handler)
 		return;
 	profilers = action;
 	action.sa_sigaction = time_handler;
-	__sigaction(SIGPROF, &action, NULL);
+	__sigaction(SIGURG, &action, NULL);
 }
 
 static __attribute__((noinline)) void work(int depth, int64_t span)
@@ -109,9 +109,9 @@ static void empty_signal(void)
 {
 	int64_t began = clock_ns(CLOCK_MONOTONIC);
 
-	signal(SIGPROF, do_nothing);
+	signal(SIGURG, do_nothing);
 	for (int i = 0; i < VALUES_MAX; i++)
-		raise(SIGPROF);
+		raise(SIGURG);
 	printf("%.0f\n", (double)(clock_ns(CLOCK_MONOTONIC) - began) / VALUES_MAX);
 }
 

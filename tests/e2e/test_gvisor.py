@@ -27,6 +27,8 @@ class Sandboxed(RunCase):
         self.assertTrue(within(within(verdict.of(CPU), "burn"), "main"))
         # Where it reads the clock, it is in the vDSO.
         self.assertTrue(within(within(verdict.of(CPU), "clock_gettime"), "main"))
+        self.assertIn("linux-vdso.so.1", {sample["stack"][0].split("`")[0]
+                                          for sample in within(verdict.of(CPU), "clock_gettime")})
         self.assertTrue(verdict.of("profiler.WallClockSample"))
         self.assertEqual(verdict.of("flightrec.UnsampledThread"), [])
         self.assertEqual(self.states(), ["stopped"])

@@ -113,6 +113,9 @@ class Print(Case):
     def test_text_is_the_same_on_a_system_without_locales(self):
         script = ('mount -t tmpfs none /usr/lib/locale && ! locale -a | grep -qi utf'
                   ' && exec "$@"')
+        # The same bytes as Latin-1, in which a JVM writes much of its text.
+        self.write(sample().replace(b"\3\11web-path0", b"\5\11web-p\xe4th0"))
+        self.assertIn("web-p\u00e4th0", self.text("print", "in.jfr"))
         for flags in [], ["--json"]:
             bare = subprocess.check_output(
                 ["unshare", "--mount", "sh", "-c", script, "sh", RECCTL, "print", "in.jfr", *flags],

@@ -174,7 +174,7 @@ class Signals(Case):
         self.assertEqual(sorted((event["fields"]["level"], event["fields"]["label"])
                                 for event in verdict.of("test.Nested")), [(1, "odd"), (2, "even")])
         self.assertEqual([event["fields"] for event in verdict.of("flightrec.Loss")],
-                         [{"count": 1, "cause": "nested too deep"}])
+                         [{"count": 1, "cause": "nested too deep", "type": None}])
         inner = next(event for event in verdict.of("test.Nested") if event["fields"]["level"] == 2)
         self.assertEqual(inner["stack"].count("host`emit_nested"), 2)
         self.assertIn("host`start_nesting", inner["stack"])

@@ -91,7 +91,7 @@ static void await_next_signal(void)
 {
 	sigset_t pending;
 
-	while (holds_its_handler && !sigpending(&pending) && !sigismember(&pending, SIGPROF))
+	while (holds_its_handler && !sigpending(&pending) && !sigismember(&pending, SIGURG))
 		nap_us(500);
 	holds_its_handler = false;
 }

@@ -67,7 +67,7 @@ static void execs(const long *numbers)
 	char left[24];
 
 	sigemptyset(&sampling);
-	sigaddset(&sampling, SIGPROF);
+	sigaddset(&sampling, SIGURG);
 	sigprocmask(SIG_UNBLOCK, &sampling, NULL);
 	if (!numbers[0]) {
 		burn(20 * MS);
@@ -76,7 +76,7 @@ static void execs(const long *numbers)
 	sigprocmask(SIG_BLOCK, &sampling, NULL);
 	do
 		burn(MS);
-	while (sigpending(&pending) == 0 && !sigismember(&pending, SIGPROF));
+	while (sigpending(&pending) == 0 && !sigismember(&pending, SIGURG));
 	if (numbers[0] == 1)
 		unsetenv("LD_PRELOAD");
 	snprintf(left, sizeof(left), "%ld", numbers[0] - 1);

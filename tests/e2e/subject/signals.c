@@ -25,21 +25,21 @@ static void count_signal(int signal, siginfo_t *info, void *context)
 			 1);
 }
 
-/* Takes SIGPROF, and gets exactly the signals that it asks for. */
+/* Takes SIGURG, and gets exactly the signals that it asks for. */
 static void own_signal(const long *numbers)
 {
 	struct sigaction action = { .sa_sigaction = count_signal, .sa_flags = SA_SIGINFO }, before;
 	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL,
-				  .sigev_signo = SIGPROF,
+				  .sigev_signo = SIGURG,
 				  .sigev_value.sival_int = 42 };
 	timer_t timer;
 
 	(void)numbers;
-	REQUIRE(sigaction(SIGPROF, &action, &before) == 0 && before.sa_handler == SIG_DFL);
-	REQUIRE(sigaction(SIGPROF, NULL, &before) == 0 && before.sa_sigaction == count_signal);
+	REQUIRE(sigaction(SIGURG, &action, &before) == 0 && before.sa_handler == SIG_DFL);
+	REQUIRE(sigaction(SIGURG, NULL, &before) == 0 && before.sa_sigaction == count_signal);
 	REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
 	for (int i = 1; i <= 10; i++) {
-		raise(SIGPROF);
+		raise(SIGURG);
 		burn(20 * MS);
 		timer_settime(timer, 0, &(struct itimerspec){ .it_value = { 0, 1 } }, NULL);
 		while (atomic_load(&from_timer) < i)
@@ -55,10 +55,10 @@ static void default_signals(const long *numbers)
 {
 	for (int number = 1; number < NSIG; number++)
 		signal(number, SIG_DFL);
-	sysv_signal(SIGPROF, SIG_DFL);
+	sysv_signal(SIGURG, SIG_DFL);
 	burn(200 * MS);
 	for (long i = 0; i < numbers[0]; i++)
-		raise(SIGPROF);
+		raise(SIGURG);
 }
 
 static void block_all(sigset_t *all)

@@ -232,6 +232,5 @@ int main(void)
 		cmocka_unit_test(corrupt_chunks_are_refused_or_rewritten_as_sound_ones),
 	};
 
-	setlocale(LC_CTYPE, "C.UTF-8");
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -183,6 +183,5 @@ int main(void)
 		cmocka_unit_test(other_major_versions_and_fixed_width_integers_are_refused),
 	};
 
-	setlocale(LC_CTYPE, "C.UTF-8");
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,6 +9,7 @@
 #include "tests/unit/unit.h"
 
 #include <errno.h>
+#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <time.h>
