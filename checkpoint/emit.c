@@ -10,6 +10,7 @@
 #include "storage/compiler.h"
 #include "storage/hook.h"
 #include "storage/lane.h"
+#include "storage/sanitizer.h"
 #include "storage/signals.h"
 #include "storage/text.h"
 
@@ -110,7 +111,7 @@ FR_INLINE bool write_record(struct fr_lane *lane, const frec_event *event, uint6
 
 		*at++ = type->kinds[i] >= FR_STR ? strings[i] : value->u;
 		if (length)
-			memcpy(at, value->s, length);
+			fr_copy_shared(at, value->s, length);
 		at += fr_words_for(length);
 	}
 	fr_lane_commit(lane, lane->buffer, lane->written, 8 * words);

@@ -3,6 +3,7 @@
 
 #include "storage/hook.h"
 #include "storage/postbox.h"
+#include "storage/sanitizer.h"
 
 #include <string.h>
 
@@ -104,7 +105,7 @@ uint32_t fr_pool_add(const struct fr_region *pool, const struct fr_constant *con
 	entry = (struct fr_pool_entry *)(pool->start + first_entry(pool) + used);
 	entry->hash = constant->hash;
 	entry->size = constant->size;
-	memcpy(entry->bytes, constant->bytes, constant->size);
+	fr_copy_shared(entry->bytes, constant->bytes, constant->size);
 	FR_HOOK("pool.adding");
 	return probe(pool, constant, (uint32_t)(first_entry(pool) + used));
 }

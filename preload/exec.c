@@ -68,11 +68,19 @@ static __attribute__((noinline)) int exec_carrying(__typeof__(execve) *exec, con
 static int exec_named(__typeof__(execve) *exec, bool is_path, const char *file, char *const argv[],
 		      char *const envp[])
 {
+	enum fr_following following;
+	int result, saved;
+
 	/* Shells try each directory of the PATH in turn. */
 	if (is_path && access(file, F_OK) != 0)
 		return exec(file, argv, envp);
-	return (fr_launch_must_carry(file, envp) ? exec_carrying : exec_now)(exec, file, argv,
-									     envp);
+	following = fr_launch_follow(file, envp);
+	fr_shared_bequeath(following != FR_NOT_FOLLOWED);
+	result = (following == FR_IF_CARRIED ? exec_carrying : exec_now)(exec, file, argv, envp);
+	saved = errno;
+	fr_shared_bequeath(false);
+	errno = saved;
+	return result;
 }
 
 FR_HOOKED int execve(const char *path, char *const argv[], char *const envp[])

@@ -27,12 +27,11 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 	struct sigaction action;
 	int saved;
 
-	if (!fr_guard.inside) {
+	if (!fr_guard.inside || !fr_shared_put_off(signal, info, context)) {
 		atomic_load (&handlers[signal].function)(signal, info, context);
 		return;
 	}
 	saved = errno;
-	fr_shared_put_off(signal, info, context);
 	fr_guard.held |= UINT64_C(1) << (signal - 1);
 	/* The kernel has just reset a one-shot handler, which has yet to have its shot. */
 	if (FR_NEXT(sigaction)(signal, NULL, &action) == 0 && action.sa_handler == SIG_DFL) {

@@ -20,11 +20,12 @@
 #define PRELOAD "LD_PRELOAD"
 /* Later, a line on standard error would be one in the service's log. */
 #define WATCHED_FOR_SECONDS 10
+#define NO_STREAM (-1)
 
 /* Not hooked; but bash has a setenv() of its own, which does not work yet. */
 FR_DECLARE_NEXT(setenv);
 
-static struct {
+static struct launch {
 	long pid, second, stream, filters;
 } launch;
 
@@ -88,27 +89,44 @@ static void read_note(const char *note)
 		*fields[i] = strtol(rest + (*rest == ':'), &rest, 10);
 }
 
+static void write_note(void)
+{
+	char text[96];
+
+	snprintf(text, sizeof(text), "%ld:%ld:%ld:%ld", launch.pid, launch.second, launch.stream,
+		 launch.filters);
+	FR_NEXT(setenv)(FR_FIRST_PID_VARIABLE, text, true);
+}
+
+void fr_launch_failed(const char *cause)
+{
+	if (launch.pid == getpid() || is_watched())
+		fr_shared_say_of(own_name, "is not recorded", cause);
+	/* Its children would each say the same. */
+	launch.stream = NO_STREAM;
+	write_note();
+}
+
 enum fr_lineage fr_launch_join(void)
 {
 	const char *preloaded = secure_getenv(PRELOAD), *note = getenv(FR_FIRST_PID_VARIABLE);
-	char text[96];
+	long filters;
 
 	if (!preloaded || !strstr(preloaded, LIBRARY))
 		return FR_LINKED;
-	if (!note) {
-		snprintf(text, sizeof(text), "%d:%ld:%ld:%ld", getpid(), seconds(), error_stream(),
-			 fr_shared_seccomp_filters());
-		FR_NEXT(setenv)(FR_FIRST_PID_VARIABLE, text, true);
+	filters = fr_shared_seccomp_filters();
+	if (note) {
+		read_note(note);
+	} else {
+		launch = (struct launch){ getpid(), seconds(), error_stream(), filters };
+		write_note();
 	}
-	read_note(note ? note : text);
 	keep_variables(preloaded);
 	/* An exec keeps the pid, so the service behind a wrapper is still the first. */
-	if (launch.pid == getpid())
-		return FR_FIRST;
-	if (fr_shared_seccomp_filters() == launch.filters)
-		return FR_FOLLOWER;
-	say(own_name, "a seccomp filter of its launcher might kill it for that; put recctl run "
-		      "after the launcher");
+	if (filters == launch.filters)
+		return launch.pid == getpid() ? FR_FIRST : FR_FOLLOWER;
+	fr_launch_failed("a seccomp filter of its launcher might kill it for that; put recctl run "
+			 "after the launcher");
 	return FR_CONFINED;
 }
 
@@ -145,30 +163,40 @@ static bool starts_the_service(const char *name)
 	       (!strcmp(name, own_name) && !fr_shared_is_vforked());
 }
 
-bool fr_launch_must_carry(const char *file, char *const given[])
+/* A crash handler may exec from one, which has no room for paths. */
+static bool is_on_signal_stack(void)
+{
+	stack_t stack;
+
+	return sigaltstack(NULL, &stack) == 0 && (stack.ss_flags & SS_ONSTACK);
+}
+
+enum fr_following fr_launch_follow(const char *file, char *const given[])
 {
 	static const char *const gatekeepers[] = { "sudo", "doas", NULL };
-	const char *name = strrchr(file, '/') ? strrchr(file, '/') + 1 : file, *obstacle;
+	const char *name = strrchr(file, '/') ? strrchr(file, '/') + 1 : file, *obstacle = NULL;
 	const char *preloaded = find(given, PRELOAD);
 	bool kept = preloaded && strstr(preloaded, LIBRARY), carry;
 
-	if (!noted || !fr_shared_follows_exec(name))
-		return false;
+	if (!noted || is_on_signal_stack() || !fr_shared_follows_exec(name))
+		return FR_NOT_FOLLOWED;
 	if (!kept && is_called(gatekeepers)) {
 		say(name, "its environment was cleared; put recctl run after sudo or doas");
-		return false;
+		return FR_NOT_FOLLOWED;
 	}
 	/* Whoever removes LD_PRELOAD alone means it; whoever sets it anew has overlooked ours. */
 	carry = !kept && library && settings &&
 		(find(given, FR_FIRST_PID_VARIABLE) ? preloaded && *preloaded
 						    : starts_the_service(name));
-	if (!carry && (!kept || !is_watched()))
-		return false;
-	obstacle = fr_shared_obstacle(file);
-	if (obstacle)
+	if ((carry || (kept && is_watched())) && (obstacle = fr_shared_obstacle(file)))
 		say(name, obstacle);
-	return carry && !obstacle && access(value_in(library, PRELOAD), R_OK) == 0 &&
-	       strlen(library) + (preloaded ? strlen(preloaded) : 0) + 2 <= FR_PRELOAD_MAX;
+	if (obstacle || !carry)
+		return kept && !obstacle ? FR_FOLLOWED : FR_NOT_FOLLOWED;
+	return access(value_in(library, PRELOAD), R_OK) == 0 &&
+			       strlen(library) + (preloaded ? strlen(preloaded) : 0) + 2 <=
+				       FR_PRELOAD_MAX
+		       ? FR_IF_CARRIED
+		       : FR_NOT_FOLLOWED;
 }
 
 void fr_launch_carry(char *const given[], char *copy[], char preload[FR_PRELOAD_MAX])

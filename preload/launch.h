@@ -17,9 +17,18 @@
 
 enum fr_lineage fr_launch_join(void);
 
-/* Whether an exec of `file` would lose the preload library, though it need not. Where it must, and
- * someone is still watching the launch, says so. */
-bool fr_launch_must_carry(const char *file, char *const given[]);
+/* At load: says that this process is not recorded, if it is the first or the launch is watched. */
+void fr_launch_failed(const char *cause);
+
+enum fr_following {
+	FR_NOT_FOLLOWED,
+	FR_FOLLOWED,
+	FR_IF_CARRIED, /* the environment has lost the preload library by oversight */
+};
+
+/* Whether `file` will be recorded after an exec. If it should be and cannot, and someone is still
+ * watching the launch, says so. */
+enum fr_following fr_launch_follow(const char *file, char *const given[]);
 
 /* Copies `given`, with our variables. */
 void fr_launch_carry(char *const given[], char *copy[], char preload[FR_PRELOAD_MAX]);

@@ -15,6 +15,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 FR_DECLARE_NEXT(_exit);
@@ -24,30 +25,55 @@ FR_DECLARE_NEXT(pthread_create);
 FR_DECLARE_NEXT(pthread_sigmask);
 FR_DECLARE_NEXT(sigaction);
 
+/* SQLite keeps these as it finds them at its start, which may be on our thread; for the host too.
+ */
+static struct {
+	const char *name;
+	char *value;
+} kept[] = { { "SQLITE_TMPDIR", NULL }, { "TMPDIR", NULL } };
+
 __attribute__((constructor)) static void at_load(void)
 {
+	const char *failure;
 	int saved = errno;
 
 	fr_next_find_all();
+	for (size_t i = 0; i < FR_COUNT(kept); i++)
+		if (getenv(kept[i].name))
+			kept[i].value = strdup(getenv(kept[i].name));
 	at_quick_exit(fr_shared_before_exit);
-	fr_shared_load(&(struct fr_unhooked){ FR_NEXT(sigaction), FR_NEXT(pthread_sigmask),
-					      FR_NEXT(pthread_create) },
-		       fr_launch_join());
+	failure =
+		fr_shared_load(&(struct fr_unhooked){ FR_NEXT(sigaction), FR_NEXT(pthread_sigmask),
+						      FR_NEXT(pthread_create) },
+			       fr_launch_join());
+	if (failure)
+		fr_launch_failed(failure);
 	fr_is_loaded = true;
 	errno = saved;
 }
 
-/* AddressSanitizer asks for this as it starts. */
-FR_HOOKED const char *__asan_default_options(void);
-FR_HOOKED const char *__asan_default_options(void)
+/* The sanitizers ask for these as they start. */
+FR_HOOKED const char *__asan_default_options(void), *__tsan_default_options(void);
+
+const char *__asan_default_options(void)
 {
 	return FR_ASAN_OPTIONS;
 }
 
-/* The host may change the environment at any moment, so our threads see none. */
+const char *__tsan_default_options(void)
+{
+	return FR_TSAN_OPTIONS;
+}
+
+/* The host may change the environment at any moment, so our threads do not look at it. */
 FR_HOOKED char *getenv(const char *name)
 {
-	return fr_shared_own_work ? NULL : FR_NEXT(getenv)(name);
+	if (!fr_shared_own_work)
+		return FR_NEXT(getenv)(name);
+	for (size_t i = 0; i < FR_COUNT(kept); i++)
+		if (!strcmp(name, kept[i].name))
+			return kept[i].value;
+	return NULL;
 }
 
 FR_HOOKED void exit(int status)

@@ -8,6 +8,7 @@
 #include "preload/next.h"
 #include "profiler/masks.h"
 #include "recorder/hosted.h"
+#include "storage/private_heap.h"
 
 #include <stddef.h>
 
@@ -55,9 +56,12 @@ static int create(pthread_t *thread, const pthread_attr_t *attributes, void *(*r
 FR_HOOKED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 			     void *(*run)(void *), void *argument)
 {
-	bool closed = fr_shared_mask_close();
+	bool closed;
 	int err;
 
+	if (fr_shared_own_work)
+		return FR_NEXT(pthread_create)(thread, attributes, run, argument);
+	closed = fr_shared_mask_close();
 	fr_handlers_release();
 	err = create(thread, attributes, run, argument);
 	if (closed)

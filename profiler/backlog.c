@@ -1,5 +1,6 @@
 /* profiler/backlog.c - see backlog.h. The atomics are sequentially consistent. */
 #include "profiler/backlog.h"
+#include "storage/sanitizer.h"
 
 #include <string.h>
 #include <sys/prctl.h>
@@ -45,10 +46,11 @@ bool fr_backlog_add(const struct fr_sample *sample)
 	prctl(PR_GET_NAME, item->author.name);
 	item->stack = *sample->stack;
 	if (item->stack.size)
-		item->stack.bytes = memcpy(item->frames, item->stack.bytes, item->stack.size);
+		item->stack.bytes =
+			fr_copy_shared(item->frames, item->stack.bytes, item->stack.size);
 	item->sample = *sample;
 	item->sample.values =
-		memcpy(item->values, sample->values, sample->count * sizeof(frec_value));
+		fr_copy_shared(item->values, sample->values, sample->count * sizeof(frec_value));
 	item->sample.author = &item->author;
 	item->sample.stack = &item->stack;
 	atomic_store(&item->whole, true);

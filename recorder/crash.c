@@ -129,8 +129,8 @@ bool fr_crash_sigaction(int signal, const struct sigaction *action, struct sigac
 		return true;
 	slot->through_hook = true;
 	set_action(signal, true);
-	/* It means to live on. */
-	if (fr_signal_has_handler(action))
+	/* It means to live on, or has jumped out of its handler. */
+	if (fr_life_is(FR_PAUSED) && (fr_signal_has_handler(action) || !fr_crash_is_under_way()))
 		fr_life_step(FR_ON_RESUME);
 	return true;
 }
@@ -407,7 +407,10 @@ bool fr_crash_at_exit(void)
 {
 	struct fr_arena *arena = visit();
 	const struct fr_crash *crash = NULL;
+	sigset_t before;
 
+	/* The host may go on to an exec, which keeps the mask. */
+	fr_sigmask(SIG_BLOCK, NULL, &before);
 	if (arena && fr_crash_is_being_handled(arena) && become_writer(SIGSEGV) &&
 	    (crash = fr_crash_confirm(arena, NULL, NULL))) {
 		atomic_store(&fatal_signal, crash->signal);
@@ -416,5 +419,6 @@ bool fr_crash_at_exit(void)
 		await_end();
 	}
 	fr_epoch_end_visit();
+	fr_signals_restore(&before);
 	return crash != NULL;
 }

@@ -34,7 +34,7 @@
 #define SET_UP_PATIENCE (5 * FR_SECOND)
 
 /* After a failure, it is not tried again with every event. */
-static _Atomic int64_t next_try;
+static _Atomic int64_t next_try, next_thread_try;
 /* Emits that found no arena; counted as lost once there is one. */
 static _Atomic uint64_t dropped, first_dropped;
 /* When the thread wakes the recording: at the first if it has news. */
@@ -145,7 +145,7 @@ int fr_dormant_set_alarm(struct fr_recorder *recorder, int64_t first, int64_t la
 	if (err) {
 		recorder->thread_began = 0;
 		atomic_store(&recorder->tid, 0);
-		atomic_store(&next_try, fr_now() + RETRY_AFTER);
+		atomic_store(&next_thread_try, fr_now() + RETRY_AFTER);
 	}
 	return err;
 }
@@ -163,9 +163,9 @@ int fr_dormant_wake(struct fr_recorder *recorder)
 	return 0;
 }
 
-static bool is_time_to_try(void)
+static bool is_time_to_try(_Atomic int64_t *next)
 {
-	return fr_now() >= atomic_load(&next_try) || FR_HOOK_VALUE("dormant.retry-now");
+	return fr_now() >= atomic_load(next) || FR_HOOK_VALUE("dormant.retry-now");
 }
 
 /* With all signals blocked. NULL if this is not the moment; else the service is to be left. */
@@ -186,7 +186,7 @@ static struct fr_recorder *enter_for_emit(int *cancel_state)
 /* pthread_create() allocates. */
 static bool needs_thread(struct fr_recorder *recorder)
 {
-	return !atomic_load(&recorder->tid) && !fr_muted && is_time_to_try() &&
+	return !atomic_load(&recorder->tid) && !fr_muted && is_time_to_try(&next_thread_try) &&
 	       !fr_unwind_in_signal_handler();
 }
 
@@ -229,7 +229,8 @@ static void detour(void)
 
 	if (fr_muted && !fr_epoch_is_off()) {
 		note_news();
-	} else if (fr_life_is(FR_ASLEEP) && (is_time_to_try() || fr_life_is(FR_BUFFERING))) {
+	} else if (fr_life_is(FR_ASLEEP) &&
+		   (is_time_to_try(&next_try) || fr_life_is(FR_BUFFERING))) {
 		fr_signals_block(&before);
 		set_up_for_emit();
 		fr_signals_restore(&before);
@@ -260,6 +261,7 @@ void fr_dormant_begin(void)
 {
 	atomic_store(&has_news, false);
 	atomic_store(&next_try, 0);
+	atomic_store(&next_thread_try, 0);
 	atomic_store(&dropped, 0);
 	atomic_store(&fr_handover_on_event, after_handing_over);
 	atomic_store(&fr_handler_on_backlog, note_news);
@@ -269,10 +271,10 @@ void fr_dormant_begin(void)
 	atomic_fetch_or(&fr_epoch, FR_EPOCH_DETOUR);
 }
 
-/* A forked child has nobody to tell; any other program has been started by someone. */
+/* The standard error of any other may be a channel to its parent. */
 static bool may_say(const struct fr_recorder *recorder)
 {
-	return recorder->origin == FR_COMMAND || recorder->origin == FR_DESCENDANT;
+	return recorder->origin == FR_COMMAND;
 }
 
 /* In a table of our own, standard error is kept only until all is set up. */
@@ -311,7 +313,7 @@ bool fr_dormant_wait(struct fr_recorder *recorder)
 		uint32_t ticket = atomic_load(&settle->asked);
 
 		/* At once: the host may close these, and then they cannot be opened again. */
-		if (fr_site_has_anchors(&recorder->site))
+		if (fr_site_has_anchors(&recorder->site) && !atomic_load(&recorder->anchoring))
 			fr_site_make_own_table(&recorder->site, false);
 		fr_errand_finish(settle, ticket, 0);
 		if (now < first || atomic_load(&has_news))

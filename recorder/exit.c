@@ -57,6 +57,7 @@ static void wind_up(void)
 
 	if (!recorder)
 		return;
+	fr_life_step(FR_ON_RESUME);
 	/* The host's exit handlers may yet make it worth keeping. */
 	if (!atomic_exchange(&recorder->unwanted, false) && fr_life_is(FR_SERVED))
 		fr_errand_run(&recorder->errands[FR_ERRAND_WIND_UP], PATIENCE);
@@ -75,6 +76,8 @@ static void end(void)
 	recorder->stop_by = fr_now() + patience / 2;
 	if (fr_life_is(FR_DORMANT))
 		fr_account_hand_over();
+	else if (!atomic_load(&recorder->tid) && fr_life_is(FR_BUFFERING))
+		atomic_store(&recorder->site.arena.header->has_exited, true);
 	if (fr_life_is(FR_DORMANT) || !atomic_load(&recorder->tid)) {
 		fr_life_step(FR_ON_EXIT);
 	} else if (fr_life_step(FR_ON_EXIT)) {

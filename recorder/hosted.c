@@ -10,7 +10,7 @@
 #include "recorder/crash.h"
 #include "recorder/service.h"
 #include "recorder/threads.h"
-#include "storage/say.h"
+#include "storage/sanitizer.h"
 #include "storage/seccomp.h"
 #include "storage/signals.h"
 #include "storage/sparse.h"
@@ -26,23 +26,25 @@ static struct {
 	struct fr_recorder *heir;
 } aside;
 
-void fr_shared_load(const struct fr_unhooked *unhooked, enum fr_lineage lineage)
+const char *fr_shared_load(const struct fr_unhooked *unhooked, enum fr_lineage lineage)
 {
-	int saved = errno, state;
+	int saved = errno, state, err = 0;
 
 	if (fr_service_enter(&state, NULL))
-		return;
+		return NULL;
 	fr_sigaction = unhooked->sigaction;
 	fr_sigmask = unhooked->pthread_sigmask;
-	fr_pthread_create = unhooked->pthread_create;
+	/* ThreadSanitizer may stand in front of the hook, and must know of every thread. */
+	if (!__tsan_init)
+		fr_pthread_create = unhooked->pthread_create;
 	fr_service.is_descendant = lineage >= FR_FOLLOWER;
 	fr_service.pid = getpid();
 	fr_profiler_expect_hooks();
-	if ((lineage == FR_FIRST || lineage == FR_FOLLOWER) && !fr_service.recorder &&
-	    fr_service_start_at_load())
-		fr_shared_say_of(program_invocation_short_name, "is not recorded", frec_error());
+	if ((lineage == FR_FIRST || lineage == FR_FOLLOWER) && !fr_service.recorder)
+		err = fr_service_start_at_load();
 	fr_service_leave(state);
 	errno = saved;
+	return err ? frec_error() : NULL;
 }
 
 void fr_shared_thread_begins(void)
@@ -76,14 +78,25 @@ bool fr_shared_follows_exec(const char *name)
 	       (is_own_process() && recorder && recorder->origin == FR_COMMAND);
 }
 
+void fr_shared_bequeath(bool wanted)
+{
+	const struct fr_recorder *recorder = fr_service.recorder;
+
+	if (recorder && fr_service.by_preload)
+		fr_site_bequeath(&recorder->site, wanted);
+}
+
 bool fr_shared_may_have_thread(void)
 {
 	return fr_life_is(FR_RECORDING) && is_own_process();
 }
 
-void fr_shared_put_off(int signal, siginfo_t *info, void *context)
+bool fr_shared_put_off(int signal, siginfo_t *info, void *context)
 {
+	if (fr_seccomp_is_stricter())
+		return false;
 	fr_signal_put_off(signal, info, context, false);
+	return true;
 }
 
 bool fr_shared_before_mlockall(void)
@@ -182,8 +195,6 @@ bool fr_shared_step_aside(enum fr_occasion occasion)
 		aside.heir = NULL;
 	}
 	if (recorder && occasion == FR_FOR_EXEC)
-		fr_site_bequeath(&recorder->site);
-	if (recorder && occasion == FR_FOR_EXEC)
 		make_way_for_exec(recorder);
 	else if (recorder)
 		end_recording(recorder);
@@ -220,9 +231,11 @@ void fr_shared_keep_access(bool wake)
 		fr_dormant_wake(recorder);
 	if (recorder && recorder->site.spare_host_table) {
 		recorder->site.spare_host_table = false;
+		atomic_store(&recorder->anchoring, true);
 		if (fr_life_is(FR_DORMANT) && fr_limit(recorder, FR_KEY_DISK))
 			fr_site_make_repository(&recorder->site);
 		fr_site_anchor(&recorder->site);
+		atomic_store(&recorder->anchoring, false);
 	}
 	if (recorder && fr_life_is(FR_DORMANT) && atomic_load(&recorder->tid))
 		fr_errand_run(&recorder->errands[FR_ERRAND_SETTLE], LOCK_PATIENCE);

@@ -27,13 +27,15 @@ enum fr_lineage {
 	FR_CONFINED, /* likewise, but under a seccomp filter that may forbid a start */
 };
 
-/* At load. Begins a recording if the settings want one of this process. If it cannot, it says so on
- * standard error. */
-FR_PRIVATE void fr_shared_load(const struct fr_unhooked *unhooked, enum fr_lineage lineage);
+/* At load. Begins a recording if the settings want one of this process. Returns why it cannot, or
+ * NULL. */
+FR_PRIVATE const char *fr_shared_load(const struct fr_unhooked *unhooked, enum fr_lineage lineage);
 
 /* Whether the settings want a recording of the program that this process is about to become. */
 FR_PRIVATE bool fr_shared_follows_exec(const char *name);
 FR_PRIVATE bool fr_shared_is_vforked(void);
+/* See fr_site_bequeath(). */
+FR_PRIVATE void fr_shared_bequeath(bool wanted);
 
 /* First thing on a new thread. */
 FR_PRIVATE void fr_shared_thread_begins(void);
@@ -51,8 +53,8 @@ FR_PRIVATE void fr_shared_before_signalfd(sigset_t *set);
 /* Whether this process has a recording, and is not merely the child of a vfork(). */
 FR_PRIVATE bool fr_shared_may_have_thread(void);
 
-/* See fr_signal_put_off(). */
-FR_PRIVATE void fr_shared_put_off(int signal, siginfo_t *info, void *context);
+/* See fr_signal_put_off(). False, with nothing done, where the signal's details would be lost. */
+FR_PRIVATE bool fr_shared_put_off(int signal, siginfo_t *info, void *context);
 
 /* From now on our new mappings are not locked; false if that needs a call that may be forbidden.
  * The second is as fr_sparse_next(). */

@@ -172,6 +172,9 @@ static bool store_backlog(struct fr_keeper *keeper)
 	struct fr_chunk_file file;
 	struct stat status;
 
+	/* Threads that emit on must not hold the exit up. */
+	if (atomic_load(&keeper->winding_up))
+		last = FR_MIN(last, atomic_load(&keeper->wind_up_to));
 	/* Opened only now, so that it has the directories that those chunks went to. */
 	keeper->folder = fr_site_folder(keeper->site);
 	while (fr_now() < deadline && (number = take(keeper, last))) {

@@ -30,6 +30,7 @@ struct fr_keeper {
 
 	/* Shared. */
 	atomic_bool wanted, thread_done, is_caretaker, winding_up;
+	_Atomic uint64_t wind_up_to; /* the last chunk that the exit waits for */
 	_Atomic int64_t next_due;
 	_Atomic uint64_t renew_at; /* the spool's total at which it is to be allowed more */
 	_Atomic uint64_t sharers;  /* how many recordings share the budget that chunks go to */

@@ -92,7 +92,7 @@ static void *run_job(void *argument)
 	fr_thread_begin("frec-keeper");
 	fr_site_enter_own_table(keeper->site);
 	fr_profiler_enter(true);
-	while (work(keeper) && fr_life_is(FR_SERVED))
+	while (work(keeper) && fr_life_is(FR_SERVED) && !atomic_load(&keeper->winding_up))
 		fr_pause_point();
 	fr_thread_end();
 	atomic_store(&keeper->thread_done, true);

@@ -51,8 +51,7 @@ void fr_count_dropped(void *recorder, const struct fr_folder *folder, uint64_t n
 	struct fr_bytes chunk = { 0 };
 	struct fr_summary summary;
 
-	if (!fr_chunk_find(folder, number, FR_SEALED, &file) &&
-	    !fr_chunk_load(&file, false, &chunk) &&
+	if (!fr_chunk_find(folder, number, FR_OPEN, &file) && !fr_chunk_load(&file, true, &chunk) &&
 	    !fr_summary_read(chunk.data, chunk.size, &summary)) {
 		count_summary(recorder, &summary);
 		fr_summary_free(&summary);

@@ -58,6 +58,7 @@ struct fr_recorder {
 	int64_t thread_began;
 	atomic_bool has_events; /* emitted while it was asleep */
 	atomic_bool was_read;
+	atomic_bool anchoring; /* a thread of the host is opening the directories */
 	struct fr_errand errands[FR_ERRANDS];
 
 	/* Set before the state leaves FR_RECORDING. */

@@ -22,6 +22,8 @@
 #define EMITS_END_WITHIN (200 * FR_MILLISECOND)
 /* With page faults on, how often the drain must be able to come while there is a load. */
 #define UNDER_LOAD_EVERY (2 * FR_MILLISECOND)
+/* More than this is from threads that are still at work, and not worth the wait. */
+#define LATE_EVENTS_MAX ((int64_t)FR_MIB)
 /* So many tickets ahead that every later errand finds itself done. */
 #define ALL_TICKETS (1u << 30)
 
@@ -131,6 +133,8 @@ static void wind_up(struct server *server)
 
 		server->wind_up = ticket;
 		flush(server, stores ? FR_SEAL_AS_LAST : FR_KEEP_OPEN);
+		atomic_store(&server->keeper.wind_up_to,
+			     atomic_load(&server->recorder->spool.sealed));
 		atomic_store(&server->keeper.winding_up, stores);
 		if (stores) {
 			fr_errand_ask(&errands[FR_ERRAND_RECOVER]);
@@ -282,6 +286,7 @@ static void mark_stopping(struct fr_recorder *recorder)
 static bool has_late_events(struct server *server, uint64_t sealed_before)
 {
 	return atomic_load(&server->recorder->spool.sealed) != sealed_before &&
+	       atomic_load(&server->recorder->spool.backlog) <= LATE_EVENTS_MAX &&
 	       fr_registry_event(FR_OWN_EVENTS) && fr_keeper_stores_at_end(&server->keeper);
 }
 
@@ -338,6 +343,7 @@ void *fr_serve(void *argument)
 
 	fr_thread_begin("frec-recorder");
 	atomic_store(&server.recorder->tid, gettid());
+	FR_HOOK("recorder.starting");
 	if (fr_dormant_wait(server.recorder) && set_up(&server)) {
 		serve(&server);
 		if (!fr_life_is(FR_CRASHING))

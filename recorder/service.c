@@ -178,10 +178,12 @@ void fr_service_free(void)
 	fr_registry_apply(NULL);
 	fr_registry_attach(NULL);
 	fr_profiler_reset(recorder->arena_in_use);
+	fr_registry_lock();
+	fr_service.recorder = NULL;
+	fr_registry_unlock();
 	fr_site_close(&recorder->site, recorder->arena_in_use);
 	if (!recorder->arena_in_use)
 		fr_pages_free(recorder, sizeof(*recorder));
-	fr_service.recorder = NULL;
 	fr_life_step(FR_ON_FREE);
 }
 

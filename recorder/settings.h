@@ -19,6 +19,8 @@
 #define FR_FIRST_PID_VARIABLE "FLIGHTREC_PID"
 /* AddressSanitizer's check is for libraries that hide its functions; ours pass each call on. */
 #define FR_ASAN_OPTIONS "verify_asan_link_order=0"
+/* ThreadSanitizer would end a forked child for starting a thread, since its parent had ours. */
+#define FR_TSAN_OPTIONS "die_after_fork=0"
 
 #define FR_SETTINGS_MAX (16 * FR_KIB)
 #define FR_CONFIG_MAX (64 * FR_KIB)

@@ -1,12 +1,16 @@
 /* recorder/threads.c - see threads.h. */
 #include "recorder/threads.h"
 
+#include "recorder/settings.h"
 #include "storage/private_heap.h"
+#include "storage/sanitizer.h"
 #include "storage/signals.h"
 #include "storage/thread.h"
 
+#include <errno.h>
 #include <link.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -18,6 +22,7 @@ __typeof__(pthread_create) *fr_pthread_create = pthread_create;
 
 static size_t stack_size = STACK_SIZE;
 static _Atomic uint32_t census;
+static bool is_forked, children_may_start;
 
 /* glibc takes the host's thread-local data out of each stack. */
 static int add_thread_data(struct dl_phdr_info *info, size_t size, void *unused)
@@ -31,6 +36,9 @@ static int add_thread_data(struct dl_phdr_info *info, size_t size, void *unused)
 
 void fr_threads_prepare(void)
 {
+	const char *options = getenv("TSAN_OPTIONS");
+
+	children_may_start = !fr_is_half_watched() || (options && strstr(options, FR_TSAN_OPTIONS));
 	dl_iterate_phdr(add_thread_data, NULL);
 }
 
@@ -39,7 +47,7 @@ int fr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 	bool was_own_work = fr_shared_own_work;
 	pthread_attr_t attributes;
 	sigset_t blocked, before;
-	int err = pthread_attr_init(&attributes);
+	int err = is_forked && !children_may_start ? EAGAIN : pthread_attr_init(&attributes);
 
 	if (err)
 		return -err;
@@ -59,6 +67,7 @@ int fr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 void fr_thread_begin(const char *name)
 {
 	fr_mute();
+	fr_sanitizer_overlook(true);
 	fr_shared_own_work = true;
 	prctl(PR_SET_NAME, name);
 	atomic_fetch_add(&census, CHANGE + 1);
@@ -67,6 +76,7 @@ void fr_thread_begin(const char *name)
 void fr_thread_end(void)
 {
 	atomic_fetch_add(&census, CHANGE - 1);
+	fr_sanitizer_overlook(false);
 }
 
 uint32_t fr_thread_census(void)
@@ -77,6 +87,7 @@ uint32_t fr_thread_census(void)
 void fr_thread_census_after_fork(void)
 {
 	atomic_store(&census, 0);
+	is_forked = true;
 }
 
 void fr_thread_await_end(pid_t tid)

@@ -99,15 +99,19 @@ static int check_limits(void)
 			      "or lower the setting memory");
 }
 
-/* The command learns at once if it cannot be recorded. A descendant may never need a directory. */
-static int check_command(struct fr_recorder *recorder)
+/* The command learns at once if it cannot be recorded. A descendant may never need a directory, and
+ * makes none. */
+static int check_access(struct fr_recorder *recorder)
 {
 	int err = check_limits();
 
 	if (err || !fr_limit(recorder, FR_KEY_DISK))
 		return err;
-	err = fr_site_make_repository(&recorder->site);
-	if (!err || fr_may_pass(err) || fr_site_has_anchors(&recorder->site))
+	if (!fr_site_adopt(&recorder->site))
+		err = -EACCES;
+	else if (!fr_is_descendant(recorder) && !fr_site_has_anchors(&recorder->site))
+		err = fr_site_make_repository(&recorder->site);
+	if (!err || fr_may_pass(err))
 		return 0;
 	return fr_fail_errno(err, "cannot record in %s", recorder->site.identity.repository);
 }
@@ -133,14 +137,13 @@ static int start_dormant(struct fr_settings *settings)
 
 	if (err || (err = fr_service_prepare()) ||
 	    (err = fr_service_new_recorder(settings, "", descendant ? FR_DESCENDANT : FR_COMMAND)))
-		return descendant ? 0 : err;
+		return err;
 	recorder = fr_service.recorder;
 	fr_service.by_preload = true;
-	fr_site_adopt(&recorder->site);
 	/* Thresholds are judged before there is an arena, and with it a calibration. */
 	fr_clock_measure_rate(earlier);
 	fr_service_go_dormant();
-	err = descendant ? 0 : check_command(recorder);
+	err = check_access(recorder);
 	if (!err)
 		err = start_thread(recorder);
 	if (!err) {
@@ -150,7 +153,7 @@ static int start_dormant(struct fr_settings *settings)
 	atomic_store(&recorder->unwanted, true);
 	fr_service_stop(recorder);
 	fr_service_free();
-	return descendant ? 0 : err;
+	return err;
 }
 
 int fr_service_start_at_load(void)

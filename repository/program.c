@@ -14,6 +14,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#define LINK_IT "link it with libflightrec and call frec_start()"
 /* As many as the kernel follows. */
 #define SCRIPTS_MAX 4
 #if defined(__x86_64__)
@@ -50,9 +51,10 @@ static const char *privilege_obstacle(const char *path, const struct stat *statu
 		return NULL;
 	if (((status->st_mode & S_ISUID) && status->st_uid != getuid()) ||
 	    ((status->st_mode & S_ISGID) && status->st_gid != getgid()))
-		return "it is set-uid or set-gid, so the loader ignores LD_PRELOAD";
+		return "it is set-uid or set-gid, so the loader ignores LD_PRELOAD; put recctl "
+		       "run after it if it is a launcher, or else " LINK_IT;
 	if (getuid() && getxattr(path, "security.capability", NULL, 0) > 0)
-		return "it has file capabilities, so the loader ignores LD_PRELOAD";
+		return "it has file capabilities, so the loader ignores LD_PRELOAD; " LINK_IT;
 	return NULL;
 }
 
@@ -69,7 +71,7 @@ static const char *format_obstacle(int fd, const Elf64_Ehdr *header)
 			       header->e_phoff + i * sizeof(segment)) != sizeof(segment) ||
 		    segment.p_type == PT_INTERP)
 			return NULL;
-	return "it is linked statically, so no library can be preloaded";
+	return "it is linked statically, so no library can be preloaded; " LINK_IT;
 }
 
 /* If it is a script, `path` becomes its interpreter's; else empty. */

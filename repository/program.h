@@ -8,8 +8,8 @@
 
 #include "storage/compiler.h"
 
-/* Why it would not, as a clause; or NULL, also for what cannot be found or read. A name without a
- * slash is looked up in PATH, and a script stands for its interpreter. */
+/* Why it would not, and the remedy; or NULL, also for what cannot be found or read. A name without
+ * a slash is looked up in PATH, and a script stands for its interpreter. */
 FR_PRIVATE const char *fr_shared_obstacle(const char *name);
 
 #endif

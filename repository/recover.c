@@ -33,7 +33,8 @@ static int lock(int home, int64_t patience)
 	return 0;
 }
 
-static int salvage(const struct fr_folder *folder, struct fr_recovered *result)
+int fr_recover_arena(const struct fr_folder *folder, enum fr_place place,
+		     struct fr_recovered *result)
 {
 	struct fr_arena arena;
 	struct fr_salvage salvage = { &arena, result->identity, FR_DRAIN_SALVAGE_LATER, fr_demangle,
@@ -47,7 +48,9 @@ static int salvage(const struct fr_folder *folder, struct fr_recovered *result)
 		salvage.crash = fr_crash_read(&arena);
 		if (salvage.crash)
 			result->state = FR_CRASHED;
-		err = fr_salvage_into(&salvage, folder, FR_HOME, &last);
+		else if (arena.header->has_exited)
+			result->state = FR_STOPPED;
+		err = fr_salvage_into(&salvage, folder, place, &last);
 	}
 	fr_snapshot_free(&arena);
 	result->had_arena = !err;
@@ -158,7 +161,7 @@ static int finish(const struct job *job, const struct fr_found *found,
 
 	result->state = found->state == FR_LIVE ? FR_UNCLEAN : FR_STOPPED;
 	if (found->state == FR_LIVE)
-		err = salvage(folder, result);
+		err = fr_recover_arena(folder, FR_HOME, result);
 	FR_HOOK("recover.salvaged");
 	/* Its events are in chunks, even if the disk is too full for the rest. */
 	if (result->had_arena && result->state != FR_CRASHED)

@@ -33,4 +33,9 @@ struct fr_recovery {
 /* `repository` may be negative if it does not exist. Returns how many were recovered. */
 int fr_recover(int repository, const struct fr_recovery *recovery);
 
+/* One step of that: turns what a dead process's arena holds into chunks in that place. `result`
+ * must have the identity. */
+int fr_recover_arena(const struct fr_folder *folder, enum fr_place place,
+		     struct fr_recovered *result);
+
 #endif

@@ -1,6 +1,7 @@
 /* repository/shadows.c - see shadows.h. */
 #include "repository/shadows.h"
 
+#include "repository/recover.h"
 #include "repository/survey.h"
 
 #include <string.h>
@@ -9,7 +10,7 @@
 struct census {
 	const struct fr_shadows_run *run;
 	uint64_t bytes, live;
-	char oldest[FR_ID_LENGTH + 1]; /* of the dead; "" if there is none */
+	struct fr_identity oldest; /* of the dead; its id is "" if there is none */
 };
 
 static void visit(void *context, const struct fr_found *found, int parent, int dir)
@@ -21,7 +22,8 @@ static void visit(void *context, const struct fr_found *found, int parent, int d
 	uint64_t number;
 
 	(void)parent;
-	if (!fr_found_belongs_to(found, -1, census->run->site->identity.repository))
+	if (found->foreign ||
+	    !fr_found_belongs_to(found, -1, census->run->site->identity.repository))
 		return;
 	census->live += found->alive;
 	/* A live recording's arena has a budget of its own. */
@@ -29,36 +31,58 @@ static void visit(void *context, const struct fr_found *found, int parent, int d
 		if ((!found->alive || fr_chunk_parse_name(name, &number) >= 0) &&
 		    fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
 			census->bytes += fr_bytes_in(name, &status);
-	if (!found->alive && (!*census->oldest || strcmp(id, census->oldest) < 0))
-		memcpy(census->oldest, id, sizeof(census->oldest));
+	if (!found->alive && (!*census->oldest.id || strcmp(id, census->oldest.id) < 0))
+		census->oldest = found->identity;
+}
+
+/* Only what is in a chunk can be counted. Returns whether that has freed the arena. */
+static bool empty_arena(const struct census *census, const struct fr_folder *folder)
+{
+	struct fr_recovered result = { .identity = &census->oldest };
+
+	return !fr_recover_arena(folder, FR_SHADOW, &result) && result.had_arena &&
+	       unlinkat(folder->dirs[FR_SHADOW], FR_ARENA_FILE, 0) == 0;
 }
 
 /* Returns whether the whole shadow is gone. */
-static bool trim_oldest(struct census *census)
+static bool drop_chunks(struct census *census, const struct fr_folder *folder)
 {
 	const struct fr_shadows_run *run = census->run;
-	const char *arenas = run->site->identity.arenas;
-	struct fr_folder folder = { { fr_shadow_open(arenas, census->oldest, 0), -1 } };
 	struct fr_bytes numbers = { 0 };
 	bool gone = false;
 	struct stat status;
 
-	fr_chunk_numbers(&folder, FR_SEALED, &numbers);
+	fr_chunk_numbers(folder, FR_OPEN, &numbers);
 	for (size_t i = 0; i < numbers.size / sizeof(uint64_t) && census->bytes > run->budget;
 	     i++) {
 		uint64_t number = ((uint64_t *)numbers.data)[i], freed;
 
-		run->dropping(run->context, &folder, number);
-		freed = fr_chunk_remove(&folder, number);
+		run->dropping(run->context, folder, number);
+		freed = fr_chunk_remove(folder, number);
 		census->bytes -= FR_MIN(freed, census->bytes);
 	}
 	if (census->bytes > run->budget && !numbers.failed) {
-		fr_shadow_remove(arenas, census->oldest, folder.dirs[FR_SHADOW]);
-		gone = fstat(folder.dirs[FR_SHADOW], &status) == 0 && !status.st_nlink;
+		fr_shadow_remove(run->site->identity.arenas, census->oldest.id,
+				 folder->dirs[FR_SHADOW]);
+		gone = fstat(folder->dirs[FR_SHADOW], &status) == 0 && !status.st_nlink;
 	}
 	fr_bytes_free(&numbers);
-	fr_folder_close(&folder);
 	return gone;
+}
+
+/* Returns whether the census is to be taken again. */
+static bool trim_oldest(struct census *census)
+{
+	struct fr_folder folder = {
+		{ fr_shadow_open(census->run->site->identity.arenas, census->oldest.id, 0), -1 }
+	};
+	/* Not beside a reader, nor beside another process that would count the same again. */
+	bool again = fr_bar_readers(folder.dirs[FR_SHADOW]) &&
+		     (empty_arena(census, &folder) || drop_chunks(census, &folder));
+
+	fr_admit_readers(folder.dirs[FR_SHADOW]);
+	fr_folder_close(&folder);
+	return again;
 }
 
 uint64_t fr_shadows_trim(const struct fr_shadows_run *run)
@@ -68,6 +92,6 @@ uint64_t fr_shadows_trim(const struct fr_shadows_run *run)
 	do {
 		census = (struct census){ .run = run };
 		fr_survey_shadows(run->site->identity.arenas, visit, &census);
-	} while (census.bytes > run->budget && *census.oldest && trim_oldest(&census));
+	} while (census.bytes > run->budget && *census.oldest.id && trim_oldest(&census));
 	return FR_MAX(census.live, 1);
 }

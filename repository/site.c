@@ -1,6 +1,7 @@
 /* repository/site.c - see site.h. */
 #include "repository/site.h"
 
+#include "storage/sanitizer.h"
 #include "storage/seccomp.h"
 #include "storage/sparse.h"
 #include "storage/text.h"
@@ -19,9 +20,6 @@
 #define LEFT_FREE_MAX (1024 * FR_MIB)
 /* What an idle process's arena comes to. */
 #define ARENA_AT_FIRST (256 * FR_KIB)
-
-/* ThreadSanitizer takes a descriptor's number to mean the same file in every thread. */
-extern void __tsan_init(void) __attribute__((weak));
 
 static __attribute__((tls_model("initial-exec"))) _Thread_local enum fr_table table;
 
@@ -50,8 +48,7 @@ static int anchor_of(const struct fr_site *site, enum fr_dir dir)
 
 void fr_site_drop_anchor(struct fr_site *site, enum fr_dir dir)
 {
-	if (!site->anchors[table][dir].is_inherited || table == FR_OWN_TABLE)
-		fr_close(anchor_of(site, dir));
+	fr_close(anchor_of(site, dir));
 	site->anchors[table][dir].fd = -1;
 }
 
@@ -76,7 +73,7 @@ static void keep(struct fr_site *site, enum fr_dir dir, int fd)
 			high = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 		fr_site_drop_anchor(site, dir);
 		site->anchors[table][dir] =
-			(struct fr_anchor){ high, status.st_dev, status.st_ino, false };
+			(struct fr_anchor){ high, status.st_dev, status.st_ino };
 	}
 	close(fd);
 }
@@ -146,8 +143,13 @@ static int open_below(const struct fr_site *site, int repository, int parent, co
 
 	if (parent < 0)
 		return parent;
-	return make ? fr_make_dir_at(parent, name, closed ? dir_mode(site) : 0700)
-		    : fr_open_dir_at(parent, name);
+	if (!make)
+		return fr_open_dir_at(parent, name);
+	/* In those that they share, users cannot remove each other's files. */
+	return fr_make_dir_at(parent, name,
+			      !closed || !site->open_modes ? 0700
+			      : fr_is_id(name)		   ? 0777
+							   : 01777);
 }
 
 static int open_shared(const struct fr_site *site, enum fr_dir dir, bool make)
@@ -256,13 +258,20 @@ void fr_site_anchor(struct fr_site *site)
 	}
 }
 
-void fr_site_bequeath(struct fr_site *site)
+static bool is_roots(int fd)
 {
-	for (int dir = FR_DIR_DUMPS; dir <= FR_DIR_WORKERS && geteuid() != 0; dir++) {
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == 0;
+}
+
+void fr_site_bequeath(const struct fr_site *site, bool wanted)
+{
+	for (int dir = FR_DIR_DUMPS; dir <= FR_DIR_WORKERS; dir++) {
 		int fd = anchor_of(site, (enum fr_dir)dir);
 
-		if (site->open_modes && fd >= 0 && fcntl(fd, F_SETFD, 0) == 0)
-			site->anchors[table][dir].is_inherited = true;
+		if (fd >= 0 && geteuid() != 0 && is_roots(fd))
+			fcntl(fd, F_SETFD, wanted ? 0 : FD_CLOEXEC);
 	}
 }
 
@@ -277,19 +286,19 @@ static bool is_named(int fd, const char *name)
 	       !strcmp(strrchr(target, '/') + 1, name);
 }
 
-void fr_site_adopt(struct fr_site *site)
+bool fr_site_adopt(struct fr_site *site)
 {
 	struct stat status;
 
 	if (geteuid() == 0 || access(site->identity.repository, W_OK) == 0 || errno != EACCES)
-		return;
+		return true;
 	for (int fd = ANCHORS_FROM; fd < ANCHORS_FROM + 2 * FR_DIRS; fd++)
 		for (int dir = FR_DIR_DUMPS; dir <= FR_DIR_WORKERS; dir++)
-			if (fstat(fd, &status) == 0 && S_ISDIR(status.st_mode) && !status.st_uid &&
+			if (is_roots(fd) && fstat(fd, &status) == 0 &&
 			    is_named(fd, dir == FR_DIR_DUMPS ? FR_DUMPS_DIR : FR_WORKERS_DIR))
 				site->anchors[table][dir] =
-					(struct fr_anchor){ fd, status.st_dev, status.st_ino,
-							    true };
+					(struct fr_anchor){ fd, status.st_dev, status.st_ino };
+	return fr_site_has_anchors(site);
 }
 
 int fr_site_make_repository(struct fr_site *site)
@@ -525,9 +534,16 @@ bool fr_site_isolate(const struct fr_site *site, bool keep_stderr)
 	unsigned from = 0, kept;
 	int filler;
 
-	if (__tsan_init || close_range(UINT_MAX, UINT_MAX, CLOSE_RANGE_UNSHARE) != 0)
+	while ((kept = next_kept(site, from, keep_stderr)) != UINT_MAX)
+		from = kept + 1;
+	/* ThreadSanitizer takes a descriptor's number to mean the same file in every thread. */
+	if (__tsan_init)
 		return false;
-	/* The flag each time: Valgrind answers that first call itself, and unshares nothing. */
+	/* The kernel does not copy what this closes. A copy would keep an epoll entry alive. */
+	if (close_range(from, UINT_MAX, CLOSE_RANGE_UNSHARE) != 0)
+		return false;
+	from = 0;
+	/* The flag each time: Valgrind may answer that first call itself, and unshare nothing. */
 	for (; (kept = next_kept(site, from, keep_stderr)) != UINT_MAX; from = kept + 1)
 		if (kept > from)
 			close_range(from, kept - 1, CLOSE_RANGE_UNSHARE);
@@ -542,7 +558,8 @@ bool fr_site_isolate(const struct fr_site *site, bool keep_stderr)
 
 bool fr_site_make_own_table(struct fr_site *site, bool keep_stderr)
 {
-	if (table == FR_HOST_TABLE && fr_site_isolate(site, keep_stderr)) {
+	if (table == FR_HOST_TABLE && !fr_seccomp_is_stricter() &&
+	    fr_site_isolate(site, keep_stderr)) {
 		memcpy(site->anchors[FR_OWN_TABLE], site->anchors[FR_HOST_TABLE],
 		       sizeof(*site->anchors));
 		atomic_store(&site->table_tid, gettid());

@@ -32,7 +32,6 @@ struct fr_anchor {
 	int fd;
 	dev_t device;
 	ino_t inode;
-	bool is_inherited; /* by the programs that the host execs, so it stays open */
 };
 
 enum fr_table {
@@ -73,10 +72,10 @@ void fr_site_anchor(struct fr_site *site);
 bool fr_site_has_anchors(const struct fr_site *site);
 
 /* For a program that is exec'd after root's privileges were dropped, and cannot enter the
- * repository: the first leaves it the workers' and the dumps' directories, and the second finds
- * them. */
-void fr_site_bequeath(struct fr_site *site);
-void fr_site_adopt(struct fr_site *site);
+ * repository. The first leaves it the workers' and the dumps' directories, or keeps them from it.
+ * The second finds them, and returns false if the repository stays closed to this process. */
+void fr_site_bequeath(const struct fr_site *site, bool wanted);
+bool fr_site_adopt(struct fr_site *site);
 
 /* Makes and opens only what all of a service's processes share, and sees that it can be written. */
 int fr_site_make_repository(struct fr_site *site);

@@ -20,6 +20,7 @@ core_sources += \
 	%D%/private_heap.c %D%/private_heap.h \
 	%D%/random.c %D%/random.h \
 	%D%/record.h \
+	%D%/sanitizer.c %D%/sanitizer.h \
 	%D%/say.c %D%/say.h \
 	%D%/seccomp.c %D%/seccomp.h \
 	%D%/signals.c %D%/signals.h \

@@ -1,6 +1,8 @@
 /* storage/memory.c - see memory.h. */
 #include "storage/memory.h"
 
+#include "storage/seccomp.h"
+
 #include <errno.h>
 #include <linux/futex.h>
 #include <string.h>
@@ -12,7 +14,7 @@ atomic_bool fr_pages_stay_unlocked;
 
 void *fr_pages_map(size_t size, int fd)
 {
-	bool unlock = atomic_load(&fr_pages_stay_unlocked);
+	bool unlock = atomic_load(&fr_pages_stay_unlocked) && !fr_seccomp_is_stricter();
 	/* A locked mapping is filled at once, so it is unlocked while it is still small. */
 	void *first = mmap(NULL, unlock ? 1 : size, PROT_READ | PROT_WRITE,
 			   fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);

@@ -2,6 +2,7 @@
 #include "storage/signals.h"
 
 #include "storage/memory.h"
+#include "storage/seccomp.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -44,8 +45,10 @@ void fr_signal_put_off(int signal, siginfo_t *info, ucontext_t *context, bool to
 
 	fr_signals_block(NULL);
 	sigaddset(&context->uc_sigmask, signal);
+	if (fr_seccomp_is_stricter())
+		tgkill(getpid(), gettid(), signal);
 	/* The kernel lets only the main thread pass on the details of another sender. */
-	if (!to_any_thread)
+	else if (!to_any_thread)
 		syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), signal, info);
 	else if (syscall(SYS_rt_sigqueueinfo, getpid(), signal, info) != 0)
 		kill(getpid(), signal);

@@ -19,8 +19,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Workers and restarts each have an arena. */
-#define ARENAS_WANTED 8
+/* Only a busy process has a large arena. */
+#define ARENAS_WANTED 1
 /* logind never cleans up after the users below this. */
 #define FIRST_HUMAN_UID 1000
 
@@ -63,13 +63,13 @@ static void check_arena_space(const struct fr_settings *settings)
 		return;
 	}
 	room = system.f_bavail * (uint64_t)system.f_bsize;
-	arenas = room / settings->numbers[FR_KEY_MEMORY];
+	arenas = room / 2 / settings->numbers[FR_KEY_MEMORY];
 	put_size(&amount, room);
 	say(arenas < ARENAS_WANTED
 		    ? "enlarge it (docker run --shm-size=256m), or set arena= or memory="
 		    : NULL,
-	    "%s has %.*s free: room for %ju arenas", path, (int)amount.size, amount.data,
-	    (uintmax_t)arenas);
+	    "%s has %.*s free: in half of that, room for %ju arenas at their largest", path,
+	    (int)amount.size, amount.data, (uintmax_t)arenas);
 	if (system.f_type != TMPFS_MAGIC)
 		say("set arena= to a directory on tmpfs",
 		    "%s is not tmpfs, so emitting threads will wait for page faults after each "

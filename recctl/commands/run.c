@@ -110,8 +110,9 @@ static int export_library(void)
 		prepend("LD_PRELOAD", library);
 	}
 	free(library);
-	/* A program that has defaults of its own for this hides the library's. */
+	/* A program that has defaults of its own for these hides the library's. */
 	prepend("ASAN_OPTIONS", FR_ASAN_OPTIONS);
+	prepend("TSAN_OPTIONS", FR_TSAN_OPTIONS);
 	/* The command is the first, even below another that is recorded. */
 	unsetenv(FR_FIRST_PID_VARIABLE);
 	return status;
@@ -125,11 +126,8 @@ static int run(const struct call *call)
 	if (status)
 		return status;
 	obstacle = fr_shared_obstacle(name);
-	if (obstacle) {
-		report(0, "%s cannot be recorded: %s", name, obstacle);
-		return hint(STATUS_FAILED,
-			    "link it with libflightrec and call frec_start() instead");
-	}
+	if (obstacle)
+		return report(STATUS_FAILED, "%s cannot be recorded: %s", name, obstacle);
 	status = export_library();
 	if (status)
 		return status;

@@ -33,12 +33,14 @@ static bool find_subject(struct script *script, struct subject *subject)
 
 	script_add(script,
 		   "SELECT pid, min(c.start_ns) AS since_ns, max(c.end_ns) AS until_ns, service,\n"
-		   "       CASE WHEN max(e.count) THEN 'crashed' ELSE coalesce(state, 'unknown')\n"
-		   "       END AS how\n"
+		   "       CASE WHEN max(e.count) THEN 'crashed'\n"
+		   "            WHEN state = 'unclean' AND parent_id IS NOT NULL THEN 'child'\n"
+		   "            ELSE coalesce(state, 'unknown') END AS how\n"
 		   "FROM recordings AS r JOIN chunks AS c ON recording_id = r.id\n"
 		   "LEFT JOIN chunk_events AS e ON chunk_id = c.id AND type = '" CRASH "'\n"
 		   "GROUP BY r.id\n"
-		   "ORDER BY how IN ('crashed', 'unclean') DESC, until_ns DESC LIMIT 1");
+		   "ORDER BY how IN ('crashed', 'unclean') DESC, how = 'child' DESC,\n"
+		   "         until_ns DESC LIMIT 1");
 	row = script_query(script);
 	if (!row)
 		return false;
@@ -168,6 +170,10 @@ static void tell_ending(struct script *script, struct subject *subject)
 		  "It left no crash record and did not stop: the cause is SIGKILL, the OOM killer, "
 		  "_exit, a signal such as SIGTERM that it does not handle, or the machine's "
 		  "end." },
+		{ "child", "ended without stopping its recording",
+		  "It is a forked child, and those often end so, by _exit or exec. If this one "
+		  "does "
+		  "not, it was killed." },
 		{ "stopped", "stopped in good order", "Nothing here has crashed or been killed." },
 		{ "live", "is still running", "Nothing here has crashed or been killed." },
 		{ "unknown", "has no crash in this file",
@@ -185,7 +191,7 @@ static void tell_ending(struct script *script, struct subject *subject)
 		put(&text, words[kind][2]);
 		say(script, &text);
 	}
-	if (kind == 1)
+	if (kind == 1 || kind == 2)
 		tell_memory(script, subject, &text);
 	fr_bytes_free(&text);
 }

@@ -2,6 +2,7 @@
 e2e_tests = %D%/test_faults.py %D%/test_kill.py %D%/test_storage.py %D%/test_repository.py \
 	%D%/test_events.py %D%/test_crash.py %D%/test_service.py %D%/test_process.py \
 	%D%/test_library.py %D%/test_sampling.py %D%/test_servers.py %D%/test_run.py \
+	%D%/test_budgets.py %D%/test_harm.py %D%/test_launchers.py \
 	%D%/test_walkthrough.py %D%/test_live_reading.py \
 	%D%/test_page.py %D%/test_exports.py %D%/test_page_faults.py %D%/test_statistics.py \
 	%D%/test_heap.py %D%/test_why.py %D%/test_views.py %D%/test_sql.py %D%/test_sql_views.py \

@@ -7,7 +7,8 @@ import re
 import subprocess
 import unittest
 
-from support import ENVIRONMENT, RECCTL, SANITIZER, Case, Verdict, eventually, with_namespaces
+from support import (ENVIRONMENT, RECCTL, SANITIZER, Case, Verdict, eventually, found_below,
+                     unsanitized, with_namespaces)
 
 KIB = 1024
 
@@ -198,12 +199,46 @@ class SmallDisks(Case):
         host.finish()
 
     def test_without_room_for_the_arena_anywhere_it_is_private_and_status_says_so(self):
-        host = self.with_small("4m", "dir={small}/rec,arena={small}")
+        host = self.with_small("64k", "dir={small}/rec,arena={small}")
         host("here", 100)
         status = self.status(host.pid)
         self.assertIn("recovery after a kill is off", status["arena"])
         self.assertIn("No space", status["warning"])
         self.assert_whole(self.dump(host.pid))
+
+    def test_arenas_leave_half_of_shared_memory_to_others(self):
+        host = self.with_small("8m", "dir={repo},arena={small}")
+        host("hook", "recorder.woken", "pause")
+        host("trigger")
+        host("await", "recorder.woken")
+        host("emit", 2, 300_000, "plain", 0)
+        room = os.statvfs(self.inside)
+        self.assertAlmostEqual(room.f_bavail / room.f_blocks, 0.5, delta=0.05)
+        host("release", "recorder.woken")
+        self.assert_accounted(self.dump(host.pid))
+
+    @unsanitized("its allocator is not safe across fork")
+    def test_arenas_that_fall_back_to_the_repository_stay_small(self):
+        host = self.with_small("1m", "dir={repo},arena={small},max-size=8MiB")
+        host("brood", 20, 1000, "_exit", 30_000)
+        self.assertLess(sum(path.stat().st_blocks * 512 for path in found_below(self.repo, "**")
+                            if path.is_file()), 8 << 20)
+        self.assert_whole(self.dump(f"/proc/{host.pid}/root{self.repo}"))
+
+    def test_history_bounds_all_runs_on_a_full_disk_and_what_it_drops_is_counted(self):
+        holder = self.with_small("64k", "dir={repo}/other")
+        self.fill()
+        enter = ["nsenter", "--mount", f"--target={holder.pid}", f"--wd={self.tmp}"]
+        for _ in range(10):
+            host = self.launch(prefix=enter)
+            host("start", f"dir={self.small}/rec,history=2MiB,chunk-size=256KiB")
+            host("emit", 1, 50_000, "plain", 200)
+            host.attempt("stop")
+            host.kill()
+        self.assertLess(sum(path.stat().st_size for shadow in self.shadows()
+                            for path in shadow.glob("0*")), 2.2 * (1 << 20))
+        verdict = Verdict(*[path for shadow in self.shadows() for path in shadow.glob("0*")])
+        self.assertEqual(set(verdict.fields("flightrec.Loss", "cause")), {"no space"})
 
     def test_by_default_the_buffers_are_on_no_disk(self):
         host = self.start()

@@ -102,9 +102,9 @@ class Retention(Case):
         self.assertEqual((verdict.lost, verdict.runs[1][-1][1]), (0, 400_000))
         eventually(lambda: self.size() < 1400 * KIB)
         host("release", "keeper.storing")
-        problem, *_ = eventually(
-            lambda: self.dump(host.pid).fields("flightrec.Problem", "message"))
-        self.assertRegex(problem, r"compression fell behind, so chunks \d+ to \d+ were removed")
+        loss, *_ = eventually(lambda: self.dump(host.pid).of("flightrec.Loss"))
+        self.assertEqual((loss["fields"]["cause"], loss["fields"]["type"]),
+                         ("no space", "test.Plain"))
 
     def test_a_crash_loop_stays_within_the_limit_and_keeps_the_first_and_latest_crash(self):
         pids = []

@@ -138,13 +138,17 @@ class Unnoticed(RunCase):
 
     def test_resetting_every_signal_is_harmless_and_a_foreign_one_still_kills(self):
         self.assertGreater(len(self.play("cpu=1ms", "default-signals").of(CPU)), 100)
-        self.run_with("cpu=1ms", SUBJECT, "default-signals", 5).finish(-signal.SIGPROF)
+        self.run_with("cpu=1ms,signal=PROF", SUBJECT, "default-signals", 5).finish(-signal.SIGPROF)
 
     def test_waiting_for_every_signal_gives_none_of_ours(self):
         self.run_with("cpu=1ms", SUBJECT, "wait-for-all").finish()
 
-    def test_a_thread_that_blocks_the_signal_is_listed(self):
+    def test_a_thread_that_blocks_every_signal_is_sampled(self):
         program = self.run_with("cpu=1ms", SUBJECT, "blocked").expect("ready")
+        eventually(lambda: within(self.dump(program.pid).of(CPU), "work_blocked"))
+
+    def test_a_thread_that_blocks_the_signal_past_the_hooks_is_listed(self):
+        program = self.run_with("cpu=1ms", SUBJECT, "blocked", 1).expect("ready")
         self.await_recording(program.pid)
         line = eventually(lambda: self.status(program.pid).get("unsampled"))
         program.finish()

@@ -149,19 +149,23 @@ class Servers(RunCase):
             self.recctl("dump", self.repo, "-o", "-", program=self.public_build(), status=1,
                         **{**as_nobody, "user": NOBODY - 1})
 
-    @needs("nginx", "wrk")
-    def test_nginx_and_its_two_workers_record_after_dropping_privileges(self):
-        page = "flightrec " * 5000
-        (self.tmp / "index.html").write_text(page)
+    def nginx(self, settings):
         temporary = "".join(f"{kind}_temp_path tmp;"
                             for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
         (self.tmp / "nginx.conf").write_text(f"""worker_processes 2; pid pid; events {{}}
             http {{ access_log off; gzip on; {temporary}
                     server {{ listen 127.0.0.1:{self.port} reuseport; root {self.tmp}; }} }}""")
-        self.run_with(EVERYTHING, shutil.which("nginx", path=PATH), "-p", self.tmp, "-c",
+        self.run_with(settings, shutil.which("nginx", path=PATH), "-p", self.tmp, "-c",
                       "nginx.conf", "-e", self.tmp / "errors").finish()
         master = self.own_daemon(self.tmp / "pid")
         self.await_port()
+        return master
+
+    @needs("nginx", "wrk")
+    def test_nginx_and_its_two_workers_record_after_dropping_privileges(self):
+        page = "flightrec " * 5000
+        (self.tmp / "index.html").write_text(page)
+        master = self.nginx(EVERYTHING)
         address = f"http://127.0.0.1:{self.port}/"
         self.assertNotRegex(output("wrk", "-t1", "-c32", "-d1s", "-H", "Accept-Encoding: gzip",
                                    address), "Non-2xx|errors")
@@ -180,6 +184,16 @@ class Servers(RunCase):
         eventually(lambda: has_ended(master))
         self.assertEqual((self.tmp / "errors").read_text(), "")
         self.assertEqual(set(self.states()), {"stopped"})
+
+    @needs("nginx")
+    def test_nginx_is_still_recorded_after_a_binary_upgrade(self):
+        old = self.nginx("")
+        os.kill(old, signal.SIGUSR2)
+        eventually((self.tmp / "pid.oldbin").exists)
+        new = self.own_daemon(self.tmp / "pid")
+        self.assertNotEqual(new, old)
+        self.await_recording(new)
+        self.assertIn(str(self.repo), self.recctl("status", new).stdout)
 
     @needs("memcached")
     def test_memcached_records_its_threads_after_dropping_privileges(self):

@@ -147,6 +147,43 @@ static void fault_after_plain_signal(void)
 	write_wildly();
 }
 
+static atomic_bool fault_is_due;
+static _Atomic pid_t late_faulter;
+
+static void *fault_when_due(void *unused)
+{
+	while (!atomic_load(&fault_is_due))
+		nap_us(500);
+	atomic_store(&late_faulter, gettid());
+	write_wildly();
+	return unused;
+}
+
+/* Returns once that thread sleeps, which it can only do in the handler. */
+static void let_it_fault(void)
+{
+	char path[64], line[256] = "";
+
+	atomic_store(&fault_is_due, true);
+	while (!atomic_load(&late_faulter))
+		nap_us(500);
+	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", atomic_load(&late_faulter));
+	while (!strstr(line, ") S ")) {
+		FILE *file = fopen(path, "re");
+
+		if (!file || !fgets(line, sizeof(line), file) || fclose(file))
+			_exit(99);
+	}
+}
+
+/* fault-at HOOK: on a thread of its own. */
+static long fault_at(char **words)
+{
+	pthread_detach(spawn(fault_when_due, NULL));
+	hook_call(words[0], let_it_fault);
+	return 0;
+}
+
 /* crash HOW */
 static long crash(char **words)
 {
@@ -245,6 +282,7 @@ static long disposition(char **words)
 
 const struct command fatal_commands[] = {
 	{ "crash", crash },
+	{ "fault-at", fault_at },
 	{ "handler", install },
 	{ "touch-guarded", touch_guarded },
 	{ "disposition", disposition },

@@ -82,6 +82,32 @@ static long children(char **words)
 	return status;
 }
 
+/* brood COUNT EVENTS ENDING [PAUSE]: all at once. Each ends by exit, _exit or exec, and rests so
+ * many microseconds after each hundred events. */
+static long brood(char **words)
+{
+	long status = 0, pause = number(words[3]);
+
+	for (long i = number(words[0]); i > 0; i--) {
+		unsigned lane;
+
+		if (fork() != 0)
+			continue;
+		lane = lane_open();
+		for (long k = number(words[1]); k > 0; k--) {
+			lane_emit(lane, LOAD_PLAIN);
+			if (pause && k % 100 == 0)
+				nap_us(pause);
+		}
+		if (is(words[2], "exec"))
+			execl("/bin/true", "true", NULL);
+		(is(words[2], "exit") ? exit : _exit)(0);
+	}
+	for (long i = number(words[0]); i > 0; i--)
+		status |= reap(-1);
+	return status;
+}
+
 static unsigned signalled_lane;
 
 static void emit_in_handler(int signal)
@@ -226,6 +252,7 @@ static long register_exit_handler(char **words)
 const struct command process_commands[] = {
 	{ "fork", fork_child },
 	{ "children", children },
+	{ "brood", brood },
 	{ "odd-child", odd_child },
 	{ "reopen", reopen },
 	{ "open-and-close", open_and_close },

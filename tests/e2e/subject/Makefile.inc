@@ -2,8 +2,8 @@
 subject_flags = -pthread -O2 -fomit-frame-pointer $(WARNINGS)
 
 check_PROGRAMS += %D%/subject %D%/thrower
-%C%_subject_SOURCES = %D%/heap.c %D%/locks.c %D%/main.c %D%/process.c %D%/signals.c %D%/subject.h \
-	%D%/timers.c
+%C%_subject_SOURCES = %D%/habits.c %D%/heap.c %D%/locks.c %D%/main.c %D%/process.c \
+	%D%/signals.c %D%/subject.h %D%/timers.c
 %C%_subject_CFLAGS = -std=gnu11 $(subject_flags)
 
 %C%_thrower_SOURCES = %D%/thrower.cc

@@ -63,8 +63,8 @@ void meet(const char *line)
 
 int main(int argc, char **argv)
 {
-	static const struct scene *const tables[] = { heap_scenes, lock_scenes, process_scenes,
-						      signal_scenes, timer_scenes };
+	static const struct scene *const tables[] = { habit_scenes,   heap_scenes,   lock_scenes,
+						      process_scenes, signal_scenes, timer_scenes };
 	long numbers[4] = { 0 };
 
 	REQUIRE(argc > 1);

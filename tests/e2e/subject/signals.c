@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <ucontext.h>
 
@@ -55,10 +56,10 @@ static void default_signals(const long *numbers)
 {
 	for (int number = 1; number < NSIG; number++)
 		signal(number, SIG_DFL);
-	sysv_signal(SIGURG, SIG_DFL);
+	sysv_signal(SIGPROF, SIG_DFL);
 	burn(200 * MS);
 	for (long i = 0; i < numbers[0]; i++)
-		raise(SIGURG);
+		raise(SIGPROF);
 }
 
 static void block_all(sigset_t *all)
@@ -67,21 +68,23 @@ static void block_all(sigset_t *all)
 	pthread_sigmask(SIG_BLOCK, all, NULL);
 }
 
-static void *work_blocked(void *unused)
+static void *work_blocked(void *past_the_hooks)
 {
 	sigset_t all;
 
 	block_all(&all);
+	if (past_the_hooks)
+		syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, sizeof(uint64_t));
 	pthread_setname_np(pthread_self(), "deaf");
 	for (;; nap(10 * MS))
 		burn(5 * MS);
-	return unused;
+	return NULL;
 }
 
+/* blocked PAST-THE-HOOKS */
 static void blocked(const long *numbers)
 {
-	(void)numbers;
-	spawn(work_blocked, NULL);
+	spawn(work_blocked, (void *)numbers[0]);
 	meet("ready");
 }
 

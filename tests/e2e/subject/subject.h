@@ -27,8 +27,8 @@ struct scene {
 	void (*play)(const long *numbers);
 };
 
-extern const struct scene heap_scenes[], lock_scenes[], process_scenes[], signal_scenes[],
-	timer_scenes[];
+extern const struct scene habit_scenes[], heap_scenes[], lock_scenes[], process_scenes[],
+	signal_scenes[], timer_scenes[];
 extern char **arguments;
 
 _Noreturn void fail(const char *condition, int line);
