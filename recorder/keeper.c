@@ -108,14 +108,18 @@ static void apply_retention(struct fr_keeper *keeper)
 		.removed = note_removal,
 		.context = keeper,
 	};
+	uint64_t chunk_size =
+		fr_retention_chunk_size(run.chunk_size, run.max_size, keeper->retention.live);
 
-	rate_writing(keeper, written,
-		     fr_retention_chunk_size(run.chunk_size, run.max_size, keeper->retention.live));
+	rate_writing(keeper, written, chunk_size);
 	run.busy = keeper->busy && !run.ending && !disk_error(keeper);
 	/* A backlog shrinks as it is compressed, and must not push all the history out first. */
 	if (!disk_error(keeper))
 		run.unstored = FR_MIN(backlog(keeper), run.max_size / 4 * 3) +
 			       atomic_load(&spool->open_size);
+	/* While a chunk is compressed, it is there twice. */
+	if (run.busy)
+		run.unstored += chunk_size / 2;
 	grant = fr_retention_apply(&keeper->retention, &run);
 	if (!disk_error(keeper))
 		atomic_store(&keeper->sharers, keeper->retention.live);

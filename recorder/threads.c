@@ -7,7 +7,9 @@
 #include "storage/signals.h"
 #include "storage/thread.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <gnu/lib-names.h>
 #include <link.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -38,8 +40,12 @@ void fr_threads_prepare(void)
 {
 	const char *options = getenv("TSAN_OPTIONS");
 
-	children_may_start = !fr_is_half_watched() || (options && strstr(options, FR_TSAN_OPTIONS));
+	children_may_start = !fr_host_has_tsan() || (options && strstr(options, FR_TSAN_OPTIONS));
 	dl_iterate_phdr(add_thread_data, NULL);
+	/* Past the sanitizer, which then does not know of our threads. */
+	if (fr_host_has_lsan())
+		fr_pthread_create =
+			dlsym(dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD), "pthread_create");
 }
 
 int fr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
@@ -68,6 +74,8 @@ void fr_thread_begin(const char *name)
 {
 	fr_mute();
 	fr_sanitizer_overlook(true);
+	if (fr_host_has_lsan())
+		__lsan_disable();
 	fr_shared_own_work = true;
 	prctl(PR_SET_NAME, name);
 	atomic_fetch_add(&census, CHANGE + 1);

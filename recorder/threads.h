@@ -9,7 +9,7 @@
 #include <pthread.h>
 #include <stdint.h>
 
-/* pthread_create() itself, past the preload library's hook. Changed only at load. */
+/* pthread_create() itself, past the preload library's hook. Changed only before the first start. */
 extern __typeof__(pthread_create) *fr_pthread_create;
 
 /* Once, before the first start. Takes the loader's lock. */

@@ -7,7 +7,7 @@ extern void AnnotateIgnoreWritesEnd(const char *file, int line) __attribute__((w
 
 void fr_sanitizer_overlook(bool on)
 {
-	if (fr_is_half_watched() && AnnotateIgnoreWritesBegin)
+	if (fr_host_has_tsan() && AnnotateIgnoreWritesBegin)
 		(on ? AnnotateIgnoreWritesBegin : AnnotateIgnoreWritesEnd)(NULL, 0);
 }
 

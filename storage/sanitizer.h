@@ -1,5 +1,6 @@
-/* storage/sanitizer.h - for a host that is built with ThreadSanitizer. That sees our calls of the C
- * library, but not the atomics that order them, and would report races where there are none.
+/* storage/sanitizer.h - for a host that is built with a sanitizer, while this library is not.
+ * ThreadSanitizer sees our calls of the C library but not the atomics that order them, and
+ * LeakSanitizer misses our threads in a forked child. Both would report what is not there.
  *
  * Threads: any.
  * Signals: safe.
@@ -18,19 +19,27 @@
 #define FR_HAS_FEATURE(name) 0
 #endif
 
-extern void __tsan_init(void) __attribute__((weak));
-
-/* False also if this library is built with it, and is to be watched. */
-static inline bool fr_is_half_watched(void)
-{
-#if defined(__SANITIZE_THREAD__) || FR_HAS_FEATURE(thread_sanitizer)
-	return false;
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__) || \
+	FR_HAS_FEATURE(thread_sanitizer) || FR_HAS_FEATURE(address_sanitizer)
+#define FR_IS_SANITIZED true
 #else
-	return __tsan_init;
+#define FR_IS_SANITIZED false
 #endif
+
+extern void __tsan_init(void) __attribute__((weak));
+extern void __lsan_disable(void) __attribute__((weak));
+
+static inline bool fr_host_has_tsan(void)
+{
+	return !FR_IS_SANITIZED && __tsan_init;
 }
 
-/* Whether it is to overlook the calling thread's accesses. Calls nest. */
+static inline bool fr_host_has_lsan(void)
+{
+	return !FR_IS_SANITIZED && __lsan_disable;
+}
+
+/* Whether ThreadSanitizer is to overlook the calling thread's accesses. Calls nest. */
 void fr_sanitizer_overlook(bool on);
 
 void fr_copy_overlooked(void *to, const void *from, size_t size);
@@ -38,7 +47,7 @@ void fr_copy_overlooked(void *to, const void *from, size_t size);
 /* memcpy(), into memory that other threads of the host have used or will use. */
 FR_INLINE void *fr_copy_shared(void *to, const void *from, size_t size)
 {
-	if (FR_UNLIKELY(fr_is_half_watched()))
+	if (FR_UNLIKELY(fr_host_has_tsan()))
 		fr_copy_overlooked(to, from, size);
 	else
 		memcpy(to, from, size);

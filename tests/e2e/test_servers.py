@@ -54,7 +54,7 @@ class Servers(RunCase):
 
         def end():
             if not has_ended(pid):
-                os.killpg(pid, signal.SIGKILL)
+                os.killpg(os.getpgid(pid), signal.SIGKILL)
         self.addCleanup(end)
         return pid
 
@@ -111,7 +111,8 @@ class Servers(RunCase):
         self.assert_whole_stacks(verdict)
         saving = {event["tid"] for event in within(verdict.of(CPU), "rdbSaveRio")}
         self.assertTrue(saving and pid not in saving)
-        self.assertEqual({event["tid"] for event in within(verdict.of(CPU), "setCommand")}, {pid})
+        self.assertEqual({event["tid"] for event in within(verdict.of(CPU), "debugCommand")},
+                         {pid})
         self.assertEqual((set(self.states()), self.shadows()), ({"stopped"}, []))
 
     @needs("redis-server")
@@ -203,7 +204,7 @@ class Servers(RunCase):
         for connection in range(4):
             with socket.create_connection(("127.0.0.1", self.port)) as client, \
                     client.makefile("rb") as answers:
-                for batch in range(40):
+                for batch in range(80):
                     key = f"key{connection}-{batch}"
                     client.sendall(f"set {key} 0 0 1 noreply\r\n0\r\n".encode() +
                                    f"incr {key} 1 noreply\r\n".encode() * 2000 +

@@ -86,7 +86,8 @@ static long children(char **words)
  * many microseconds after each hundred events. */
 static long brood(char **words)
 {
-	long status = 0, pause = number(words[3]);
+	long pause = number(words[3]);
+	int status, worst = 0;
 
 	for (long i = number(words[0]); i > 0; i--) {
 		unsigned lane;
@@ -103,9 +104,9 @@ static long brood(char **words)
 			execl("/bin/true", "true", NULL);
 		(is(words[2], "exit") ? exit : _exit)(0);
 	}
-	for (long i = number(words[0]); i > 0; i--)
-		status |= reap(-1);
-	return status;
+	while (wait(&status) > 0)
+		worst |= status;
+	return worst;
 }
 
 static unsigned signalled_lane;
