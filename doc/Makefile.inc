@@ -12,7 +12,7 @@ noinst_PROGRAMS += %D%/examples/outlier
 %C%_examples_outlier_LDADD = libflightrec.la
 
 # Installed as they lie here, so that their links to each other work.
-nobase_dist_doc_DATA = README.md %D%/api.md %D%/architecture.md %D%/compatibility.md \
+nobase_dist_doc_DATA = README.md CHANGELOG.md %D%/api.md %D%/architecture.md %D%/compatibility.md \
 	%D%/deployment.md %D%/events.md %D%/exports.md %D%/fleet.md \
 	%D%/formats.md %D%/getting-started.md \
 	%D%/hosting.md %D%/index.md %D%/installing.md %D%/performance.md %D%/profiling.md \

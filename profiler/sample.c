@@ -3,7 +3,7 @@
 
 #include "checkpoint/handover.h"
 #include "checkpoint/registry.h"
-#include "storage/error.h"
+#include "storage/text.h"
 
 #include <string.h>
 

@@ -4,7 +4,6 @@
 #include "repository/salvage.h"
 #include "storage/child_slots.h"
 #include "storage/epoch.h"
-#include "storage/error.h"
 #include "storage/hook.h"
 #include "storage/say.h"
 #include "storage/sparse.h"

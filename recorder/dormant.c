@@ -200,6 +200,9 @@ static void after_handing_over(void)
 		atomic_store(&recorder->has_events, true);
 		if (needs_thread(recorder))
 			fr_service_set_alarm();
+		/* Page faults are noted only by a recording of its own. */
+		if (fr_knob(FR_KNOB_FAULTS))
+			wake_at_once();
 		fr_service_leave(state);
 	}
 	errno = saved;

@@ -119,7 +119,7 @@ static void apply_retention(struct fr_keeper *keeper)
 			       atomic_load(&spool->open_size);
 	/* While a chunk is compressed, it is there twice. */
 	if (run.busy)
-		run.unstored += chunk_size / 2;
+		run.unstored += chunk_size;
 	grant = fr_retention_apply(&keeper->retention, &run);
 	if (!disk_error(keeper))
 		atomic_store(&keeper->sharers, keeper->retention.live);

@@ -5,8 +5,7 @@
  *	                                  -> EXITING -> EXITED
  *	                                  -> CRASHING
  *
- * lifecycle.c has the whole table. An event that has no entry for the present state changes
- *nothing.
+ * lifecycle.c has the whole table. An event with no entry for the present state changes nothing.
  *
  * Threads: any. The state is one sequentially consistent word.
  * Signals: safe, and errno is kept.

@@ -367,9 +367,10 @@ static void make_room(struct fr_retention *retention, const struct fr_retention_
 static uint64_t grant(const struct fr_retention *retention, const struct fr_retention_run *run)
 {
 	uint64_t used = retention->bytes + retention->open_bytes + run->unstored;
-	uint64_t room = FR_MIN(minus(run->max_size + run->max_size / 32, used), run->max_size / 4);
+	uint64_t most = run->max_size + (run->busy ? 0 : run->max_size / 32);
+	uint64_t room = FR_MIN(minus(most, used), run->max_size / 4);
 
-	return FR_MAX(room / retention->live, chunk_size_of(retention, run) / 2);
+	return FR_MAX(room / retention->live, chunk_size_of(retention, run) / 4);
 }
 
 uint64_t fr_retention_apply(struct fr_retention *retention, const struct fr_retention_run *run)

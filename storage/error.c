@@ -5,6 +5,8 @@
  */
 #include "storage/error.h"
 
+#include "storage/text.h"
+
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -86,13 +88,6 @@ int fr_fail_errno(int err, const char *format, ...)
 	set_sentence(fr_errno_text(err), format, arguments);
 	va_end(arguments);
 	return err;
-}
-
-const char *fr_errno_text(int err)
-{
-	const char *text = strerrordesc_np(-err);
-
-	return text ? text : "Unknown error";
 }
 
 const char *frec_error(void)

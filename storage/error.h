@@ -15,7 +15,4 @@
 int fr_fail(int err, const char *format, ...) __attribute__((format(printf, 2, 3)));
 int fr_fail_errno(int err, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Of a negative errno. Unlike strerror(), it reads no locale and no environment, and is safe. */
-const char *fr_errno_text(int err);
-
 #endif

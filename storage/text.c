@@ -62,3 +62,10 @@ size_t fr_text_encode(char *out, uint32_t character)
 	out[0] = (char)(leads[size] | c);
 	return size;
 }
+
+const char *fr_errno_text(int err)
+{
+	const char *text = strerrordesc_np(-err);
+
+	return text ? text : "Unknown error";
+}

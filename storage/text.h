@@ -29,6 +29,9 @@ size_t fr_text_boundary(const char *string, size_t limit);
 /* Writes up to 4 bytes of UTF-8, and returns how many. Half of a UTF-16 pair becomes U+FFFD. */
 size_t fr_text_encode(char *out, uint32_t character);
 
+/* Of a negative errno. Unlike strerror(), it reads no locale and no environment. */
+const char *fr_errno_text(int err);
+
 /* Not tolower(), which follows the host's locale. */
 static inline int fr_fold(char letter)
 {

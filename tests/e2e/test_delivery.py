@@ -103,6 +103,7 @@ class Finding(DeliveryCase):
         host("drop", NOBODY)
         host("here", 1)
         host("worker", "busy")
+        self.status(worker)
         said = self.once(self.repo, "--profiles", "out/", "--types", "cpu=1ms", "--duration",
                          "200ms", prefix=as_the_unit())
         self.assertRegex(said, f"Wrote out/cpu_.*_{worker}_")

@@ -113,6 +113,7 @@ class Installed(InstalledCase):
             return {line.split()[-1].split("@")[0] for line in lines}
 
         theirs = {"free_sized", "free_aligned_sized"}  # Of C23, which an older glibc lacks.
+        theirs |= {"__asan_default_options", "__tsan_default_options"}
         for name in "libc.so.6", "libstdc++.so.6":
             theirs |= exported(output(*CXX, f"-print-file-name={name}").strip())
         ours = exported(self.library.with_name("libflightrec-preload.so"))
@@ -159,11 +160,12 @@ class Objects(unittest.TestCase):
         sigdelset sigfillset sigismember stat stpcpy strchr strcmp strcspn strerrordesc_np strlen
         strncmp strnlen strrchr strspn strstr swapcontext syscall tgkill uname unlinkat write
         _GLOBAL_OFFSET_TABLE_ __stack_chk_fail __stack_chk_guard __tsan_init __udivti3
-        __divti3""".split()
+        __divti3 fstatfs kill mremap munlock strtol
+        AnnotateIgnoreWritesBegin AnnotateIgnoreWritesEnd""".split()
     # Their objects also hold code that only runs at the start.
     AT_START = {"thread": "pthread_key_create pthread_key_delete sysconf",
                 "threads": "pthread_attr_destroy pthread_attr_init pthread_attr_setstacksize"
-                           " pthread_create"}
+                           " pthread_create __lsan_disable dl_iterate_phdr dlopen getenv"}
 
     def test_emit_and_the_crash_path_use_no_malloc_stdio_or_lock(self):
         defined, needed = {}, {}

@@ -199,6 +199,7 @@ class Recording(Paging):
         self.settle_for_fork(worker)
         parent, self.pid = self.pid, int(worker("fork"))
         worker("emit")
+        self.status(self.pid)
         self.map(other)
         worker("touch")
         self.assert_each_page_once(0, f"file = '{other}'")

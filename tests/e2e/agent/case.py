@@ -37,7 +37,10 @@ class Agent(Process):
             if ended and len(found) < times:
                 raise AssertionError(f"the agent ended without {pattern!r}: {self.said()}")
             return len(found) >= times and found
-        return eventually(has_said, repr(pattern))
+        try:
+            return eventually(has_said, repr(pattern))
+        except AssertionError as error:
+            raise AssertionError(f"{error}; the agent said: {self.said()}") from None
 
     def jobs(self):
         children = pathlib.Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text()

@@ -109,7 +109,7 @@ class Make(ArchiveCase):
         host("trigger", "on purpose")
         eventually(lambda: found_below(self.tmp, "ended/dumps/trigger-*.jfr"))
         host("fork")
-        host("here", 10)
+        host("here", 200)  # More than its parent takes.
         host("exit", 0)
         host("dump", self.tmp / "saved.jfr")
         host.finish()
