@@ -32,10 +32,16 @@ inline reset(tally) {
 #define OWNED 2
 #define FULL 3
 #define STOLEN 4
+#define ABSENT 5
+#define UNUSED 6 /* its word is still zero */
+
+#define HOLDS_EVENTS(b) (buffers[b].state >= OWNED && buffers[b].state <= STOLEN)
+#define TOUCH(b) assert(!buffers[b].bare) /* [reserved], see growth.pml */
 
 typedef Buffer {
 	unsigned state : 3;
 	bit claimed;
+	bit bare; /* it has no memory */
 	unsigned ticket : 3; /* the event that it was acquired for */
 	unsigned written : 2;
 	unsigned generation : 3;
@@ -116,6 +122,7 @@ byte doubled;	/* how many are counted as lost and still in a stolen buffer */
 
 /* Adds a buffer's events from its tally up to a position to a set: drain/transcode.c. */
 inline transcode(b, limit, set) {
+	TOUCH(b);
 	start = POSITION(buffers[b].drained);
 	assert(start <= limit);
 	EACH(slot, CAPACITY)

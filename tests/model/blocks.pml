@@ -1,12 +1,14 @@
 /* tests/model/blocks.pml - the splitting and merging of buffers in storage/buffer.c, for Spin.
  *
  * One block is either a large buffer or four small ones. Two emitters take, steal, split and
- * retire buffers, for ever, while the drain searches the table, frees and merges. Each access to a
- * word is one step. What the buffers hold is left to recorder.pml. It must be that
+ * retire buffers, for ever, while the drain searches the table, frees and merges. The drain also
+ * gives the block's memory back, and an emitter reserves it again. Each access to a word is one
+ * step. What the buffers hold is left to recorder.pml. It must be that
  *
  *	[alone]		no unit is in two buffers that are in use
  *	[found]		a search meets each buffer that was in use before it began, and still is
  *	[none lost]	whenever all are at rest, each unit is in exactly one buffer
+ *	[reserved]	no unit is in use while the block has no memory
  */
 
 #define UNITS 4
@@ -17,14 +19,17 @@
 #define TAKEN 2
 #define OWNED 3
 #define FULL 4
+#define ABSENT 5
 #define LARGE 8
 #define CLAIMED 16
 
 #define STATE(word) ((word) & 7)
+#define IN_USE(word) (STATE(word) == OWNED || STATE(word) == FULL)
 #define SPAN(word) ((word) & LARGE -> UNITS : 1)
 #define MASK(unit, word) (((1 << SPAN(word)) - 1) << (unit))
 
 byte words[UNITS];
+bit bare; /* the block has no memory */
 
 /* What the properties are measured against; the protocol does not read these. */
 byte in_use; /* units */
@@ -65,6 +70,25 @@ inline split() {
 	size = 0
 }
 
+inline grow() {
+	atomic { words[0] == (ABSENT | LARGE) -> words[0] = TAKEN | LARGE; busy++ };
+	bare = 0;
+	atomic { words[0] = FREE | LARGE; rest() }
+}
+
+#ifdef BREAK_ONLY_WHOLE_GOES
+#define MAY_GO(word) (STATE(word) == FREE)
+#else
+#define MAY_GO(word) ((word) == (FREE | LARGE))
+#endif
+
+/* fr_buffers_shrink() */
+inline shrink() {
+	atomic { MAY_GO(words[0]) -> words[0] = TAKEN | LARGE; busy++ };
+	atomic { bare = 1; assert(!in_use) }; /* [reserved] */
+	atomic { words[0] = ABSENT | LARGE; rest() }
+}
+
 /* fr_buffer_acquire() and fr_buffer_retire(). A search may come upon any word. */
 active [EMITTERS] proctype emitter()
 {
@@ -89,11 +113,13 @@ active [EMITTERS] proctype emitter()
 	   atomic {
 		words[unit] = OWNED | size;
 		assert(!(in_use & MASK(unit, size))); /* [alone] */
+		assert(!bare); /* [reserved] */
 		in_use = in_use | MASK(unit, size);
 		rest()
 	   };
 	   atomic { words[unit] = words[unit] + FULL - OWNED; unit = 0; size = 0 };
 next:	   skip
+	:: grow()
 	od
 }
 
@@ -145,7 +171,7 @@ active proctype drain()
 	do
 	:: d_step {
 		for (each : 0 .. UNITS - 1) {
-			due = due | (STATE(words[each]) >= OWNED -> 1 << each : 0)
+			due = due | (IN_USE(words[each]) -> 1 << each : 0)
 		};
 		skip
 	   };
@@ -168,5 +194,6 @@ active proctype drain()
 	   fi;
 	   atomic { unit = 0; rest() };
 next:	   skip
+	:: shrink()
 	od
 }

@@ -270,6 +270,10 @@ idle:		YIELD;
 		:: !old && epoch < FIRST_GENERATION + SHIFTS ->
 			old = epoch; epoch++; barrier(); goto idle
 		:: old -> recycle(); goto idle
+#ifdef GROWTH
+		:: true -> grow(i); goto idle
+		:: true -> shrink(i); goto idle
+#endif
 		:: !must_seal -> stop_emitters()
 		:: true
 		fi;

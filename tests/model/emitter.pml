@@ -87,6 +87,7 @@ inline steal() {
 #else
 	buffers[mine].state = STOLEN;
 #endif
+	TOUCH(mine);
 #ifdef BREAK_STEAL_TALLY
 	lost = buffers[mine].written;
 #else
@@ -103,6 +104,12 @@ inline steal() {
 
 /* fr_buffer_acquire(). Nobody reads a buffer that is TAKEN, so that state takes no time. */
 inline acquire() {
+#ifdef GROWTH
+	do
+	:: true -> grow(mine)
+	:: break
+	od;
+#endif
 	YIELD;
 	select(mine : 0 .. BUFFERS - 1);
 	if
@@ -116,6 +123,7 @@ inline acquire() {
 		goto leave
 	fi;
 	ticket = event;
+	TOUCH(mine);
 	wipe(mine);
 	buffers[mine].generation = generation;
 	buffers[mine].ticket = ticket;
@@ -147,6 +155,7 @@ proctype emitter(byte me; byte event; byte last)
 			:: true -> retire(); acquire()
 			fi;
 			YIELD;
+			TOUCH(mine);
 #ifdef BREAK_WRITE_THEN_COMMIT
 			commit_event();
 			YIELD;

@@ -22,6 +22,8 @@
  * emitter's mark, whose store is held back until the thread's next store or the recorder's barrier.
  * A signal handler's lane is just another emitter. A loop around a compare-and-swap is one step.
  *
+ * With GROWTH the arena also grows and shrinks: see growth.pml.
+ *
  * Each BREAK_ switch takes one part of the protocol out, and the run script expects a failure.
  */
 
@@ -49,6 +51,9 @@ chan turns = [0] of { byte };
 #define KILL_POINT d_step { salvage() }
 
 #include "arena.pml"
+#ifdef GROWTH
+#include "growth.pml"
+#endif
 #include "salvage.pml"
 #include "emitter.pml"
 #include "drain.pml"
@@ -57,6 +62,9 @@ init
 {
 	atomic {
 		losses[NAMED].state = CLOSED;
+#ifdef GROWTH
+		d_step { format_blocks() };
+#endif
 		run recorder(RECORDER);
 		run emitter(0, 1, FIRST);
 		run emitter(1, FIRST + 1, FIRST + SECOND)

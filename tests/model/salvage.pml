@@ -18,7 +18,7 @@ inline take_chunks() {
 inline take_tail() {
 	EACH(each, BUFFERS)
 		if
-		:: buffers[each].state >= OWNED -> transcode(each, buffers[each].written, recorded)
+		:: HOLDS_EVENTS(each) -> transcode(each, buffers[each].written, recorded)
 		:: else
 		fi
 	DONE;
@@ -28,6 +28,9 @@ inline take_tail() {
 }
 
 inline salvage() {
+#ifdef GROWTH
+	check_words();
+#endif
 	take_chunks();
 	if
 	:: !stopped -> take_tail()
