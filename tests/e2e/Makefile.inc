@@ -7,7 +7,8 @@ e2e_tests = %D%/test_faults.py %D%/test_kill.py %D%/test_storage.py %D%/test_rep
 	%D%/test_heap.py %D%/test_why.py %D%/test_views.py %D%/test_sql.py %D%/test_sql_views.py \
 	%D%/test_reading.py %D%/test_writers.py %D%/test_stacks.py %D%/test_later_symbols.py \
 	%D%/test_scrub.py %D%/test_agent.py %D%/test_delivery.py %D%/test_manual.py \
-	%D%/test_examples.py %D%/test_compatibility.py %D%/test_layout.py
+	%D%/test_examples.py %D%/test_compatibility.py %D%/test_layout.py \
+	%D%/test_postgres.py
 TESTS += $(e2e_tests)
 EXTRA_DIST += $(e2e_tests) %D%/installed.py %D%/running.py %D%/soak.py %D%/support.py \
 	%D%/judge/Judge.java %D%/stacks/loader.c
