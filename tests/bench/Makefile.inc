@@ -15,7 +15,18 @@ CLEANFILES += %D%/requests
 %C%_requests_CFLAGS = $(%C%_bench_CFLAGS)
 %C%_requests_LDFLAGS = $(%C%_bench_LDFLAGS)
 %C%_requests_LDADD = libflightrec.la -lm
-EXTRA_DIST += %D%/fleet.py %D%/page.py %D%/profilers.py %D%/reading.py %D%/system.py
+
+# One program twice: linked, and with no trace of flightrec.
+EXTRA_PROGRAMS += %D%/forker %D%/bare-forker
+CLEANFILES += %D%/forker %D%/bare-forker
+%C%_forker_CFLAGS = $(%C%_bench_CFLAGS)
+%C%_forker_LDFLAGS = $(%C%_bench_LDFLAGS)
+%C%_forker_LDADD = libflightrec.la
+%C%_bare_forker_SOURCES = %D%/forker.c
+%C%_bare_forker_CFLAGS = $(%C%_bench_CFLAGS) -DFREC_DISABLE
+
+EXTRA_DIST += %D%/fleet.py %D%/footprint.py %D%/page.py %D%/profilers.py %D%/reading.py \
+	%D%/system.py
 
 # compare.py builds the peers' subjects itself, where they are installed.
 EXTRA_PROGRAMS += %D%/peers/subject
@@ -30,7 +41,7 @@ EXTRA_DIST += %D%/peers/Subject.java %D%/peers/compare.py %D%/peers/lttng.c %D%/
 # BENCH names some of these.
 bench_peers = emit tail cost sustained level
 bench_own = idle disabled dump frozen threads scale
-bench_scripts = profilers system reading page fleet
+bench_scripts = profilers footprint system reading page fleet
 bench_chosen = $(filter $(or $(BENCH),%),$(1))
 .PHONY: bench
 bench: %D%/bench %D%/costs %D%/peers/subject recctl/recctl libflightrec-preload.la
