@@ -57,13 +57,17 @@ static void time_handler(int number, siginfo_t *info, void *context)
 static void wrap_handler(void)
 {
 	struct sigaction action;
+	int number;
 
+	/* Ours, or else gperftools'. */
 	__sigaction(SIGURG, NULL, &action);
+	number = action.sa_handler != SIG_DFL ? SIGURG : SIGPROF;
+	__sigaction(number, NULL, &action);
 	if (action.sa_sigaction == time_handler)
 		return;
 	profilers = action;
 	action.sa_sigaction = time_handler;
-	__sigaction(SIGURG, &action, NULL);
+	__sigaction(number, &action, NULL);
 }
 
 static __attribute__((noinline)) void work(int depth, int64_t span)

@@ -108,8 +108,8 @@ void bench_idle(void)
 	cpu = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	pause_ns(IDLE_SECONDS * SECOND);
 	cpu = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu;
-	row("Idle recorder", "0.05%, arena + 6 MiB", "%.3f%% of a core, arena + %.1f MiB",
-	    100.0 * (double)cpu / (IDLE_SECONDS * 1e9), resident_mib() - before - 16);
+	row("Idle recorder", "0.05%, 6 MiB", "%.3f%% of a core, %.1f MiB with the arena",
+	    100.0 * (double)cpu / (IDLE_SECONDS * 1e9), resident_mib() - before);
 	end_recording();
 }
 
