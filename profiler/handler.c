@@ -6,6 +6,7 @@
 #include "profiler/timers.h"
 #include "profiler/wall.h"
 #include "storage/hook.h"
+#include "storage/postbox.h"
 #include "storage/signals.h"
 
 #include <errno.h>
@@ -16,6 +17,7 @@
 
 struct fr_cpu_totals fr_cpu_totals, fr_cpu_handed_over;
 void (*_Atomic fr_handler_on_backlog)(void);
+atomic_bool fr_handler_must_wake;
 
 static struct fr_host_action hosts[NSIG];
 static atomic_bool installed[NSIG];
@@ -152,6 +154,8 @@ static void take_sample(struct fr_member *member, enum fr_clock_kind kind, int o
 	if ((kind != FR_CPU || fr_timers_first_signal_counts(member)) &&
 	    record(sample, member, context))
 		count_cpu(&fr_cpu_totals, &sample);
+	if (atomic_exchange(&fr_handler_must_wake, false))
+		fr_post(FR_POST_WAKE);
 	spent = fr_ticks_between(sample.began, fr_ticks());
 	/* Any longer, and it was off the processor. */
 	atomic_fetch_add_explicit(&fr_cpu_totals.spent, FR_MIN(spent, FR_MILLISECOND),

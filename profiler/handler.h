@@ -27,6 +27,9 @@ extern struct fr_cpu_totals fr_cpu_handed_over;
 /* While this is set, samples go to the parent or into the backlog, and it is called for each. */
 extern void (*_Atomic fr_handler_on_backlog)(void);
 
+/* Set by the recorder thread for a long sleep: the next sample clears it, and wakes that thread. */
+extern atomic_bool fr_handler_must_wake;
+
 /* Puts ours in front of whatever the signal has now, unless it is there. */
 void fr_handler_install(int signal);
 bool fr_handler_has(int signal);

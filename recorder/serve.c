@@ -2,6 +2,7 @@
  * come, serves it, and ends it. */
 #include "checkpoint/registry.h"
 #include "checkpoint/unwind/demangle.h"
+#include "profiler/handler.h"
 #include "profiler/proc.h"
 #include "profiler/profiler.h"
 #include "profiler/system/system.h"
@@ -18,6 +19,7 @@
 
 #define LOOK_EVERY FR_SECOND
 #define IDLE_LOOKS 10
+#define LONG_SLEEP (4 * FR_SECOND)
 #define RETRY_AFTER (100 * FR_MILLISECOND)
 #define EMITS_END_WITHIN (200 * FR_MILLISECOND)
 /* With page faults on, how often the drain must be able to come while there is a load. */
@@ -172,6 +174,14 @@ static void look_around(struct server *server, int64_t now, bool idle)
 	fr_keeper_look(&server->keeper, now);
 }
 
+/* There may be hundreds of idle workers. One sleeps long if nothing can be emitted but a CPU
+ * sample, which wakes it. */
+static bool may_sleep_long(void)
+{
+	return fr_profiler_has_hooks() && fr_knob(FR_KNOB_CPU) && !fr_samples_more_than_cpu() &&
+	       !fr_registry_event(FR_OWN_EVENTS);
+}
+
 /* Returns when there is more to do. */
 static int64_t work(struct server *server, uint32_t requests)
 {
@@ -196,8 +206,13 @@ static int64_t work(struct server *server, uint32_t requests)
 	next = FR_MIN(next, due);
 	due = fr_keeper_tend(&server->keeper);
 	next = FR_MIN(next, due);
-	due = fr_loop_deadline(&server->loop);
-	return FR_MIN(FR_MIN(next, due), FR_MIN(server->next_round, server->next_look));
+	due = FR_MIN(fr_loop_deadline(&server->loop),
+		     FR_MIN(server->next_round, server->next_look));
+	if (idle && may_sleep_long()) {
+		atomic_store(&fr_handler_must_wake, true);
+		due = FR_MAX(due, now + LONG_SLEEP);
+	}
+	return FR_MIN(next, due);
 }
 
 static uint32_t wait_for_work(struct server *server, int64_t deadline)

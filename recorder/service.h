@@ -86,6 +86,7 @@ void fr_service_go_dormant(void);
 int fr_service_set_alarm(void);
 /* As the process ends, or with `by_exec` becomes another: whether it has done enough for files. */
 bool fr_service_is_worth_keeping(struct fr_recorder *recorder, bool by_exec);
+bool fr_samples_more_than_cpu(void);
 
 /* dormant.c. From now on an emit sets `fr_service.recorder` up. Safe. */
 void fr_dormant_begin(void);

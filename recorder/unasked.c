@@ -56,7 +56,7 @@ static bool is_unremarkable(struct fr_recorder *recorder)
 	       !atomic_load(&recorder->was_read) && !atomic_load(&recorder->spool.sealed);
 }
 
-static bool samples_more_than_cpu(void)
+bool fr_samples_more_than_cpu(void)
 {
 	return fr_knob(FR_KNOB_WALL) || fr_knob(FR_KNOB_HEAP) || fr_knob(FR_KNOB_LOCKS) ||
 	       fr_knob(FR_KNOB_FAULTS);
@@ -74,7 +74,7 @@ bool fr_service_is_worth_keeping(struct fr_recorder *recorder, bool by_exec)
 	/* Its events are with its parent, if it has any. */
 	if (dormant)
 		return !fr_backlog_is_empty() && fr_account_host_cpu() >= HELPER_CPU_MAX;
-	return !is_unremarkable(recorder) || samples_more_than_cpu() ||
+	return !is_unremarkable(recorder) || fr_samples_more_than_cpu() ||
 	       fr_account_host_cpu() >= HELPER_CPU_MAX;
 }
 

@@ -1,6 +1,6 @@
 EXTRA_DIST += %D%/run tests/model/run tests/model/arena.pml tests/model/drain.pml \
 	tests/model/emitter.pml tests/model/recorder.pml tests/model/salvage.pml \
-	tests/model/blocks.pml
+	tests/model/blocks.pml tests/model/growth.pml
 
 # Built only by the run script, which configures for clang and libFuzzer.
 EXTRA_PROGRAMS += %D%/perf_map
