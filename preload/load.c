@@ -38,9 +38,11 @@ __attribute__((constructor)) static void at_load(void)
 	int saved = errno;
 
 	fr_next_find_all();
-	for (size_t i = 0; i < FR_COUNT(kept); i++)
-		if (getenv(kept[i].name))
-			kept[i].value = strdup(getenv(kept[i].name));
+	for (size_t i = 0; i < FR_COUNT(kept); i++) {
+		const char *value = getenv(kept[i].name);
+
+		kept[i].value = value ? strdup(value) : NULL;
+	}
 	at_quick_exit(fr_shared_before_exit);
 	failure =
 		fr_shared_load(&(struct fr_unhooked){ FR_NEXT(sigaction), FR_NEXT(pthread_sigmask),

@@ -25,8 +25,7 @@
 #include <unistd.h>
 
 #define DETOUR_PATIENCE (5 * FR_SECOND)
-/* Enough for another thread to make the arena. A hook may hold a lock that starting a thread needs.
- */
+/* A hook may hold a lock that another thread needs for starting ours. */
 #define HOOK_PATIENCE (50 * FR_MILLISECOND)
 #define RETRY_AFTER FR_SECOND
 #define THREAD_LOCK_PATIENCE (2 * FR_MILLISECOND)
@@ -39,7 +38,7 @@ static _Atomic int64_t next_try, next_thread_try;
 static _Atomic uint64_t dropped, first_dropped;
 /* When the thread wakes the recording: at the first if it has news. */
 static _Atomic int64_t earliest, latest;
-static atomic_bool has_news;
+static atomic_bool has_news, is_being_opened;
 
 static void note_news(void)
 {
@@ -168,13 +167,25 @@ static bool is_time_to_try(_Atomic int64_t *next)
 	return fr_now() >= atomic_load(next) || FR_HOOK_VALUE("dormant.retry-now");
 }
 
+/* The recorder thread needs none of the host's locks to make the arena, so it is waited for. */
+static bool lock_for_emit(void)
+{
+	int64_t deadline = fr_now() + DETOUR_PATIENCE;
+	int err;
+
+	do
+		err = fr_lock(&fr_service.lock, fr_muted ? HOOK_PATIENCE : DETOUR_PATIENCE);
+	while (err == -ETIMEDOUT && fr_now() < deadline && atomic_load(&is_being_opened));
+	/* That may have ended just now. */
+	return !err || (err == -ETIMEDOUT && !fr_lock(&fr_service.lock, 0));
+}
+
 /* With all signals blocked. NULL if this is not the moment; else the service is to be left. */
 static struct fr_recorder *enter_for_emit(int *cancel_state)
 {
 	struct fr_recorder *recorder;
 
-	if (atomic_load(&fr_service.forking) == gettid() ||
-	    fr_lock(&fr_service.lock, fr_muted ? HOOK_PATIENCE : DETOUR_PATIENCE))
+	if (atomic_load(&fr_service.forking) == gettid() || !lock_for_emit())
 		return NULL;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, cancel_state);
 	recorder = fr_life_is(FR_ASLEEP) ? fr_service_own_recorder() : NULL;
@@ -263,6 +274,7 @@ static void open_for_crash(void)
 void fr_dormant_begin(void)
 {
 	atomic_store(&has_news, false);
+	atomic_store(&is_being_opened, false);
 	atomic_store(&next_try, 0);
 	atomic_store(&next_thread_try, 0);
 	atomic_store(&dropped, 0);
@@ -293,18 +305,23 @@ static void close_stderr(const struct fr_site *site)
 static void open_in_time(struct fr_recorder *recorder)
 {
 	bool first = !atomic_load(&next_try);
+	int err;
 
-	if (fr_lock(&fr_service.lock, THREAD_LOCK_PATIENCE))
-		return;
-	if (fr_life_is(FR_DORMANT)) {
-		fr_site_make_own_table(&recorder->site, may_say(recorder));
-		if (fr_dormant_open(recorder) && first && may_say(recorder))
+	atomic_store(&is_being_opened, true);
+	if (!fr_lock(&fr_service.lock, THREAD_LOCK_PATIENCE)) {
+		if (fr_life_is(FR_DORMANT))
+			fr_site_make_own_table(&recorder->site, may_say(recorder));
+		err = fr_life_is(FR_DORMANT) ? open_site(recorder, true) : 0;
+		if (err && first && may_say(recorder)) {
+			explain(&recorder->site, err);
 			fr_shared_say_of(program_invocation_short_name, "is not recorded",
 					 frec_error());
-		if (fr_life_is(FR_DORMANT))
+		}
+		if (err)
 			close_stderr(&recorder->site);
+		fr_unlock(&fr_service.lock);
 	}
-	fr_unlock(&fr_service.lock);
+	atomic_store(&is_being_opened, false);
 }
 
 bool fr_dormant_wait(struct fr_recorder *recorder)

@@ -11,6 +11,7 @@
 #include "profiler/account.h"
 #include "recorder/crash.h"
 #include "recorder/service.h"
+#include "storage/sanitizer.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -141,8 +142,14 @@ void fr_exit_watch(void)
 	watching = true;
 	for (int i = 0; i < HANDLERS; i++)
 		on_exit(begin, NULL);
-	if (gettid() == getpid())
-		__cxa_thread_atexit_impl(main_thread_exits, NULL, &watching);
+	if (gettid() != getpid())
+		return;
+	/* glibc never frees its note of this if the main thread ends by pthread_exit(). */
+	if (__lsan_disable)
+		__lsan_disable();
+	__cxa_thread_atexit_impl(main_thread_exits, NULL, &watching);
+	if (__lsan_enable)
+		__lsan_enable();
 }
 
 void fr_exit_after_fork(void)

@@ -27,11 +27,13 @@ const struct fr_key_row fr_key_rows[] = {
 	[FR_KEY_DISK] = { "disk", FR_VALUE_SWITCH, true, "on",
 		.meaning = "With off, chunks stay beside the arena until a dump" },
 	[FR_KEY_HISTORY] = { "history", FR_VALUE_SIZE, false, "32MiB", "64KiB",
-		.meaning = "How much all runs keep beside their arenas while the disk is off or failing" },
+		.meaning = "How much all runs keep beside their arenas while the disk is off or "
+			   "failing" },
 	[FR_KEY_FLUSH] = { "flush", FR_VALUE_DURATION, false, "1s", "1ms",
 		.meaning = "The longest wait before an event is in the open chunk" },
 	[FR_KEY_CHUNK_SIZE] = { "chunk-size", FR_VALUE_SIZE, false, "12MiB", "4KiB", "1GiB",
-		.meaning = "Rotate at this size, or sooner if max-size or history is small or shared" },
+		.meaning = "Rotate at this size, or sooner if max-size or history is small or "
+			   "shared" },
 	[FR_KEY_CHUNK_AGE] = { "chunk-age", FR_VALUE_DURATION, false, "1m", "1ms",
 		.meaning = "Rotate at this age" },
 	[FR_KEY_MAX_SIZE] = { "max-size", FR_VALUE_SIZE, false, "256MiB", "64KiB",

@@ -11,6 +11,7 @@
 #include "recorder/service.h"
 #include "recorder/threads.h"
 #include "storage/private_heap.h"
+#include "storage/sanitizer.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -28,6 +29,7 @@ static void *sit(void *unused)
 	fr_profiler_enter(true);
 	/* The host's exit handlers are to run here. */
 	fr_shared_own_work = false;
+	fr_sanitizer_overlook(false);
 	for (;; fr_sleep(LOOK_EVERY)) {
 		uint32_t census = fr_thread_census();
 
@@ -40,6 +42,7 @@ static void *sit(void *unused)
 	}
 	/* With no way to count threads, only ending the recording lets the process end. */
 	frec_stop();
+	fr_sanitizer_overlook(true);
 	fr_thread_end();
 	return unused;
 }

@@ -166,7 +166,7 @@ void fr_service_free(void)
 {
 	struct fr_recorder *recorder = fr_service.recorder;
 
-	if (fr_service.pid != getpid() || !fr_life_is(FR_ENDED))
+	if (!recorder || fr_service.pid != getpid() || !fr_life_is(FR_ENDED))
 		return;
 	if (atomic_load(&recorder->tid)) {
 		pthread_join(recorder->thread, NULL);

@@ -5,8 +5,8 @@
 #include "profiler/profiler.h"
 #include "recorder/service.h"
 #include "storage/epoch.h"
-#include "storage/units.h"
 #include "storage/text.h"
+#include "storage/units.h"
 
 #include <errno.h>
 #include <inttypes.h>

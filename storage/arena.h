@@ -75,9 +75,9 @@ struct fr_arena_header {
 	_Atomic uint64_t thread_keys;
 	_Atomic uint64_t heap_sampled; /* ever */
 	struct fr_counter overflows[FR_POOL_KINDS];
-	_Atomic uint32_t bell;	       /* see postbox.h */
+	_Atomic uint32_t bell;	      /* see postbox.h */
 	_Atomic uint8_t has_children; /* whether that region is in use */
-	_Atomic uint8_t has_exited; /* in good order, but with no thread to store the events */
+	_Atomic uint8_t has_exited;   /* in good order, but with no thread to store the events */
 
 	/* Touched whenever a buffer changes hands. All but the tickets are only hints. */
 	_Alignas(64) _Atomic uint64_t tickets;

@@ -193,7 +193,9 @@ void fr_buffers_shrink(const struct fr_arena *arena, uint32_t free)
 {
 	for (uint32_t unit = units_reached(arena) - FR_BLOCK_UNITS;
 	     unit && free_blocks(arena) > (int64_t)free; unit -= FR_BLOCK_UNITS) {
-		if (!take_if_free(arena, unit, LARGEST))
+		/* The first that stays whole is kept, or a limit might leave only others. */
+		if (unit == (BLOCKS_MIN - 1) * FR_BLOCK_UNITS ||
+		    !take_if_free(arena, unit, LARGEST))
 			continue;
 		fr_pages_release(fr_buffer_at(arena, unit), FR_BLOCK_SIZE);
 		set(arena, unit, word_of(FR_BUFFER_ABSENT, LARGEST));
@@ -241,7 +243,7 @@ static struct round round_from(const struct fr_arena *arena, _Atomic uint32_t *c
 			       unsigned order)
 {
 	uint32_t end = units_reached(arena);
-	uint32_t start = atomic_load_explicit(cursor, memory_order_relaxed) % end;
+	uint32_t start = atomic_load_explicit(cursor, memory_order_relaxed) % FR_MAX(end, 1);
 
 	start -= start % fr_order_units(order);
 	return (struct round){ .next = start, .start = start, .end = end };

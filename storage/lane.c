@@ -15,7 +15,7 @@
 
 void fr_lane_find_labels(struct fr_lane *lane)
 {
-	static uint64_t zeros[16];
+	static _Alignas(64) uint64_t zeros[16];
 	static const struct fr_region empty = { (uint8_t *)zeros, 0, NULL };
 	const struct fr_region *pool = fr_pool_of(lane->arena, FR_LABELS, fr_lane_generation(lane));
 

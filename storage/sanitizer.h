@@ -28,6 +28,7 @@
 
 extern void __tsan_init(void) __attribute__((weak));
 extern void __lsan_disable(void) __attribute__((weak));
+extern void __lsan_enable(void) __attribute__((weak));
 
 static inline bool fr_host_has_tsan(void)
 {

@@ -8,7 +8,7 @@ import unittest
 
 from installed import CC, InstalledCase, output
 from running import CPU, SUBJECT, Program, RunCase, preloading, within
-from support import (BUILD, PATIENCE, SOURCE, Case, Verdict, as_nobody, as_root,
+from support import (BUILD, PATIENCE, RECCTL, SOURCE, Case, Verdict, as_nobody, as_root,
                      eventually, unsanitized)
 
 MIB = 1 << 20
@@ -94,6 +94,16 @@ class Habits(RunCase):
 
     def test_half_of_a_small_address_space_can_still_be_allocated(self):
         self.awake("prlimit", f"--as={400 * MIB}", SUBJECT, "reserve", 200).finish()
+
+    def test_a_sample_waits_for_an_arena_that_is_slow_to_be_made(self):
+        slowly = ["strace", "-f", "-o", "trace", "-e", "trace=ftruncate",
+                  "-e", "inject=ftruncate:delay_enter=300000:when=1"]
+        program = Program(self, [*slowly, RECCTL, "run", "-s", f"dir={self.repo},heap=64MiB",
+                                 SUBJECT, "reserve", 2048]).expect("ready")
+        eventually(self.shadows)
+        program.finish()
+        verdict = self.dump()
+        self.assertEqual((verdict.lost, verdict.counts["flightrec.Allocation"]), (0, 1))
 
     def test_threads_take_hardly_more_mappings_than_alone(self):
         def mappings(program):
