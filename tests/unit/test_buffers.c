@@ -166,17 +166,19 @@ static void the_arena_grows_with_use_up_to_its_limit_and_shrinks_again(void **st
 	(void)state;
 	assert_int_equal(fr_buffers_size(&arena), FR_BLOCK_SIZE);
 	fr_buffers_allow(&arena, 4 * FR_BLOCK_SIZE);
-	for (int round = 0; round < 2; round++) {
+	for (size_t round = 0; round < 2; round++) {
 		for (size_t i = 0; i < FR_COUNT(handles); i++) {
 			handles[i] = acquire(LARGEST, 1);
-			assert_int_equal(fr_buffers_size(&arena), (i + 1) * FR_BLOCK_SIZE);
+			assert_int_equal(fr_buffers_size(&arena),
+					 FR_MAX(i + 1, round + 1) * FR_BLOCK_SIZE);
 		}
 		assert_false(try_acquire(LARGEST, LARGEST, 0, 1, &more));
 		fr_buffer_at(&arena, handles[4].unit)->records[0] = 42;
 		for (size_t i = 0; i < 4; i++)
 			drain(handles[i]);
 		fr_buffers_shrink(&arena, 0);
-		assert_int_equal(fr_buffers_size(&arena), 2 * FR_BLOCK_SIZE);
+		/* The first, the one that is never split, and the one in use. */
+		assert_int_equal(fr_buffers_size(&arena), 3 * FR_BLOCK_SIZE);
 		assert_int_equal(fr_buffer_at(&arena, handles[4].unit)->records[0], 42);
 		drain(handles[4]);
 		fr_buffers_shrink(&arena, 0);
