@@ -5,6 +5,7 @@
 #include "repository/io.h"
 #include "storage/lane.h"
 #include "storage/private_heap.h"
+#include "storage/sanitizer.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -64,6 +65,9 @@ void fr_halt_other_threads(int signal, int64_t deadline)
 	unsigned count = 0, before;
 	int tasks;
 
+	/* ThreadSanitizer cannot bear a handler that it does not know of. */
+	if (__tsan_init)
+		return;
 	halted_until = deadline;
 	/* For its restorer, which glibc does not export. */
 	if (syscall(SYS_rt_sigaction, signal, NULL, &action, sizeof(action.mask)) != 0)

@@ -73,6 +73,8 @@ static int flush(struct server *server, enum fr_cut_off how)
 	/* Whoever reads is to find the events of young children too. */
 	fr_child_slots_collect(&server->recorder->site.arena, true);
 	err = fr_loop_flush(&server->loop, how);
+	/* A failure shows when the chunk is sealed. */
+	fr_spool_put_back(&server->recorder->spool);
 	fr_unlock(&server->recorder->rotation_lock);
 	return err;
 }

@@ -97,15 +97,21 @@ static int finish_file(const struct fr_spool *spool, bool final)
 	return err;
 }
 
+int fr_spool_put_back(struct fr_spool *spool)
+{
+	struct stat status;
+
+	return spool->fd >= 0 && fstat(spool->fd, &status) == 0 && !status.st_nlink
+		       ? move_to(spool, spool->place)
+		       : 0;
+}
+
 /* The chunk goes elsewhere if a cleaner has removed it, or if its disk takes no more writes. */
 static int seal_file(struct fr_spool *spool, bool final)
 {
 	enum fr_place other = spool->place == FR_HOME ? FR_SHADOW : FR_HOME;
-	struct stat status;
-	int err = 0;
+	int err = fr_spool_put_back(spool);
 
-	if (fstat(spool->fd, &status) == 0 && !status.st_nlink)
-		err = move_to(spool, spool->place);
 	if (!err)
 		err = finish_file(spool, final);
 	if (err && !spool->site->identity.memory_only && move_to(spool, other) == 0)

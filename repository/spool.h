@@ -58,6 +58,9 @@ int fr_spool_flush(struct fr_spool *spool, enum fr_flush flush);
  * After a failure nothing more is written until a later try succeeds. */
 int fr_spool_seal(struct fr_spool *spool, bool final, int64_t wall_offset);
 
+/* Makes the open chunk's file again, if a cleaner has removed it. */
+int fr_spool_put_back(struct fr_spool *spool);
+
 /* Makes the site's home, unless that has been tried. The spool need not be open yet. */
 void fr_spool_make_home(struct fr_spool *spool, struct fr_site *site);
 

@@ -150,7 +150,8 @@ class Recording(Paging):
             if name == "later":
                 worker("helper", name)
             self.map(self.data)
-            self.assertEqual(int(worker("helper-touch")), PAGES)
+            # A sanitizer's shadow memory faults too.
+            self.assertGreaterEqual(int(worker("helper-touch")), PAGES)
             self.assert_each_page_once(0, f"file = '{self.data}' AND event_thread = '{name}'")
 
     def test_threads_born_during_the_attaching_report_each_fault_once(self):

@@ -142,8 +142,9 @@ class Epochs(Case):
 
 class Threads(Case):
     def test_short_threads_leak_nothing_and_their_destructors_may_emit(self):
-        # ThreadSanitizer has forgotten a thread by the last round of its destructors.
-        rounds = 3 if SANITIZER else 4
+        # ThreadSanitizer has forgotten a thread by the last round of its destructors, and ours
+        # runs a round after the last event.
+        rounds = 2 if SANITIZER else 4
         host = self.start("memory=64MiB")
         host("brief", 2000, rounds)
         self.rotate(host)
