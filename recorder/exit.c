@@ -20,14 +20,17 @@
 #define PATIENCE (2 * FR_SECOND)
 #define DUMP_PATIENCE (10 * FR_SECOND)
 /* Before glibc 2.41, threads that call exit() at once share the handlers out, and the first to find
- * none left ends the process. Each must find one of ours. */
-#define HANDLERS 32
+ * none left ends the process. Each must find one of ours. Past 32 in all they may also free the
+ * list under each other. */
+#define HANDLERS 16
+#define FIRST_EXIT_PATIENCE (PATIENCE + FR_SECOND)
 
 /* glibc's, for C++'s thread_local. exit() runs these first of all. */
 int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *module);
 
 static bool watching;
 static _Atomic pid_t first_to_exit;
+static atomic_bool first_is_stuck;
 
 /* Unless the result is NULL, the lock is held; and the recording is awake, or `unwanted`. */
 static struct fr_recorder *prepare_to_end(int *cancel_state)
@@ -115,7 +118,8 @@ static void begin(int status, void *unused)
 	fr_exit_begin();
 }
 
-/* A second thread that exits may end the process at any moment, as it would without us. */
+/* A second thread that exits lets the first end the process. If that takes long, the first may be
+ * waiting for it, so it goes on as it would without us. */
 void fr_exit_begin(void)
 {
 	int saved = errno;
@@ -124,9 +128,12 @@ void fr_exit_begin(void)
 		return;
 	if (is_first()) {
 		wind_up();
-	} else if (atomic_load(&first_to_exit) != gettid() &&
-		   fr_life_is(FR_RECORDING | FR_EXITING)) {
+	} else if (atomic_load(&first_to_exit) != gettid() && !atomic_load(&first_is_stuck) &&
+		   fr_life_is(FR_RECORDING | FR_EXITING | FR_EXITED)) {
 		on_exit(begin, NULL);
+		for (int64_t end = fr_now() + FIRST_EXIT_PATIENCE; fr_now() < end;)
+			fr_sleep(100 * FR_MILLISECOND);
+		atomic_store(&first_is_stuck, true);
 		fr_exit_finish();
 	}
 	errno = saved;
@@ -155,6 +162,7 @@ void fr_exit_watch(void)
 void fr_exit_after_fork(void)
 {
 	atomic_store(&first_to_exit, 0);
+	atomic_store(&first_is_stuck, false);
 }
 
 static void finish(int status, void *unused)

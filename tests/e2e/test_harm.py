@@ -252,6 +252,31 @@ print([os.path.realpath("/proc/self/fd/" + fd) for fd in os.listdir("/proc/self/
         self.store(program)
         self.assertIn(f"{self.tmp}/scratch/", program.finish())
 
+    def test_many_threads_of_a_linked_host_may_exit_at_once(self):
+        self.build("""#include <flightrec.h>
+            #include <pthread.h>
+            #include <stdlib.h>
+            FREC_EVENT(mark, "app.Mark", FREC_INSTANT);
+            static pthread_barrier_t barrier;
+            static void *leave(void *unused)
+            {
+                FREC_EMIT(mark);
+                pthread_barrier_wait(&barrier);
+                exit(unused != NULL);
+            }
+            int main(void)
+            {
+                pthread_t thread;
+                pthread_barrier_init(&barrier, NULL, 16);
+                for (int i = frec_start(NULL); i < 16; i++)
+                    pthread_create(&thread, NULL, leave, NULL);
+                pthread_join(thread, NULL);
+            }""", *LINKED)
+        for _ in range(5):
+            self.run_linked().finish()
+        self.assertEqual((self.shadows(), self.states()), ([], ["stopped"] * 5))
+        self.assertEqual(self.dump().counts["app.Mark"], 80)
+
     def test_a_linked_host_that_resets_every_signal_outlives_being_sampled(self):
         self.build("""#include <flightrec.h>
             #include <signal.h>

@@ -372,6 +372,9 @@ class Users(Case):
         links.update({self.repo / "index.db": secret, self.repo / "index.db-journal": secret,
                       self.repo / "dumps": outside, self.repo / "workers": outside,
                       self.repo / (home.name[:-3] + "fff"): outside})
+        # A recording's first flush comes early, and may have made this one.
+        if (home / "00000002.open").exists():
+            del links[home / "00000002.open"]
         for link, target in links.items():
             link.symlink_to(target)
             os.lchown(link, NOBODY, NOBODY)
