@@ -81,7 +81,7 @@ int frec_dump(const char *path)
 	fr_service_leave(PTHREAD_CANCEL_DISABLE);
 	if (!err) {
 		err = fr_thread_start(&thread, copy, &job);
-		if (!err && pthread_join(thread, NULL) == 0)
+		if (!err && fr_thread_join(thread) == 0)
 			err = job.err;
 		if (err)
 			fr_fail_errno(err, "cannot write %s", path);

@@ -103,7 +103,7 @@ static void *run_job(void *argument)
 bool fr_keeper_join(struct fr_keeper *keeper, bool must)
 {
 	if (keeper->has_thread && (must || atomic_load(&keeper->thread_done))) {
-		pthread_join(keeper->thread, NULL);
+		fr_thread_join(keeper->thread);
 		keeper->has_thread = false;
 	}
 	return !keeper->has_thread;

@@ -53,7 +53,7 @@ static void main_thread_ends(void *unused)
 
 	(void)unused;
 	if (fr_thread_start(&thread, sit, NULL) == 0)
-		pthread_detach(thread);
+		fr_thread_detach(thread);
 }
 
 void fr_watch_main_thread(void)

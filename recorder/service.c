@@ -169,7 +169,7 @@ void fr_service_free(void)
 	if (!recorder || fr_service.pid != getpid() || !fr_life_is(FR_ENDED))
 		return;
 	if (atomic_load(&recorder->tid)) {
-		pthread_join(recorder->thread, NULL);
+		fr_thread_join(recorder->thread);
 		fr_thread_await_end(atomic_load(&recorder->tid));
 	}
 	atomic_store(&fr_handler_on_backlog, NULL);

@@ -22,6 +22,8 @@
 
 __typeof__(pthread_create) *fr_pthread_create = pthread_create;
 
+static __typeof__(pthread_join) *join = pthread_join;
+static __typeof__(pthread_detach) *detach = pthread_detach;
 static size_t stack_size = STACK_SIZE;
 static _Atomic uint32_t census;
 static bool is_forked, children_may_start;
@@ -43,9 +45,23 @@ void fr_threads_prepare(void)
 	children_may_start = !fr_host_has_tsan() || (options && strstr(options, FR_TSAN_OPTIONS));
 	dl_iterate_phdr(add_thread_data, NULL);
 	/* Past the sanitizer, which then does not know of our threads. */
-	if (fr_host_has_lsan())
-		fr_pthread_create =
-			dlsym(dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD), "pthread_create");
+	if (fr_host_has_lsan()) {
+		void *libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+
+		fr_pthread_create = dlsym(libc, "pthread_create");
+		join = dlsym(libc, "pthread_join");
+		detach = dlsym(libc, "pthread_detach");
+	}
+}
+
+int fr_thread_join(pthread_t thread)
+{
+	return -join(thread, NULL);
+}
+
+void fr_thread_detach(pthread_t thread)
+{
+	detach(thread);
 }
 
 int fr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)

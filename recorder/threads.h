@@ -18,6 +18,8 @@ void fr_threads_prepare(void);
 /* The thread blocks every asynchronous signal from its first instruction, so that the host's
  * signals reach the host. Returns 0 or a negative errno. */
 int fr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+int fr_thread_join(pthread_t thread);
+void fr_thread_detach(pthread_t thread);
 
 /* First and last thing on such a thread. */
 void fr_thread_begin(const char *name);

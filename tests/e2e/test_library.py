@@ -160,12 +160,13 @@ class Objects(unittest.TestCase):
         sigdelset sigfillset sigismember stat stpcpy strchr strcmp strcspn strerrordesc_np strlen
         strncmp strnlen strrchr strspn strstr swapcontext syscall tgkill uname unlinkat write
         _GLOBAL_OFFSET_TABLE_ __stack_chk_fail __stack_chk_guard __tsan_init __udivti3
-        __divti3 fstatfs kill mremap munlock strtol
+        __divti3 fstatfs kill mremap munlock strtol __isoc23_strtol
         AnnotateIgnoreWritesBegin AnnotateIgnoreWritesEnd""".split()
     # Their objects also hold code that only runs at the start.
     AT_START = {"thread": "pthread_key_create pthread_key_delete sysconf",
                 "threads": "pthread_attr_destroy pthread_attr_init pthread_attr_setstacksize"
-                           " pthread_create __lsan_disable dl_iterate_phdr dlopen getenv"}
+                           " pthread_create pthread_detach pthread_join __lsan_disable"
+                           " dl_iterate_phdr dlopen getenv"}
 
     def test_emit_and_the_crash_path_use_no_malloc_stdio_or_lock(self):
         defined, needed = {}, {}
