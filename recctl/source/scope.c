@@ -438,13 +438,27 @@ struct fr_folder scope_folder(const struct scope *scope, const struct fr_found *
 				     fr_home_open(scope->repository, identity->id) } };
 }
 
+/* Its arena comes a moment before its socket. */
+static bool is_setting_up(const struct fr_identity *identity)
+{
+	return fr_clock_read(CLOCK_BOOTTIME) - identity->start_boot_ns < 2 * WAKES_WITHIN &&
+	       has_recorder_thread(identity->pid);
+}
+
 int scope_ask(const struct scope *scope, const struct fr_found *recording, enum fr_verb verb,
 	      const char *argument, int64_t patience, const char **text)
 {
 	static char reply[FR_REPLY_MAX + 1];
-	struct fr_folder folder = scope_folder(scope, recording);
-	int err = fr_control_ask(&folder, verb, argument, patience, reply, text);
+	int err;
 
-	fr_folder_close(&folder);
-	return err;
+	for (int64_t deadline = fr_now() + FR_MIN(patience, WAKES_WITHIN);;
+	     fr_sleep(5 * FR_MILLISECOND)) {
+		struct fr_folder folder = scope_folder(scope, recording);
+
+		err = fr_control_ask(&folder, verb, argument, patience, reply, text);
+		fr_folder_close(&folder);
+		if ((err != -ENOENT && err != -ECONNREFUSED) || fr_now() >= deadline ||
+		    !is_setting_up(&recording->identity))
+			return err;
+	}
 }

@@ -53,7 +53,8 @@ class Disk(Case):
         self.assertGreater(min(kept), max(kept) / 8)
 
     def test_a_flood_stays_within_max_size(self):
-        host = self.start("max-size=16MiB")
+        # In the default's proportion: a stop stores all that the arena holds, room or not.
+        host = self.start("max-size=16MiB,memory=1MiB")
         with self.staying_within(1.1 * 16 * MIB):
             host("emit", 2, scaled(10_000_000), "plain", 0)
             host.finish()

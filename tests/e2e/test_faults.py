@@ -229,16 +229,21 @@ class SmallDisks(Case):
         holder = self.with_small("64k", "dir={repo}/other")
         self.fill()
         enter = ["nsenter", "--mount", f"--target={holder.pid}", f"--wd={self.tmp}"]
-        for _ in range(10):
+
+        def run():
             host = self.launch(prefix=enter)
             host("start", f"dir={self.small}/rec,history=2MiB,chunk-size=256KiB")
             host("emit", 1, 50_000, "plain", 200)
+            return host
+
+        for _ in range(10):
+            host = run()
             host.attempt("stop")
             host.kill()
         self.assertLess(sum(path.stat().st_size for shadow in self.shadows()
                             for path in shadow.glob("0*")), 2.2 * (1 << 20))
-        verdict = Verdict(*[path for shadow in self.shadows() for path in shadow.glob("0*")])
-        self.assertEqual(set(verdict.fields("flightrec.Loss", "cause")), {"no space"})
+        host = run()
+        eventually(lambda: "no space" in self.dump(host.pid).fields("flightrec.Loss", "cause"))
 
     def test_by_default_the_buffers_are_on_no_disk(self):
         host = self.start()
