@@ -169,7 +169,7 @@ static int perform(struct fr_control *control, char *request, size_t size, FILE 
 		return 0;
 	case FR_VERB_FLUSH:
 	case FR_VERB_SEAL:
-		return flush(control, verb, out);
+		return flush(control, (enum fr_verb)verb, out);
 	case FR_VERB_SET:
 	case FR_VERB_LEND:
 		return change(control, argument, verb == FR_VERB_LEND, out);
