@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 static uint64_t region[8192], keys[FR_KEY_SPACES];
-static struct fr_arena arena = { .modules = { (uint8_t *)region, sizeof(region) } };
+static struct fr_arena arena = { .modules = { (uint8_t *)region, sizeof(region), NULL } };
 static struct fr_constants constants;
 static unsigned file_calls;
 
