@@ -113,13 +113,13 @@ static void apply_retention(struct fr_keeper *keeper)
 
 	rate_writing(keeper, written, chunk_size);
 	run.busy = keeper->busy && !run.ending && !disk_error(keeper);
-	/* A backlog shrinks as it is compressed, and must not push all the history out first. */
 	if (!disk_error(keeper))
-		run.unstored = FR_MIN(backlog(keeper), run.max_size / 4 * 3) +
-			       atomic_load(&spool->open_size);
+		run.unstored = backlog(keeper) + atomic_load(&spool->open_size);
 	/* While a chunk is compressed, it is there twice. */
 	if (run.busy)
 		run.unstored += chunk_size;
+	/* A backlog shrinks as it is compressed, and must not push the dumps out first. */
+	run.unstored = FR_MIN(run.unstored, run.max_size / 4 * 3);
 	grant = fr_retention_apply(&keeper->retention, &run);
 	if (!disk_error(keeper))
 		atomic_store(&keeper->sharers, keeper->retention.live);
