@@ -309,18 +309,25 @@ static bool remove_item(struct fr_retention *retention, const struct fr_retentio
 	return gone;
 }
 
-static bool is_favored(const struct fr_retention *retention, const struct item *item,
-		       uint64_t max_size)
+enum spare {
+	SPARE_NOTHING,
+	SPARE_DUMPS,
+	SPARE_SMALL_RECORDINGS, /* too */
+};
+
+static bool is_spared(const struct fr_retention *retention, const struct item *item,
+		      uint64_t max_size, enum spare spare)
 {
 	const struct owner *owner = &owners(retention)[item->owner];
 
-	return owner->favored ||
-	       (owner->beside && owner->bytes <= max_size / 2 / retention->beside);
+	return (spare >= SPARE_DUMPS && owner->favored) ||
+	       (spare >= SPARE_SMALL_RECORDINGS && owner->beside &&
+		owner->bytes <= max_size / 2 / retention->beside);
 }
 
 /* Returns false at a pinned chunk: what follows waits with it, so that no gap opens. */
 static bool remove_oldest(struct fr_retention *retention, const struct fr_retention_run *run,
-			  const struct dirs *dirs, uint64_t target, bool spare_favored)
+			  const struct dirs *dirs, uint64_t target, enum spare spare)
 {
 	uint64_t oldest = (uint64_t)(fr_clock_read(CLOCK_BOOTTIME) - run->max_age) + BIAS;
 
@@ -331,7 +338,7 @@ static bool remove_oldest(struct fr_retention *retention, const struct fr_retent
 		if (!expired && retention->bytes <= target)
 			break;
 		if (item->owner != GONE &&
-		    (expired || !spare_favored || !is_favored(retention, item, run->max_size)) &&
+		    (expired || !is_spared(retention, item, run->max_size, spare)) &&
 		    !remove_item(retention, run, item, dirs))
 			return false;
 		retention->first += i == retention->first && item->owner == GONE;
@@ -359,8 +366,10 @@ static void make_room(struct fr_retention *retention, const struct fr_retention_
 	uint64_t room = minus(run->max_size, run->unstored);
 
 	/* What is favored gives way only to files that exist. */
-	if (remove_oldest(retention, run, dirs, minus(room, taken), true))
-		remove_oldest(retention, run, dirs, minus(room, retention->open_bytes), false);
+	if (remove_oldest(retention, run, dirs, minus(room, taken), SPARE_SMALL_RECORDINGS) &&
+	    remove_oldest(retention, run, dirs, minus(room, retention->open_bytes), SPARE_DUMPS))
+		remove_oldest(retention, run, dirs, minus(room, retention->open_bytes),
+			      SPARE_NOTHING);
 }
 
 /* Others may be using grants that they got earlier, so no grant is large. */
