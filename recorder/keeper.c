@@ -38,11 +38,6 @@ void fr_keeper_order_dump(struct fr_keeper *keeper, const char *kind, struct fr_
 	fr_keeper_want(keeper);
 }
 
-static int disk_error(const struct fr_keeper *keeper)
-{
-	return atomic_load(&keeper->spool->disk_error);
-}
-
 static uint64_t backlog(const struct fr_keeper *keeper)
 {
 	return (uint64_t)FR_MAX(atomic_load(&keeper->spool->backlog), 0);
@@ -52,7 +47,7 @@ static uint64_t backlog(const struct fr_keeper *keeper)
 static uint64_t share(struct fr_keeper *keeper)
 {
 	return (uint64_t)fr_limit(keeper->recorder,
-				  disk_error(keeper) ? FR_KEY_HISTORY : FR_KEY_MAX_SIZE) /
+				  fr_keeper_disk_error(keeper) ? FR_KEY_HISTORY : FR_KEY_MAX_SIZE) /
 	       atomic_load(&keeper->sharers);
 }
 
@@ -112,8 +107,8 @@ static void apply_retention(struct fr_keeper *keeper)
 		fr_retention_chunk_size(run.chunk_size, run.max_size, keeper->retention.live);
 
 	rate_writing(keeper, written, chunk_size);
-	run.busy = keeper->busy && !run.ending && !disk_error(keeper);
-	if (!disk_error(keeper))
+	run.busy = keeper->busy && !run.ending && !fr_keeper_disk_error(keeper);
+	if (!fr_keeper_disk_error(keeper))
 		run.unstored = backlog(keeper) + atomic_load(&spool->open_size);
 	/* While a chunk is compressed, it is there twice. */
 	if (run.busy)
@@ -121,10 +116,11 @@ static void apply_retention(struct fr_keeper *keeper)
 	/* A backlog shrinks as it is compressed, and must not push the dumps out first. */
 	run.unstored = FR_MIN(run.unstored, run.max_size / 4 * 3);
 	grant = fr_retention_apply(&keeper->retention, &run);
-	if (!disk_error(keeper))
+	if (!fr_keeper_disk_error(keeper))
 		atomic_store(&keeper->sharers, keeper->retention.live);
 	half = share(keeper) / 2;
-	grant = FR_MIN(disk_error(keeper) ? half : grant, half - FR_MIN(backlog(keeper), half));
+	grant = FR_MIN(fr_keeper_disk_error(keeper) ? half : grant,
+		       half - FR_MIN(backlog(keeper), half));
 	atomic_store(&keeper->renew_at, written + grant / 2 + 1);
 	if (atomic_exchange(&spool->allowed, written + grant) <= atomic_load(&spool->written))
 		fr_post(FR_POST_WAKE);
@@ -184,13 +180,13 @@ static bool store_backlog(struct fr_keeper *keeper)
 	while (fr_now() < deadline && (number = take(keeper, last))) {
 		FR_HOOK("keeper.storing");
 		if (fr_chunk_find(&keeper->folder, number, FR_OPEN, &file) ||
-		    fr_keeper_store(keeper, number, &file, !disk_error(keeper)))
+		    fr_keeper_store(keeper, number, &file, !fr_keeper_disk_error(keeper)))
 			fr_bytes_append(&keeper->homeless, &number, sizeof(number));
 		keeper->stored = number;
 		if (file.fd >= 0 && fstat(file.fd, &status) == 0)
 			atomic_fetch_sub(&keeper->spool->backlog, status.st_size);
 		fr_close(file.fd);
-		if (disk_error(keeper))
+		if (fr_keeper_disk_error(keeper))
 			break;
 		if (number < last)
 			apply_retention(keeper);
@@ -343,7 +339,8 @@ bool fr_keeper_round(struct fr_keeper *keeper)
 
 static bool is_kept(const struct fr_keeper *keeper)
 {
-	return disk_error(keeper) != FR_DISK_OFF && !atomic_load(&keeper->recorder->unwanted);
+	return fr_keeper_disk_error(keeper) != FR_DISK_OFF &&
+	       !atomic_load(&keeper->recorder->unwanted);
 }
 
 void fr_keeper_store_the_rest(struct fr_keeper *keeper)

@@ -106,4 +106,9 @@ int64_t fr_keeper_follow_disk(struct fr_keeper *keeper, bool last_round);
 /* Counts the events of a chunk that is about to be removed as lost. For any of our threads. */
 void fr_count_dropped(void *recorder, const struct fr_folder *folder, uint64_t number);
 
+static inline int fr_keeper_disk_error(const struct fr_keeper *keeper)
+{
+	return atomic_load(&keeper->spool->disk_error);
+}
+
 #endif

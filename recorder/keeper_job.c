@@ -73,7 +73,7 @@ void fr_keeper_want(struct fr_keeper *keeper)
 bool fr_keeper_stores_at_end(struct fr_keeper *keeper)
 {
 	return keeper->has_worked || atomic_load(&keeper->is_caretaker) ||
-	       atomic_load(&keeper->spool->disk_error);
+	       fr_keeper_disk_error(keeper);
 }
 
 /* Returns whether there is more to do. */

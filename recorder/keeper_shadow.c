@@ -60,11 +60,6 @@ void fr_count_dropped(void *recorder, const struct fr_folder *folder, uint64_t n
 	fr_bytes_free(&chunk);
 }
 
-static int disk_error(const struct fr_keeper *keeper)
-{
-	return atomic_load(&keeper->spool->disk_error);
-}
-
 static int probe_disk(const struct fr_keeper *keeper)
 {
 	int home = keeper->folder.dirs[FR_HOME], fd = fr_create_at(home, PROBE_FILE, 0600);
@@ -105,7 +100,7 @@ static bool bring_home(struct fr_keeper *keeper)
 /* With the disk off, that is how history ends. With a failing one, it leaves a gap. */
 static void drop(struct fr_keeper *keeper, uint64_t number)
 {
-	if (disk_error(keeper) != FR_DISK_OFF)
+	if (fr_keeper_disk_error(keeper) != FR_DISK_OFF)
 		fr_count_dropped(keeper->recorder, &keeper->folder, number);
 	fr_chunk_remove(&keeper->folder, number);
 }
@@ -153,7 +148,8 @@ static void trim_homeless(struct fr_keeper *keeper)
 
 static bool wants_disk(const struct fr_keeper *keeper)
 {
-	return disk_error(keeper) != FR_DISK_OFF && (keeper->in_memory || keeper->homeless.size);
+	return fr_keeper_disk_error(keeper) != FR_DISK_OFF &&
+	       (keeper->in_memory || keeper->homeless.size);
 }
 
 static void share_history(struct fr_keeper *keeper)
@@ -168,7 +164,7 @@ static void share_history(struct fr_keeper *keeper)
 int64_t fr_keeper_follow_disk(struct fr_keeper *keeper, bool last_round)
 {
 	int64_t now = fr_now(), flush = fr_limit(keeper->recorder, FR_KEY_FLUSH);
-	int failed = disk_error(keeper);
+	int failed = fr_keeper_disk_error(keeper);
 
 	if (!keeper->in_memory && failed < 0) {
 		keeper->in_memory = true;
@@ -182,7 +178,7 @@ int64_t fr_keeper_follow_disk(struct fr_keeper *keeper, bool last_round)
 			fr_problem(0, "the disk can be written again");
 		}
 	}
-	if (disk_error(keeper) || keeper->homeless.size)
+	if (fr_keeper_disk_error(keeper) || keeper->homeless.size)
 		share_history(keeper);
 	trim_homeless(keeper);
 	return FR_MIN(wants_disk(keeper) ? keeper->next_probe : INT64_MAX,
