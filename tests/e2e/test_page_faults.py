@@ -9,7 +9,7 @@ import resource
 import time
 import unittest
 
-from support import NOBODY, Case, Host, as_nobody, as_root, eventually, unsanitized
+from support import SANITIZER, NOBODY, Case, Host, as_nobody, as_root, eventually, unsanitized
 from test_statistics import WORKER, open_files
 
 PAGE, PAGES = mmap.PAGESIZE, 300
@@ -151,7 +151,8 @@ class Recording(Paging):
                 worker("helper", name)
             self.map(self.data)
             # A sanitizer's shadow memory faults too.
-            self.assertGreaterEqual(int(worker("helper-touch")), PAGES)
+            compare = self.assertGreaterEqual if SANITIZER else self.assertEqual
+            compare(int(worker("helper-touch")), PAGES)
             self.assert_each_page_once(0, f"file = '{self.data}' AND event_thread = '{name}'")
 
     def test_threads_born_during_the_attaching_report_each_fault_once(self):
